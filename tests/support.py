@@ -1,0 +1,84 @@
+"""What tests share: the material beside the checkout, real toolchains, and short ways to a trace."""
+
+import json
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from workbench.monitor import Monitor
+from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.model import Limits, ToolchainSpec
+from workbench.toolchain.pipeline import parse_pipeline
+from workbench.toolchain.source import to_source
+from workbench.trace.stepping import trace_pipeline
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+MODELS = ("mlp", "attention", "smallcnn")
+
+
+def shared(name):
+    """A file of the shared material. Skips where that is absent."""
+    if not (SHARED / name).exists():
+        pytest.skip(f"../shared/{name} is absent")
+    return SHARED / name
+
+
+def shared_cases():
+    index = SHARED / "cases" / "cases.json"
+    return json.loads(index.read_text()) if index.exists() else []
+
+
+def arrays(path):
+    with np.load(path) as archive:
+        return tuple(archive[name] for name in archive.files)
+
+
+def missing(what):
+    """Skip for want of a program, but fail in CI, which installs them all."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed; `make tools` installs it")
+
+
+def program(name):
+    """The path of a program on PATH, or of one of IREE's."""
+    return shutil.which(name) or shutil.which(name, path=ROOT / ".tools/iree/bin") or missing(name)
+
+
+def opt(name):
+    return ToolchainSpec(opt=program(name))
+
+
+def conda_bindings():
+    python = ROOT / ".tools/mlir19/bin/python"
+    return (
+        ToolchainSpec(bindings="mlir", python=str(python))
+        if python.exists()
+        else missing("mlir-python-bindings")
+    )
+
+
+def trace(module, pipeline=(), spec=None, limits=None):
+    toolchain = open_toolchain(spec or ToolchainSpec())
+    return trace_pipeline(
+        toolchain, to_source(module), parse_pipeline(pipeline), limits or Limits(), Monitor()
+    )
+
+
+def snapshot(module, spec=None):
+    """The module as stage 0 of a trace."""
+    toolchain = open_toolchain(spec or ToolchainSpec())
+    outcome = toolchain.apply(to_source(module), (), Limits(), Monitor())
+    assert outcome.status == "ok", outcome.diagnostics
+    return outcome.ir
+
+
+@cache
+def model_trace(name):
+    """One of MODELS through cpu.pipeline."""
+    return trace(shared(f"models/{name}.mlir"), shared("models/cpu.pipeline"))

@@ -1,0 +1,1 @@
+"""A debugger for MLIR pass pipelines: which pass, which op and why."""

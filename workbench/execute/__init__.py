@@ -1,0 +1,1 @@
+"""Runs one stage, in the JIT or in the interpreter."""

@@ -1,0 +1,95 @@
+"""What goes into a run of a stage, and what comes out. Both executors speak these terms."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from workbench.ir.attributes import Array
+from workbench.toolchain.model import Limits
+
+Executor = Literal["jit", "interpreter"]
+
+FaultKind = Literal[
+    "uninitialised",
+    "out-of-bounds",
+    "use-after-free",
+    "double-free",
+    "invalid-free",
+    "stack-overflow",
+    "stack-escape",
+    "out-of-memory",
+    "race",
+    "undefined",  # Division by zero, poison that reaches an output or a branch, and their like.
+    "assertion",
+    "signal",  # Compiled code died, and nothing more is known.
+]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    limits: Limits = field(default_factory=Limits)
+    #: The byte that fresh memory holds. 0xFF makes every float a NaN.
+    fill: int = 0xFF
+    #: Catch bad accesses and frees in compiled code. Off for timing.
+    guard: bool = True
+    #: OpenMP threads. None leaves it to the runtime.
+    threads: int | None = None
+    #: A pipeline that lowers the user's own dialects, run before the reference lowering.
+    lowering: str = ""
+    shared_libs: tuple[str, ...] = ()
+    #: If false, compiled code may link only to maths, allocation and print functions.
+    trusted: bool = True
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that the program did wrong. Ops are ids in the tree of the stage that ran."""
+
+    kind: FaultKind
+    #: A clause without a full stop, such as "memref.load reads index 5 of a buffer of 4".
+    message: str
+    op: int | None = None
+    allocated: int | None = None
+    freed: int | None = None
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Blocks from one allocating op that were neither freed nor returned."""
+
+    op: int | None
+    blocks: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """Who owns a returned buffer. `index` is the argument or result that it aliases."""
+
+    kind: Literal["fresh", "argument", "result", "global", "stack", "freed", "unknown"]
+    index: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One execution of one stage, in the terms of stage 0's signature.
+
+    "unsupported" and "timeout" say nothing about the program: the executor could not do it.
+    """
+
+    executor: Executor
+    status: Literal["ok", "fault", "timeout", "unsupported"]
+    results: tuple[Array, ...] = ()
+    #: The final content of each argument that is a buffer, by its position.
+    buffers: dict[int, Array] = field(default_factory=dict)
+    printed: str = ""
+    fault: Fault | None = None
+    #: For "unsupported" and "timeout": why, as a clause, and the op that is in the way.
+    reason: str = ""
+    blocker: int | None = None
+    leaks: tuple[Leak, ...] = ()
+    #: How many heap blocks the program freed.
+    frees: int = 0
+    #: One for each result; None for a result that is no buffer at this stage.
+    ownership: tuple[Ownership | None, ...] = ()
+    #: The time of the call itself, without compiling.
+    seconds: float = 0.0

@@ -1,0 +1,1 @@
+"""Compares runs, searches the stages, and names the pass, the op and the cause."""

@@ -1,0 +1,160 @@
+"""A triage: everything known about one failure. Every output only renders this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from workbench.execute.model import Executor, Fault, Run, RunOptions
+from workbench.ir.attributes import Array
+from workbench.ir.locations import FilePosition, OpRef
+from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
+from workbench.trace.model import Trace
+
+Verdict = Literal[
+    "ok",
+    "verifier",
+    "pass-failure",
+    "crash",
+    "hang",
+    "miscompile",
+    "memory",
+    "precision",
+    "input-fault",
+    "inconclusive",
+]
+#: "input" marks stage 0 where it is the reference and there is nothing to hold it against.
+Mark = Literal["input", "unchanged", "right", "wrong", "failed", "not run"]
+
+
+def exit_code(verdict: Verdict) -> int:
+    return {"ok": 0, "inconclusive": 3}.get(verdict, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """What to check, and how."""
+
+    #: False: only trace.
+    execute: bool = True
+    entry: str | None = None
+    #: None: generate seeded sets.
+    inputs: tuple[Array, ...] | None = None
+    #: The right outputs, or a function from the inputs to them. None: stage 0 is the reference.
+    expect: tuple[Array, ...] | Callable[..., Any] | None = None
+    #: None: judge by the dtype and by the rounding error that stage 0 itself has.
+    rtol: float | None = None
+    atol: float | None = None
+    all_stages: bool = False
+    seed: int = 0
+    run: RunOptions = field(default_factory=RunOptions)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All it takes to do a triage again. `dataclasses.replace` makes a variation of it."""
+
+    #: None if the stages come from a log.
+    source: Source | None
+    #: As written or already flattened: expanding twice changes nothing.
+    passes: tuple[Pass, ...] = ()
+    #: The file or folder of a dump log.
+    log: str | None = None
+    toolchain: ToolchainSpec = field(default_factory=ToolchainSpec)
+    limits: Limits = field(default_factory=Limits)
+    checks: Checks = field(default_factory=Checks)
+
+
+@dataclass(frozen=True)
+class Culprit:
+    stage: int
+    #: The pass's name, without options or anchor.
+    name: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """An op, with what a reader needs to find it."""
+
+    #: Its part in the finding, such as "op", "came from", "allocation", "free" or "store".
+    role: str
+    ref: OpRef
+    name: str
+    #: Its first line in the stage's text, and the text of that line.
+    line: int | None = None
+    text: str = ""
+    #: The line of the user's input that it goes back to.
+    source: FilePosition | None = None
+    #: Whether matching found it, and not a location.
+    inferred: bool = False
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """How one output differs from the reference."""
+
+    #: "result 0", "argument 1" or "printed output".
+    output: str
+    wrong: int
+    total: int
+    #: The largest absolute error among finite elements.
+    max_error: float
+    #: Where the wrong elements are and what they look like, in a sentence.
+    description: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    #: The verdict in one sentence.
+    summary: str
+    culprit: Culprit | None = None
+    #: The stages that remain suspect where no single pass is blamed.
+    suspects: tuple[int, ...] = ()
+    #: The first is the op to look at.
+    places: tuple[Place, ...] = ()
+    fault: Fault | None = None
+    mismatches: tuple[Mismatch, ...] = ()
+    #: Why we believe it, in sentences.
+    evidence: tuple[str, ...] = ()
+    #: What could not be checked, in sentences.
+    unchecked: tuple[str, ...] = ()
+    next_step: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class StageCheck:
+    """What became of one stage, on the inputs of the triage."""
+
+    mark: Mark
+    #: A clause: why it is wrong, or why it was not run.
+    detail: str = ""
+    executor: Executor | None = None
+    #: The largest error against the reference, relative to the reference's largest magnitude.
+    error: float | None = None
+    run: Run | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """An observation that is no fault, such as the pass that dropped an attribute."""
+
+    topic: str
+    text: str
+    stage: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Triage:
+    job: Job
+    trace: Trace
+    finding: Finding
+    #: One for each stage of the trace.
+    checks: tuple[StageCheck, ...]
+    entry: str | None = None
+    #: The inputs that the checks show: the user's, or the generated set that exposed the fault.
+    inputs: tuple[Array, ...] = ()
+    #: "given", or the name of the generated set.
+    input_set: str = ""
+    #: What the outputs should be, by the names of `execute.outputs.named_outputs`.
+    expected: Mapping[str, Array] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()

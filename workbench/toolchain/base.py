@@ -1,0 +1,71 @@
+"""What every toolchain offers, be it a bindings package or an opt binary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from workbench.ir.constants import Constants
+from workbench.ir.snapshot import Snapshot
+from workbench.monitor import Monitor
+from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
+
+
+class Toolchain(ABC):
+    """Every method is safe to call from several threads, and none lets MLIR run in this process."""
+
+    spec: ToolchainSpec
+
+    @property
+    @abstractmethod
+    def info(self) -> ToolchainInfo: ...
+
+    @abstractmethod
+    def pass_names(self) -> tuple[str, ...]:
+        """The registered passes and pipelines."""
+
+    @abstractmethod
+    def spell_out(self, pipeline: str) -> str:
+        """A textual pipeline as MLIR prints it: single passes only, each with all its options.
+
+        Raises PipelineRejected with MLIR's own message.
+        """
+
+    @abstractmethod
+    def step(
+        self,
+        source: Source,
+        passes: Sequence[Pass],
+        limits: Limits,
+        monitor: Monitor,
+        *,
+        relocate: bool = True,
+    ) -> Generator[Outcome]:
+        """The input, then the module after each pass, up to the first that is not "ok".
+
+        Input that does not parse raises UnreadableModule. Input that fails the verifier is the only
+        outcome, with the status "verifier". All snapshots share one Constants. With `relocate`, ops
+        carry the labels of `ir.locations` into each pass, for the last stage that changed the module.
+        """
+
+    @abstractmethod
+    def apply(
+        self,
+        source: Source,
+        passes: Sequence[Pass],
+        limits: Limits,
+        monitor: Monitor,
+        constants: Constants | None = None,
+    ) -> Outcome:
+        """The module after all passes in one go, with its locations untouched. No passes: just read it.
+
+        Input that does not parse raises UnreadableModule. With `constants`, the text may name them without
+        holding their data, as stage text does, and the result shares them.
+        """
+
+    @abstractmethod
+    def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
+        """Write `before` into `folder`, and give the command that runs one pass on it."""
+
+
+class PipelineRejected(Exception):
+    """MLIR's own complaint about a pipeline. `expand` words it for users."""

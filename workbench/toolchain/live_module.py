@@ -1,0 +1,149 @@
+"""A module that lives in a bindings worker: loads it, runs passes on it, and takes its snapshots."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import UnreadableModule
+from workbench.ir.constants import ELIDED, Constants
+from workbench.ir.locations import file_positions, labels, strip_locations
+from workbench.ir.scan import quote
+from workbench.ir.snapshot import Snapshot, Structure
+from workbench.ir.spans import op_spans
+from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source, Status
+from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.process import ProcessDied
+from workbench.toolchain.scripted import schedule_pipeline
+from workbench.toolchain.session import Session
+from workbench.toolchain.source import invalid_input, unreadable
+
+#: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
+_OWN_WORK_SECONDS = 600
+_NUMBERED_CONSTANT = re.compile(r"wb_constant<(\d+)>")
+
+
+def plan_work(passes: Sequence[Pass], folder: Path) -> list[tuple[str, ...]]:
+    """The items of `worker.stepping.run`. Native passes in a row make one pipeline."""
+    work: list[tuple[str, ...]] = []
+    for kind, steps in groupby(passes, lambda step: step.kind):
+        if kind == "native":
+            work.append(("pipeline", print_pipeline(list(steps))))
+        elif kind == "transform":
+            work += [("pipeline", f"builtin.module({schedule_pipeline(step, folder)})") for step in steps]
+        else:
+            work += [("python", step.name, step.code, *step.anchor) for step in steps]
+    return work
+
+
+class LiveModule:
+    def __init__(self, session: Session, constants: Constants, scratch: Path, toolchain: str) -> None:
+        self.session, self.constants, self.scratch, self.toolchain = session, constants, scratch, toolchain
+        self.name = ""
+        self.diagnostics: list[Diagnostic] = []
+        self.numbered: dict[str, str] = {}
+        self.without_data = {ELIDED}
+        #: The last stage that changed the module: its number, snapshot and generic form.
+        self.last: tuple[int, Snapshot, str] | None = None
+
+    def load(self, source: Source) -> Outcome | None:
+        """Read the module. Gives an outcome only if it parses but is invalid."""
+        self.name = source.name
+        try:
+            loaded = self.call("stepping.load", data=source.data)
+        except ProcessDied as death:
+            raise UnreadableModule(
+                f"{self.toolchain} {death.ending} while it read {source.name}. The file may be damaged, nested "
+                f"too deeply, or made by another version of MLIR.\n{death.output}".strip()
+            ) from None
+        if not loaded:
+            if invalid := invalid_input(source, self.diagnostics, self.constants):
+                return invalid
+            raise unreadable(source, self.diagnostics, self.toolchain)
+        if isinstance(source.data, str):
+            self.constants.extract(source.data)
+            self.without_data.update(self.constants.missing(source.data))
+        return None
+
+    def advance(self, stage: int, passes: Sequence[Pass], relocate: bool) -> Outcome:
+        """Run the pass of one stage."""
+        try:
+            outcome, reply = self.run(passes, verify_each=False)
+            text, generic = reply["text"], reply["generic"]
+            last = self.last if reply["valid"] else None
+            if last and last[1].text == text and strip_locations(last[2]) == strip_locations(generic):
+                if relocate:  # The pass may have changed locations alone.
+                    self.relocate(last[0], valid=True, want_print=False)
+                return replace(outcome, ir=last[1])
+            if relocate or outcome.status != "ok":
+                labelled = self.relocate(stage, reply["valid"], want_print=True)
+            else:
+                labelled = self.call("stepping.label_copy", scratch=str(self.scratch), valid=True)
+            if outcome.status == "verifier":
+                self.call("stepping.verify")
+        except ProcessDied as death:
+            return self.died(death)
+        self.last = stage, self.snapshot(text, generic, labelled), generic
+        return replace(outcome, ir=self.last[1], diagnostics=outcome.diagnostics + self.take_diagnostics())
+
+    def run_whole(self, passes: Sequence[Pass]) -> Outcome:
+        try:
+            outcome, reply = self.run(passes, verify_each=True)
+            labelled = self.relocate(0, reply["valid"], want_print=True)
+        except ProcessDied as death:
+            return self.died(death)
+        ir = self.snapshot(reply["text"], reply["generic"], labelled)
+        return replace(outcome, ir=ir, status=outcome.status if reply["valid"] else "verifier")
+
+    def run(self, passes: Sequence[Pass], verify_each: bool) -> tuple[Outcome, dict[str, Any]]:
+        work = plan_work(passes, self.scratch)
+        limit = self.session.limits.seconds * len(passes)
+        succeeded, seconds = self.call(
+            "stepping.run", limit or _OWN_WORK_SECONDS, work=work, verify_each=verify_each
+        )
+        stderr = self.session.printed
+        reply = self.call("stepping.inspect", max(limit, _OWN_WORK_SECONDS / 10))
+        for number, attribute in reply["constants"].items():
+            self.numbered[str(number)] = self.constants.extract(attribute).rpartition("> : ")[0] + ">"
+        for form in ("text", "generic"):
+            text = _NUMBERED_CONSTANT.sub(lambda match: self.numbered.get(match[1], match[0]), reply[form])
+            reply[form] = self.constants.extract(text).rstrip("\n") + "\n"
+        reply["generic"] = reply["generic"].replace('loc("-":', f"loc({quote(self.name)}:")
+        if set(self.constants.missing(reply["text"])) - self.without_data:
+            self.constants.extract(self.call("stepping.with_resources"))
+            self.without_data.update(self.constants.missing(reply["text"]))
+        status: Status = "pass-failure" if not succeeded else "ok" if reply["valid"] else "verifier"
+        return Outcome(status, None, seconds if passes else None, self.take_diagnostics(), stderr), reply
+
+    def snapshot(self, text: str, generic: str, labelled: str) -> Snapshot:
+        return Snapshot(text, self.constants, lambda: Structure(generic, op_spans(labelled)))
+
+    def relocate(self, stage: int, valid: bool, want_print: bool) -> str:
+        scratch = str(self.scratch)
+        return str(
+            self.call("stepping.relocate", stage=stage, scratch=scratch, valid=valid, want_print=want_print)
+        )
+
+    def died(self, death: ProcessDied) -> Outcome:
+        return Outcome(death.status, None, None, self.take_diagnostics(), death.output, death.ending)
+
+    def call(self, handler: str, seconds: float = _OWN_WORK_SECONDS, /, **arguments: Any) -> Any:
+        def note(event: dict[str, Any]) -> None:
+            self.diagnostics.append(self.diagnostic(event))
+
+        return self.session.call(handler, seconds=seconds, on_event=note, **arguments)
+
+    def diagnostic(self, event: dict[str, Any]) -> Diagnostic:
+        position = next(iter(file_positions(event["location"])), None)
+        if position and position.file == "-":
+            position = replace(position, file=self.name)
+        op = next(iter(labels(event["location"])), None)
+        return Diagnostic(
+            event["severity"], event["message"], op, position, tuple(map(self.diagnostic, event["notes"]))
+        )
+
+    def take_diagnostics(self) -> tuple[Diagnostic, ...]:
+        taken, self.diagnostics = tuple(dict.fromkeys(self.diagnostics)), []
+        return taken

@@ -1,0 +1,125 @@
+"""What goes into a toolchain and what comes out of it."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from workbench.ir.locations import FilePosition, OpRef
+from workbench.ir.snapshot import Snapshot
+
+#: How a pass ended. All but "ok" are verdicts too.
+Status = Literal["ok", "verifier", "pass-failure", "crash", "hang"]
+Severity = Literal["error", "warning", "remark", "note"]
+
+
+@dataclass(frozen=True)
+class ToolchainSpec:
+    """Which compiler to use. With no field set: real `mlir` bindings if importable, else the default."""
+
+    #: A `*-opt` binary, and extra arguments for each run of it, such as `--load-pass-plugin=...`.
+    opt: str | None = None
+    opt_args: tuple[str, ...] = ()
+    #: A bindings package, and the Python that can import it.
+    bindings: str | None = None
+    python: str | None = None
+    #: `file.py:function` or `package.module:function`, called with each new Context.
+    setup: str | None = None
+
+
+@dataclass(frozen=True)
+class ToolchainInfo:
+    kind: Literal["bindings", "opt", "log"]
+    name: str
+    #: LLVM's version, such as "22.1.0", or "unknown".
+    version: str
+    #: Changes when the compiler is rebuilt.
+    fingerprint: str = ""
+
+    def __str__(self) -> str:
+        if self.kind == "log":
+            return f"dump log {self.name}"
+        return f"{self.name}{' bindings' if self.kind == 'bindings' else ''} (MLIR {self.version})"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one pass, or one run of a stage."""
+
+    seconds: float = 60.0
+    memory_mb: int = 8192
+
+
+@dataclass(frozen=True)
+class Source:
+    """A module as the user gave it: cleaned text or bytecode."""
+
+    data: str | bytes
+    #: The file's name as the user typed it, for messages.
+    name: str = "input.mlir"
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One pass of a flattened pipeline."""
+
+    name: str
+    #: The text between the braces.
+    options: str = ""
+    #: The ops that it is nested in, below the top module, such as ("func.func",).
+    anchor: tuple[str, ...] = ()
+    kind: Literal["native", "python", "transform"] = "native"
+    #: The source that defines the function `name`, or the schedule whose entry point is `name`.
+    code: str = ""
+
+    def nested(self, inner: str) -> str:
+        """`inner` inside this pass's anchors."""
+        return "".join(f"{op}(" for op in self.anchor) + inner + ")" * len(self.anchor)
+
+    def __str__(self) -> str:
+        if self.kind != "native":
+            return self.nested(f"{self.kind}<{self.name}>")
+        return self.nested(f"{self.name}{{{self.options}}}" if self.options else self.name)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Severity
+    message: str
+    #: The op that it is about: in the pass's own stage for a verifier error, else in an earlier one.
+    op: OpRef | None = None
+    #: Its place in a file, where MLIR gave one that is not a lineage label.
+    position: FilePosition | None = None
+    notes: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The module after reading it, after one pass, or after a whole pipeline."""
+
+    status: Status
+    #: None after a crash or hang. The very object of the step before, if the pass changed nothing.
+    ir: Snapshot | None
+    seconds: float | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    #: What the pass wrote to stderr and stdout, cut in the middle if long.
+    stderr: str = ""
+    #: How a crash or hang ended, such as "was killed by SIGSEGV".
+    ending: str = ""
+    statistics: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class Command:
+    """One pass outside the workbench. `argv` is ready for `gdb --args`."""
+
+    argv: tuple[str, ...]
+    files: tuple[Path, ...]
+
+    def __str__(self) -> str:
+
+        return shlex.join(self.argv)
+
+    __repr__ = __str__

@@ -1,0 +1,93 @@
+"""Prints a module without printing its large constants more than once."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from . import mlir_api
+
+_LARGE_ELEMENTS = 256
+_ELIDED = "dense_resource<__elided__>"
+_OP_LINE = re.compile(r'^ *(?:%[^="\n]*= )?"[^\n]*', re.M)
+
+_numbers: dict[Any, int] = {}
+_unsent: dict[int, str] = {}
+
+
+def all_ops(root: Any) -> list[Any]:
+    """In pre-order, which is the order of op ids."""
+    ops = []
+    advance = mlir_api.ir.WalkResult.ADVANCE
+
+    def visit(op: Any) -> Any:
+        ops.append(op)
+        return advance
+
+    root.walk(visit, mlir_api.ir.WalkOrder.PRE_ORDER)
+    return ops
+
+
+def op_lines(generic: str) -> list[re.Match[str]]:
+    """The first line of each op in a generic print, in the order of op ids."""
+    return list(_OP_LINE.finditer(generic))
+
+
+def asm(root: Any, *, generic: bool = False, locations: bool = False, elide: bool = True) -> str:
+    # Local scope also leaves out the data of resources.
+    text: bytes = root.get_asm(
+        binary=True,
+        use_local_scope=True,
+        assume_verified=True,
+        print_generic_op_form=generic,
+        enable_debug_info=locations,
+        large_elements_limit=_LARGE_ELEMENTS if elide else None,
+    )
+    return text.decode(errors="replace")
+
+
+def print_stage(root: Any, valid: bool) -> dict[str, Any]:
+    """Both forms. `wb_constant<n>` stands for a large attribute, whose text comes along the first time."""
+    generic = asm(root, generic=True, locations=True)
+    # Custom printers may crash on invalid IR.
+    text = asm(root) if valid else asm(root, generic=True)
+    if _ELIDED in generic:
+        numbers = _number_elided(root, generic)
+        if numbers is not None and len(numbers) == generic.count(_ELIDED) == text.count(_ELIDED):
+            generic, text = _fill(generic, numbers), _fill(text, numbers)
+        else:
+            generic = asm(root, generic=True, locations=True, elide=False)
+            text = asm(root, generic=not valid, elide=False)
+    constants = dict(_unsent)
+    _unsent.clear()
+    return {"generic": generic, "text": text, "constants": constants}
+
+
+def _number_elided(root: Any, generic: str) -> list[int] | None:
+    """A number for each elided attribute, in order. None unless each is the only one of its op."""
+    numbers = []
+    ops = all_ops(root)
+    for index, line in enumerate(op_lines(generic)):
+        if _ELIDED in line[0]:
+            attributes = ops[index].attributes
+            large = [a for a in (attributes[i].attr for i in range(len(attributes))) if _is_large(a)]
+            if len(large) != 1:
+                return None
+            if large[0] not in _numbers:
+                _unsent[len(_numbers)] = str(large[0])
+                _numbers[large[0]] = len(_numbers)
+            numbers.append(_numbers[large[0]])
+    return numbers
+
+
+def _is_large(attribute: Any) -> bool:
+    try:
+        dense = mlir_api.ir.DenseElementsAttr(attribute)
+    except ValueError:
+        return False
+    return not dense.is_splat and len(dense) > _LARGE_ELEMENTS
+
+
+def _fill(text: str, numbers: list[int]) -> str:
+    first, *rest = text.split(_ELIDED)
+    return first + "".join(f"wb_constant<{number}>{rest[index]}" for index, number in enumerate(numbers))

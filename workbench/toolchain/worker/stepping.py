@@ -1,0 +1,129 @@
+"""Holds one module, and runs passes on it. Diagnostics go to the parent as events."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import labels, mlir_api, printing, python_pass
+from .serve import emit
+
+_MAX_DIAGNOSTICS = 500
+_MAX_MESSAGE = 4000
+
+_module: Any = None
+_reported = 0
+_muted = False
+
+
+def load(data: str | bytes) -> bool:
+    """Parse and verify."""
+    mlir_api.context.attach_diagnostic_handler(_report)
+
+    def parse() -> None:
+        global _module
+        _module = mlir_api.ir.Module.parse(data)
+
+    return _succeeds(parse)
+
+
+def run(work: list[tuple[str, ...]], verify_each: bool) -> tuple[bool, float]:
+    """Run ("pipeline", text) and ("python", name, code, *anchor) items. Gives success and the time."""
+    global _reported
+    _reported = 0
+    start = time.perf_counter()
+    return all(_run_item(item, verify_each) for item in work), time.perf_counter() - start
+
+
+def inspect() -> dict[str, Any]:
+    valid = _is_valid()
+    stage = printing.print_stage(_module.operation, valid)
+    return {**stage, "generic": labels.translate(stage["generic"]), "valid": valid}
+
+
+def relocate(stage: int, scratch: str, valid: bool, want_print: bool) -> str:
+    """Label the ops. Gives the text with each op's label, which tells the op's lines."""
+    labels.relocate(_module.operation, stage, scratch)
+    if not want_print:
+        return ""
+    return labels.translate(printing.asm(_module.operation, generic=not valid, locations=True))
+
+
+def label_copy(scratch: str, valid: bool) -> str:
+    """As `relocate`, but the module keeps its locations."""
+    copy = _module.operation.clone(ip=False).operation
+    labels.relocate(copy, 0, scratch)
+    return labels.translate(printing.asm(copy, generic=not valid, locations=True))
+
+
+def verify() -> None:
+    _succeeds(_module.operation.verify)
+
+
+def with_resources() -> str:
+    """A print that has the data of the resources."""
+    text: bytes = _module.operation.get_asm(binary=True, print_generic_op_form=True)
+    return text.decode(errors="replace")
+
+
+def _run_item(item: tuple[str, ...], verify_each: bool) -> bool:
+    if item[0] == "pipeline":
+        manager = mlir_api.PassManager.parse(item[1])
+        manager.enable_verifier(verify_each)
+        return _succeeds(lambda: manager.run(_module.operation))
+    trace = python_pass.run(_module, item[1], item[2], item[3:])
+    if trace:
+        note = {"severity": "note", "message": trace, "location": "", "notes": []}
+        emit(
+            {"severity": "error", "message": trace.strip().splitlines()[-1], "location": "", "notes": [note]}
+        )
+    return not trace and (not verify_each or _succeeds(_module.operation.verify))
+
+
+def _is_valid() -> bool:
+    """Verify in silence. The errors are more use once the ops have their new labels."""
+    global _muted
+    _muted = True
+    try:
+        return _succeeds(_module.operation.verify)
+    finally:
+        _muted = False
+
+
+def _succeeds(action: Callable[[], object]) -> bool:
+    try:
+        action()
+    except mlir_api.ir.MLIRError as error:
+        for diagnostic in error.error_diagnostics:
+            _report(diagnostic)
+        return False
+    return True
+
+
+def _report(diagnostic: Any) -> bool:
+    global _reported
+    if not _muted:
+        _reported += 1
+        plain = _plain(diagnostic)
+        # The error that ends a pass must get through a flood of remarks.
+        if _reported <= _MAX_DIAGNOSTICS or (
+            plain["severity"] == "error" and _reported <= 2 * _MAX_DIAGNOSTICS
+        ):
+            emit(plain)
+        else:
+            _reported -= 1
+    return True
+
+
+def _plain(diagnostic: Any) -> dict[str, Any]:
+    try:
+        message = labels.translate(diagnostic.message)
+    except UnicodeDecodeError as error:
+        message = bytes(error.object).decode(errors="replace")
+    return {
+        "severity": diagnostic.severity.name.lower(),
+        "message": message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + " ...",
+        "location": labels.translate(str(diagnostic.location)),
+        "notes": [_plain(note) for note in diagnostic.notes],
+    }

@@ -1,0 +1,1 @@
+"""Stages of a pipeline: stepping through it, reading them from logs, and lineage."""

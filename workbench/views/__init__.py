@@ -1,0 +1,1 @@
+"""Renders a triage as text, Markdown, JSON, a graph or an HTML report."""
