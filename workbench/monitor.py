@@ -18,6 +18,10 @@ class Progress:
     total: int | None = None
     detail: str = ""
 
+    def __str__(self) -> str:
+        count = f" {self.done}/{self.total}" if self.total else ""
+        return f"{self.phase}{count}{': ' if self.detail else ''}{self.detail}"
+
 
 class Monitor:
     """Handed down to long work. `cancel` may be called from any thread."""

@@ -1,0 +1,22 @@
+"""The `workbench` command."""
+
+
+import sys
+
+INTERNAL_ERROR = 70
+
+
+def main() -> None:
+    from workbench.cli.app import app
+    from workbench.errors import WorkbenchError
+
+    try:
+        app(prog_name="workbench")
+    except WorkbenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Exit 1 would read as a verdict.
+        sys.excepthook(*sys.exc_info())
+        print("error: this is a bug in the workbench. Please report it with the lines above.", file=sys.stderr)
+        sys.exit(INTERNAL_ERROR)
