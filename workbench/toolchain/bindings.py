@@ -33,9 +33,8 @@ def fingerprint(paths: Sequence[str]) -> str:
 
 
 class BindingsToolchain(Toolchain):
-    def __init__(self, spec: ToolchainSpec, *, allow_unregistered: bool = False) -> None:
+    def __init__(self, spec: ToolchainSpec) -> None:
         self.spec = spec
-        self._allow_unregistered = allow_unregistered
         python = os.path.expanduser(spec.python) if spec.python else sys.executable
         self.host = launch.Host(python, spec.bindings or f"mlir,{DEFAULT_PACKAGE}")
         facts, build = self._describe()
@@ -68,9 +67,9 @@ class BindingsToolchain(Toolchain):
         """A fresh worker with the user's dialects and passes registered. The caller closes it."""
         session = Session(self.host, limits, monitor)
         try:
-            if self.spec.setup or self._allow_unregistered:
+            if self.spec.setup or self.spec.allow_unregistered:
                 session.call(
-                    "mlir_api.set_up", hook=self.spec.setup, allow_unregistered=self._allow_unregistered
+                    "mlir_api.set_up", hook=self.spec.setup, allow_unregistered=self.spec.allow_unregistered
                 )
         except BaseException as error:
             session.close()
@@ -101,7 +100,8 @@ class BindingsToolchain(Toolchain):
         return str(text)
 
     @contextmanager
-    def _module(self, constants: Constants, limits: Limits, monitor: Monitor) -> Iterator[LiveModule]:
+    def live(self, constants: Constants, limits: Limits, monitor: Monitor) -> Iterator[LiveModule]:
+        """A fresh worker, ready to load a module."""
         with (
             tempfile.TemporaryDirectory(prefix="workbench-") as scratch,
             self.session(limits, monitor) as session,
@@ -117,7 +117,7 @@ class BindingsToolchain(Toolchain):
         *,
         relocate: bool = True,
     ) -> Generator[Outcome]:
-        with self._module(Constants(), limits, monitor) as module:
+        with self.live(Constants(), limits, monitor) as module:
             outcome = module.load(source) or module.advance(0, (), relocate)
             yield outcome
             for stage, step in enumerate(passes, 1):
@@ -134,7 +134,7 @@ class BindingsToolchain(Toolchain):
         monitor: Monitor,
         constants: Constants | None = None,
     ) -> Outcome:
-        with self._module(Constants() if constants is None else constants, limits, monitor) as module:
+        with self.live(Constants() if constants is None else constants, limits, monitor) as module:
             return module.load(source) or module.run_whole(passes)
 
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:

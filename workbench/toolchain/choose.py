@@ -1,13 +1,17 @@
 """Opens the toolchain that a spec names."""
 
+from workbench.errors import WorkbenchError
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.bindings import DEFAULT_PACKAGE, BindingsToolchain
 from workbench.toolchain.model import ToolchainSpec
+from workbench.toolchain.opt.toolchain import OptToolchain
 
 
 def open_toolchain(spec: ToolchainSpec) -> Toolchain:
     """Cheap after the first time, and notices a compiler that was rebuilt since."""
-    return BindingsToolchain(spec)
+    if spec.opt_args and not spec.opt:
+        raise WorkbenchError("Extra arguments are for an opt binary. Name one with --opt.")
+    return OptToolchain(spec) if spec.opt else BindingsToolchain(spec)
 
 
 def default_toolchain() -> BindingsToolchain:

@@ -21,7 +21,7 @@ from workbench.toolchain.session import Session
 from workbench.toolchain.source import invalid_input, unreadable
 
 #: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
-_OWN_WORK_SECONDS = 600
+OWN_WORK_SECONDS = 600
 _NUMBERED_CONSTANT = re.compile(r"wb_constant<(\d+)>")
 
 
@@ -101,10 +101,10 @@ class LiveModule:
         work = plan_work(passes, self.scratch)
         limit = self.session.limits.seconds * len(passes)
         succeeded, seconds = self.call(
-            "stepping.run", limit or _OWN_WORK_SECONDS, work=work, verify_each=verify_each
+            "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each
         )
         stderr = self.session.printed
-        reply = self.call("stepping.inspect", max(limit, _OWN_WORK_SECONDS / 10))
+        reply = self.call("stepping.inspect", max(limit, OWN_WORK_SECONDS / 10))
         for number, attribute in reply["constants"].items():
             self.numbered[str(number)] = self.constants.extract(attribute).rpartition("> : ")[0] + ">"
         for form in ("text", "generic"):
@@ -129,7 +129,7 @@ class LiveModule:
     def died(self, death: ProcessDied) -> Outcome:
         return Outcome(death.status, None, None, self.take_diagnostics(), death.output, death.ending)
 
-    def call(self, handler: str, seconds: float = _OWN_WORK_SECONDS, /, **arguments: Any) -> Any:
+    def call(self, handler: str, seconds: float = OWN_WORK_SECONDS, /, **arguments: Any) -> Any:
         def note(event: dict[str, Any]) -> None:
             self.diagnostics.append(self.diagnostic(event))
 

@@ -22,11 +22,13 @@ class ToolchainSpec:
     #: A `*-opt` binary, and extra arguments for each run of it, such as `--load-pass-plugin=...`.
     opt: str | None = None
     opt_args: tuple[str, ...] = ()
-    #: A bindings package, and the Python that can import it.
+    #: A bindings package, and the Python that can import it. Beside `opt`, they run the Python passes.
     bindings: str | None = None
     python: str | None = None
     #: `file.py:function` or `package.module:function`, called with each new Context.
     setup: str | None = None
+    #: Whether ops of unknown dialects are accepted.
+    allow_unregistered: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,6 @@ class Command:
     files: tuple[Path, ...]
 
     def __str__(self) -> str:
-
         return shlex.join(self.argv)
 
     __repr__ = __str__

@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -41,27 +42,34 @@ def describe_exit(code: int) -> str:
 class Output:
     """The start and the end of what a child writes, however much that is."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_all: bool = False) -> None:
         self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
+        self._kept = sys.maxsize if keep_all else KEPT_OUTPUT
         self._lock = threading.Lock()
         self._settled = threading.Event()
 
     def drain(self, pipe: IO[bytes]) -> None:
         while chunk := pipe.read1(1 << 16):  # type: ignore[attr-defined]
-            with self._lock:
-                self._tail += chunk
-                if (excess := len(self._tail) - KEPT_OUTPUT) > 0:
-                    kept = min(excess, KEPT_OUTPUT - len(self._head))
-                    self._head += self._tail[:kept]
-                    self._dropped += excess - kept
-                    del self._tail[:excess]
-                if END_OF_OUTPUT in self._tail[-len(chunk) - len(END_OF_OUTPUT) :]:
-                    self._settled.set()
+            self.add(chunk)
         self._settled.set()
+
+    def add(self, chunk: bytes) -> None:
+        with self._lock:
+            self._tail += chunk
+            if (excess := len(self._tail) - self._kept) > 0:
+                kept = min(excess, self._kept - len(self._head))
+                self._head += self._tail[:kept]
+                self._dropped += excess - kept
+                del self._tail[:excess]
+            if END_OF_OUTPUT in self._tail[-len(chunk) - len(END_OF_OUTPUT) :]:
+                self._settled.set()
 
     def take(self) -> str:
         """All since the last take, up to the end of the worker's call or of the process."""
         self._settled.wait(2)
+        return self.take_now()
+
+    def take_now(self) -> str:
         with self._lock:
             gap = f"\n[... {self._dropped} bytes left out ...]\n".encode() if self._dropped else b""
             data = self._head + gap + self._tail
@@ -73,9 +81,9 @@ class Output:
 class Process:
     """A child under watch. Leaving the `with` block kills it."""
 
-    def __init__(self, child: Child, limits: Limits, monitor: Monitor) -> None:
+    def __init__(self, child: Child, limits: Limits, monitor: Monitor, output: Output | None = None) -> None:
         self.child, self.limits, self.monitor = child, limits, monitor
-        self.output = Output()
+        self.output = output or Output()
         self._threads: list[threading.Thread] = []
         self._code: int | None = None
         self.in_background(lambda: self.output.drain(child.stderr))

@@ -60,14 +60,15 @@ def invalid_input(source: Source, errors: Sequence[Diagnostic], constants: Const
     The bindings do both in one call, so the message must tell: only a verifier names its op as "'name' op".
     """
     error = next((error for error in errors if error.severity == "error"), None)
-    verified = error and (_VERIFIER_MESSAGE.match(error.message) or any(map(_shows_op, error.notes)))
-    if not verified or not isinstance(source.data, str):
+    if not error or not is_verifier_error(error) or not isinstance(source.data, str):
         return None
     return Outcome("verifier", Snapshot(constants.extract(source.data), constants), diagnostics=tuple(errors))
 
 
-def _shows_op(note: Diagnostic) -> bool:
-    return note.message.startswith("see current operation")
+def is_verifier_error(error: Diagnostic) -> bool:
+    """Whether the error is worded as a verifier words it. A pass can word its own errors so too."""
+    shows_op = any(note.message.startswith("see current operation") for note in error.notes)
+    return shows_op or bool(_VERIFIER_MESSAGE.match(error.message))
 
 
 def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> UnreadableModule:

@@ -1,0 +1,1 @@
+"""A `*-opt` binary as a toolchain."""

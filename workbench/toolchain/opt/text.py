@@ -1,0 +1,58 @@
+"""Edits the locations in printed IR, where an opt binary offers no way to set them."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from workbench.ir.locations import OpRef, label, location_spans
+from workbench.ir.snapshot import Snapshot
+
+_OP_LINE = re.compile(r' *(?:%[^="]*= )?"')
+
+
+def op_ids(generic: str) -> dict[int, int]:
+    """The id of the op that begins on each line of a generic print."""
+    starts = (number for number, line in enumerate(generic.split("\n"), 1) if _OP_LINE.match(line))
+    return {number: op for op, number in enumerate(starts)}
+
+
+def without_locations(text: str) -> str:
+    """The print without debug info. A location that is an attribute's value stays."""
+    return _remove(text, lambda start, _: text[start - 1] not in "=,[<(")
+
+
+def relabel(generic: str, stage: int) -> str:
+    """A generic print in which each op's location is its label."""
+    lines = _remove(generic, lambda _, end: generic[end : end + 1] in ("\n", "")).split("\n")
+    for op, index in _last_lines(lines):
+        lines[index] += f" loc({label(OpRef(stage, op))})"
+    return "\n".join(lines)
+
+
+def located_text(ir: Snapshot, location: Callable[[int], str]) -> str:
+    """The custom form, with `location(op id)` on each op that it shows."""
+    lines = ir.text.split("\n")
+    for op, (_, last) in ir.structure.spans.items() if ir.structure else ():
+        lines[last - 1] += f" loc({location(op)})"
+    return "\n".join(lines)
+
+
+def _last_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
+    count, open_ops = 0, []
+    for index, line in enumerate(lines):
+        if _OP_LINE.match(line):
+            if line.endswith("({"):
+                open_ops.append(count)
+            else:
+                yield count, index
+            count += 1
+        elif open_ops and line.lstrip(" ").startswith("})"):
+            yield open_ops.pop(), index
+
+
+def _remove(text: str, chosen: Callable[[int, int], bool]) -> str:
+    pieces, position = [], 0
+    for start, end in location_spans(text):
+        if chosen(start, end):
+            pieces.append(text[position:start])
+            position = end
+    return "".join(pieces) + text[position:]

@@ -1,0 +1,163 @@
+"""The toolchain of an opt binary."""
+
+import os
+import re
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.ir.constants import Constants
+from workbench.ir.snapshot import Snapshot
+from workbench.monitor import Monitor
+from workbench.toolchain.base import PipelineRejected, Toolchain
+from workbench.toolchain.bindings import BindingsToolchain
+from workbench.toolchain.live_module import plan_work
+from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
+from workbench.toolchain.opt.binary import Binary, find_binary
+from workbench.toolchain.opt.crossing import cross
+from workbench.toolchain.opt.run import Runner, can_mark, pipeline_flag
+from workbench.toolchain.opt.stages import Stages
+from workbench.toolchain.process import ProcessDied, run_program
+
+_PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n(.*\)$|.*\n(?: .*\n)*\))", re.M)
+#: The tool has no way to stop after it has printed the pipeline, and a pass may hang on an empty module.
+_SPELLING_LIMITS = Limits(seconds=20)
+
+
+class OptToolchain(Toolchain):
+    def __init__(self, spec: ToolchainSpec) -> None:
+        assert spec.opt
+        self.spec = spec
+        self.binary = find_binary(
+            spec.opt, (*spec.opt_args, *["--allow-unregistered-dialect"] * spec.allow_unregistered)
+        )
+        name = os.path.basename(self.binary.argv[0])
+        self._info = ToolchainInfo("opt", name, self.binary.version, self.binary.fingerprint)
+
+    @property
+    def info(self) -> ToolchainInfo:
+        return self._info
+
+    def pass_names(self) -> tuple[str, ...]:
+        return tuple(sorted(self.binary.passes))
+
+    def spell_out(self, pipeline: str) -> str:
+        accepted, text = _spell_out(self.binary, pipeline)
+        if not accepted:
+            raise PipelineRejected(text)
+        return text
+
+    def step(
+        self,
+        source: Source,
+        passes: Sequence[Pass],
+        limits: Limits,
+        monitor: Monitor,
+        *,
+        relocate: bool = True,
+    ) -> Generator[Outcome]:
+        with self._stages(source, Constants(), limits, monitor) as stages:
+            stage = 0
+            for native, steps in self._runs(passes, relocate):
+                if native:
+                    data = stages.next_input(relocate) if stages.last else source.data
+                    outcomes = stages.advance(data, max(stage - 1, 0), [[step] for step in steps], relocate)
+                    if stage:
+                        _expect_unchanged(stages, outcomes)
+                else:
+                    outcomes = iter([cross(stages, self._bindings(), steps[0], stage, relocate)])
+                for outcome in outcomes:
+                    yield outcome
+                    if outcome.status != "ok":
+                        return
+                    stage += 1
+
+    def apply(
+        self,
+        source: Source,
+        passes: Sequence[Pass],
+        limits: Limits,
+        monitor: Monitor,
+        constants: Constants | None = None,
+    ) -> Outcome:
+        with self._stages(source, Constants() if constants is None else constants, limits, monitor) as stages:
+            seconds = 0.0
+            for native, steps in self._runs(passes, None):
+                if native:
+                    data = stages.next_input(relocate=False) if stages.last else source.data
+                    outcome = next(stages.advance(data, 0, [steps] if steps else [], True, whole=True))
+                else:
+                    outcome = cross(stages, self._bindings(), steps[0], 0, relocate=False)
+                seconds += outcome.seconds or 0
+                if outcome.status != "ok":
+                    break
+        return replace(outcome, seconds=seconds if passes and outcome.ir else None)
+
+    def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
+        if not self._is_native(step):
+            return self._bindings().command(before, step, folder, stem)
+        module = folder / f"{stem}.mlir"
+        module.write_text(before.source(), encoding="utf-8")
+        present = set(folder.iterdir())
+        pipeline = f"--pass-pipeline={plan_work([step], folder)[0][1]}"
+        argv = (*self.binary.argv, str(module), pipeline, *self.binary.known("--mlir-disable-threading"))
+        return Command(argv, (module, *sorted(set(folder.iterdir()) - present)))
+
+    def _runs(self, passes: Sequence[Pass], relocate: bool | None) -> list[tuple[bool, list[Pass]]]:
+        """The passes by process, and whether that is the binary. The first process always is.
+
+        `relocate` is None where no stage but the last is wanted.
+        """
+        runs: list[tuple[bool, list[Pass]]] = []
+        for native, group in groupby(passes, self._is_native):
+            steps = list(group)
+            names = ",".join(step.name for step in steps)
+            together = native and (relocate is None or can_mark(self.binary, names, relocate))
+            runs += [(native, steps)] if together else [(native, [step]) for step in steps]
+        return runs if runs and runs[0][0] else [(True, []), *runs]
+
+    def _is_native(self, step: Pass) -> bool:
+        has_interpreter = {"transform-interpreter", "transform-preload-library"} <= self.binary.passes.keys()
+        return step.kind == "native" or (step.kind == "transform" and has_interpreter)
+
+    def _bindings(self) -> BindingsToolchain:
+        return BindingsToolchain(replace(self.spec, opt=None, opt_args=(), allow_unregistered=True))
+
+    @contextmanager
+    def _stages(
+        self, source: Source, constants: Constants, limits: Limits, monitor: Monitor
+    ) -> Iterator[Stages]:
+        with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
+            yield Stages(
+                Runner(self.binary, constants, limits, monitor, Path(scratch)), source, str(self.info)
+            )
+
+
+def _expect_unchanged(stages: Stages, outcomes: Iterator[Outcome]) -> None:
+    """Take the outcome of reading a stage back in, which must be that stage."""
+    assert stages.last
+    number, before = stages.last[:2]
+    if next(outcomes).ir is not before:
+        raise WorkbenchError(
+            f"{stages.toolchain} does not read its own print of stage {number} back as it was, and this pipeline "
+            "takes several runs of it. Mend that printer or parser, or triage the log of --mlir-print-ir-after-all."
+        )
+
+
+@lru_cache(4096)
+def _spell_out(binary: Binary, pipeline: str) -> tuple[bool, str]:
+    with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
+        argv = [*binary.argv, pipeline_flag(pipeline, Path(scratch)), "--dump-pass-pipeline"]
+        try:
+            output = run_program(
+                [*argv, *binary.known("--mlir-disable-threading")], _SPELLING_LIMITS, Monitor()
+            ).stderr
+        except ProcessDied as death:
+            output = death.output or f"The tool {death.ending}"
+    dump = _PIPELINE_DUMP.search(output)
+    return (True, dump[1]) if dump else (False, re.sub(r"(?m)^<unknown>:0: error: ", "", output))
