@@ -1,0 +1,136 @@
+"""Which blocks and values correspond, once the ops are matched."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from workbench.ir.tree import Block, Op, Value
+from workbench.ir_diff.matching import Matching
+from workbench.ir_diff.sequences import align, heaviest_chain
+from workbench.ir_diff.side import Side, producer
+
+
+class Correspondence:
+    """Maps go from left to right."""
+
+    def __init__(self, matching: Matching) -> None:
+        self.matching = matching
+        self.left, self.right = matching.left, matching.right
+        self.blocks: dict[Block, Block] = {}
+        self.values: dict[Value, Value] = {}
+        #: A value that is gone, and the one that its remaining users have in its place.
+        self.successors: dict[Value, Value] = {}
+        #: Those of them that are no news about the users: a new value, or the duplicate of the old one.
+        self.substitutes: dict[Value, Value] = {}
+        for a, b in self.op_pairs():
+            self._match_values(a.results, b.results)
+            for ours, theirs in zip(a.regions, b.regions, strict=False):
+                self._match_blocks(ours.blocks, theirs.blocks)
+        self.kept = set(self.values.values())
+        self._find_substitutes()
+
+    def op_pairs(self) -> Iterator[tuple[Op, Op]]:
+        return ((self.left.ops[a], self.right.ops[b]) for a, b in self.matching.pairs())
+
+    def counterpart(self, value: Value) -> Value | None:
+        return self.values.get(value) or self.substitutes.get(value)
+
+    def same_value(self, ours: Value, theirs: Value) -> bool:
+        """Invalid IR can use a value that nothing defines. Only its type is known."""
+        if ours.owner is None and theirs.owner is None:
+            return ours.type == theirs.type
+        return self.counterpart(ours) is theirs
+
+    def is_duplicate(self, ours: Value, theirs: Value) -> bool:
+        a, b = ours.owner, theirs.owner
+        return (
+            isinstance(a, Op)
+            and isinstance(b, Op)
+            and ours.index == theirs.index
+            and self._inside(self.left, a) == self._inside(self.right, b)
+            and all(map(self.same_value, a.operands, b.operands))
+        )
+
+    @staticmethod
+    def _inside(side: Side, op: Op) -> list[int]:
+        return side.signatures[op.id : op.id + side.sizes[op.id]]
+
+    def _match_values(self, ours: list[Value], theirs: list[Value]) -> None:
+        if len(ours) == len(theirs):
+            self.values.update(zip(ours, theirs, strict=True))
+            return
+        forward = self.matching.forward
+        our_keys: list[Hashable] = [
+            (value.type, frozenset(forward[user.id] for user in self.left.tree.users.get(value, ())))
+            for value in ours
+        ]
+        their_keys = [
+            (v.type, frozenset(user.id for user in self.right.tree.users.get(v, ()))) for v in theirs
+        ]
+        x = y = 0
+        for i, j in (*align(our_keys, their_keys), (len(ours), len(theirs))):
+            between = align([value.type for value in ours[x:i]], [value.type for value in theirs[y:j]])
+            self.values.update((ours[x + a], theirs[y + b]) for a, b in between)
+            self.values.update(zip(ours[i : i + 1], theirs[j : j + 1], strict=True))
+            x, y = i + 1, j + 1
+
+    def _match_blocks(self, ours: list[Block], theirs: list[Block]) -> None:
+        """A block goes where most of its ops went. Those that lost all their ops go by order."""
+        if not ours or not theirs:
+            return
+        places = {block: j for j, block in enumerate(theirs)}
+        votes: Counter[tuple[int, int]] = Counter()
+        for i, block in enumerate(ours[1:], 1):
+            for op in block.ops:
+                partner = self.matching.forward[op.id]
+                home = self.right.ops[partner].block if partner >= 0 else None
+                if home and (j := places.get(home)):
+                    votes[i, j] += 1
+        found, taken = {0: 0}, {0}
+        for (i, j), _ in votes.most_common():
+            if i not in found and j not in taken:
+                found[i] = j
+                taken.add(j)
+        x = y = 0
+        for i, j in (*heaviest_chain(sorted(found.items())), (len(ours), len(theirs))):
+            lefts, rights = (
+                [a for a in range(x, i) if a not in found],
+                [b for b in range(y, j) if b not in taken],
+            )
+            if len(lefts) == len(rights):
+                found.update(zip(lefts, rights, strict=True))
+            x, y = i + 1, j + 1
+        for i, j in found.items():
+            self.blocks[ours[i]] = theirs[j]
+            self._match_values(ours[i].arguments, theirs[j].arguments)
+
+    def _find_substitutes(self) -> None:
+        disputed = set()
+        for a, b in self.op_pairs():
+            if len(a.operands) == len(b.operands):
+                for ours, theirs in zip(a.operands, b.operands, strict=True):
+                    gone = ours not in self.values and ours.owner and theirs.owner
+                    if gone and self.successors.setdefault(ours, theirs) is not theirs:
+                        disputed.add(ours)
+        twins = {(self.right.signatures[b.id], *b.operands): b for _, b in self.op_pairs() if b.results}
+        named = {source for sources in self.matching.hints.values() for source in sources}
+        for op in self.left.ops:
+            for block in (block for region in op.regions for block in region.blocks):
+                for value in block.arguments:
+                    if value not in disputed and (new := self.successors.get(value)) and new not in self.kept:
+                        self.substitutes[value] = new
+            for value in op.results if self.matching.forward[op.id] < 0 else ():
+                if value in disputed:
+                    continue
+                new = self.successors.get(value)
+                if new is None and self.left.uses[op.id]:
+                    # Its users are gone too. If it has a twin, they may be duplicates in their turn.
+                    twin = twins.get((self.left.signatures[op.id], *map(self.counterpart, op.operands)))
+                    new = twin.results[value.index] if twin and op.id not in named else None
+                if new is None:
+                    continue
+                if new in self.kept:
+                    quiet = self.is_duplicate(value, new)
+                else:  # Where the op has heirs and this is none of them, the user was rewired.
+                    quiet = op.id not in named or op.id in self.matching.hints.get(producer(new), (op.id,))
+                if quiet:
+                    self.substitutes[value] = new
