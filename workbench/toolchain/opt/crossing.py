@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.ir.locations import OpRef, label
+from workbench.ir.relabel import located_text, relabel
 from workbench.ir.snapshot import Snapshot
 from workbench.toolchain.bindings import BindingsToolchain
 from workbench.toolchain.model import Outcome, Pass, Source
 from workbench.toolchain.opt.stages import Stages
-from workbench.toolchain.opt.text import located_text, relabel
 
 
 def _generic(ir: Snapshot, stage: int | None) -> str:

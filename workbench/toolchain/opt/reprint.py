@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from workbench.ir.constants import INLINE_PREFIX
 from workbench.ir.locations import LABEL_PREFIX
+from workbench.ir.relabel import relabel
 from workbench.toolchain.live_module import OWN_WORK_SECONDS
 from workbench.toolchain.model import Diagnostic, Limits
 from workbench.toolchain.opt.run import PRINT_FLAGS, Runner
-from workbench.toolchain.opt.text import relabel
 from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process import ProcessDied, run_program
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.errors import UnreadableModule
 from workbench.ir.constants import ELIDED
 from workbench.ir.locations import OpRef, label
+from workbench.ir.relabel import op_ids, relabel, without_locations
 from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import op_spans
@@ -15,7 +16,6 @@ from workbench.toolchain.live_module import OWN_WORK_SECONDS, plan_work
 from workbench.toolchain.model import Diagnostic, Limits, Outcome, Pass, Source, Status
 from workbench.toolchain.opt import reprint
 from workbench.toolchain.opt.run import SNAPSHOT_FILE, Plan, Run, Runner, pipeline_flag
-from workbench.toolchain.opt.text import op_ids, relabel, without_locations
 from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process import run_program
 from workbench.toolchain.source import invalid_input, is_verifier_error, unreadable

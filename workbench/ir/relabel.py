@@ -1,4 +1,4 @@
-"""Edits the locations in printed IR, where an opt binary offers no way to set them."""
+"""Edits the locations in printed IR, for where there is no live module to set them on."""
 
 import re
 from collections.abc import Callable, Iterator

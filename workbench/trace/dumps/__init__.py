@@ -1,0 +1,1 @@
+"""The parts of reading a dump log: its lines, its dumps, and the whole module at each dump."""

@@ -1,0 +1,164 @@
+"""Replays the dumps of a log into the whole module after each pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from workbench.monitor import Monitor
+from workbench.trace.dumps.header import Header
+from workbench.trace.dumps.module import MODULE, Module, Version, key_of, text_of
+from workbench.trace.dumps.split import Dump, Log
+
+
+@dataclass(frozen=True)
+class Event:
+    """One run of a pass on one op."""
+
+    header: Header
+    #: The op's name, None for the top module, and its symbol.
+    op: str | None
+    symbol: str | None
+    #: The whole module afterwards, and the dump that showed the op. None if the log lacks them.
+    module: Version | None
+    dump: str | None
+    #: What the log holds between the start of the pass and its end.
+    output: str
+
+
+@dataclass
+class History:
+    first: Version | None = None
+    events: list[Event] = field(default_factory=list)
+    #: What the log holds after the last event.
+    output: str = ""
+    #: The pass that began last, if the log does not show its end.
+    unfinished: Event | None = None
+    #: Whether that pass should have had a dump after it.
+    ends_early: bool = False
+    #: Whether the module was put together without a dump of all of it.
+    partial: bool = False
+    #: Whether a dump fitted several ops equally well.
+    guessed: bool = False
+    #: The numbers of the stages whose module had changed since the stage before when their pass began.
+    drifted: list[int] = field(default_factory=list)
+
+
+def replay(log: Log, monitor: Monitor) -> History:
+    if (
+        not any(dump.header.after and not dump.header.failed for dump in log.dumps)
+        and not log.dumps[0].header.after
+    ):
+        return _from_before_dumps(log, monitor)
+    return _from_after_dumps(log, monitor)
+
+
+def _from_after_dumps(log: Log, monitor: Monitor) -> History:
+    history = History()
+    module, history.partial = _module_at(log.dumps, 0)
+    if not log.dumps[0].header.after and log.dumps[0].text:
+        history.first = module.version
+    output, begun, shown = "", 0, module.version
+    for index, dump in enumerate(log.dumps):
+        monitor.report("Rebuilding the modules", index, len(log.dumps))
+        output += dump.output
+        if not dump.header.after:
+            begun += 1
+            is_top = not dump.text or module.update(dump.text, dump.is_top)
+            history.unfinished = _event(dump, is_top, None, "")
+            continue
+        if module.version is not shown and (history.first or history.events):
+            history.drifted.append(len(history.events) + 1)
+        is_top = not dump.text or module.update(dump.text, dump.is_top)
+        history.events.append(_event(dump, is_top, module.version if dump.text else None, output))
+        output, shown, history.unfinished = "", module.version, None
+    # With --mlir-print-ir-after-change, most passes have no dump after them.
+    history.ends_early = bool(history.unfinished) and begun == len(history.events) + 1
+    history.output, history.guessed = output + log.output, module.guessed
+    return history
+
+
+def _from_before_dumps(log: Log, monitor: Monitor) -> History:
+    """What a pass did shows in the next dump that holds its op."""
+    dumps = log.dumps
+    module, partial = _module_at(dumps, 0)
+    history = History(module.version if dumps[0].text else None, partial=partial, output=log.output)
+    for index, dump in enumerate(dumps):
+        monitor.report("Rebuilding the modules", index, len(dumps))
+        if dump.header.after or not dump.text:
+            continue
+        is_top = dump.is_top or module.find(dump.text) is None
+        later = _next_sight(dumps, index, is_top, module)
+        output = dumps[index + 1].output if index + 1 < len(dumps) else ""
+        if not later:
+            history.events.append(_event(dump, is_top, None, output))
+            continue
+        shown, text = later
+        module.update(text, is_top)
+        failed = shown.header.after and shown.header.name == dump.header.name
+        header = shown.header if failed else dump.header
+        output += shown.output if failed and shown is not dumps[index + 1] else ""
+        history.events.append(_event(Dump(header, text, is_top, ""), is_top, module.version, output))
+    if history.events and not history.events[-1].module:
+        history.unfinished, history.ends_early = history.events.pop(), True
+    history.guessed = module.guessed
+    return history
+
+
+def _next_sight(dumps: Sequence[Dump], index: int, is_top: bool, module: Module) -> tuple[Dump, str] | None:
+    """The next dump that shows the op of dump `index`, and the op's text in it."""
+    text = dumps[index].text
+    assert text
+    if is_top:
+        if index + 1 == len(dumps) or not dumps[index + 1].text:
+            return None
+        return dumps[index + 1], text_of(_module_at(dumps, index + 1, module)[0].version)
+    key = key_of(text)
+    for later in map(dumps.__getitem__, range(index + 1, len(dumps))):
+        if not later.text:
+            return None
+        if key_of(later.text) == key and not later.is_top:
+            return later, later.text
+        if key_of(later.text)[0] != key[0] or later.is_top:
+            whole = later.text if _is_whole(later) else _enclosed(later.text)
+            if found := Module(whole).find(text):
+                return later, found
+    return None
+
+
+def _module_at(dumps: Sequence[Dump], start: int, known: Module | None = None) -> tuple[Module, bool]:
+    """The module as dump `start` began, from the first sight of each part; and whether parts may be missing."""
+    end = next((at for at in range(start, len(dumps)) if _is_whole(dumps[at], known)), len(dumps))
+    parts = [dump.text for dump in dumps[start:end] if dump.text]
+    # A pass on a part leaves the rest alone, so the next whole module shows the rest, unless a pass came first.
+    if end < len(dumps) and (not parts or not dumps[end].header.after):
+        whole = dumps[end].text
+    else:
+        whole = text_of(known.version) if known else None
+    module = Module(whole or _enclosed("", generic=bool(parts) and parts[0].startswith('"')))
+    if whole:
+        for text in reversed(parts):
+            module.update(text, is_top=False)
+    else:
+        for text in parts:
+            if module.find(text) is None:
+                module.add(text)
+    return module, not whole
+
+
+def _is_whole(dump: Dump, known: Module | None = None) -> bool:
+    if not dump.text or dump.is_top:
+        return bool(dump.text)
+    return key_of(dump.text)[0] == MODULE and not (known and known.find(dump.text))
+
+
+def _enclosed(text: str, generic: bool = False) -> str:
+    body = "".join(f"  {line}\n" for line in text.splitlines())
+    return f'"{MODULE}"() ({{\n{body}}}) : () -> ()\n' if generic else f"module {{\n{body}}}\n"
+
+
+def _event(dump: Dump, is_top: bool, module: Version | None, output: str) -> Event:
+    header = dump.header
+    if header.op:
+        op, symbol = header.op if header.op != MODULE or header.symbol else None, header.symbol
+    else:
+        op, symbol = key_of(dump.text) if dump.text and not is_top else (None, None)
+    return Event(header, op, symbol, module, dump.text, output)

@@ -1,0 +1,227 @@
+"""Makes a trace from the IR dumps that a compiler wrote."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from workbench import files
+from workbench.ir.constants import Constants
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.model import Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
+from workbench.toolchain.printed import read_diagnostics
+from workbench.trace.dumps.failures import crash_ending, failure_status, pass_after, with_op
+from workbench.trace.dumps.header import read_header
+from workbench.trace.dumps.history import Event, History, replay
+from workbench.trace.dumps.lines import DAMAGED, opened, without_colour
+from workbench.trace.dumps.module import Module
+from workbench.trace.dumps.snapshots import LogSnapshot, Reader
+from workbench.trace.dumps.split import Log, numbered_files, split_log
+from workbench.trace.model import Stage, Trace
+
+#: A log is known by a dump's header within so many bytes of its start.
+SNIFFED_BYTES = 32 << 20
+_WHOLE_MODULES = "--mlir-print-ir-module-scope --mlir-disable-threading"
+
+
+def is_log(log: object) -> bool:
+    """Whether this is a file or text with IR dumps in it, or a folder of numbered modules."""
+    if not isinstance(log, str | os.PathLike):
+        return False
+    given = _path_or_text(log)
+    if isinstance(given, str):
+        return _has_header(given)
+    if os.path.isdir(given):
+        return bool(numbered_files(given))
+    if not os.path.isfile(given):
+        return False
+    with opened(given) as file:
+        held, encoding = b"", None
+        try:
+            for _ in range(SNIFFED_BYTES >> 16):
+                if not (chunk := file.read1(1 << 16)):  # type: ignore[attr-defined]
+                    break
+                encoding = encoding or files.encoding_of(chunk)
+                held = held[-4096:] + (chunk.replace(b"\0", b"") if encoding == "utf-16" else chunk)
+                if b" IR Dump " in held and _has_header(held.decode(errors="replace")):
+                    return True
+        except DAMAGED:
+            pass
+    return False
+
+
+def read_log(
+    log: str | os.PathLike[str],
+    toolchain: Toolchain | None,
+    limits: Limits,
+    monitor: Monitor,
+    on_stage: Callable[[Trace], None] | None = None,
+) -> Trace:
+    """Stage n is the nth "After" dump. `toolchain`, or the default one, reads a stage when its ops are needed."""
+    given, constants = _path_or_text(log), Constants()
+    name = "pasted.log" if isinstance(given, str) else str(given)
+    reader = cache(lambda: toolchain or open_toolchain(ToolchainSpec()))
+
+    def read(text: str) -> Outcome:
+        return reader().apply(Source(text, name), (), limits, Monitor(), constants)
+
+    dumps = split_log(given, constants, monitor)
+    history = replay(dumps, monitor)
+    stages = _Stages(history, constants, read)
+    gaps = stages.finish(dumps)
+    trace = Trace(
+        tuple(stages.stages),
+        tuple(stage.step for stage in stages.stages if stage.step),
+        ToolchainInfo("log", name, "unknown"),
+        name,
+        relocated=False,
+        notes=_notes(history, dumps, constants),
+        gaps=gaps,
+    )
+    if on_stage:
+        on_stage(trace)
+    return trace
+
+
+def _path_or_text(log: str | os.PathLike[str]) -> Path | str:
+    return log if isinstance(log, str) and "\n" in log else Path(log)
+
+
+def _has_header(text: str) -> bool:
+    lines = (line for line in text.split("\n") if " IR Dump " in line) if " IR Dump " in text else ()
+    return any(read_header(without_colour(line)) for line in lines)
+
+
+class _Stages:
+    def __init__(self, history: History, constants: Constants, read: Reader) -> None:
+        self.history, self.constants, self.read = history, constants, read
+        self.last = LogSnapshot(history.first, constants, read) if history.first else None
+        self.stages = [Stage(0, None, self.last)]
+        #: The dump of each stage whose header says "Failed".
+        self.failed: dict[int, str | None] = {}
+        for event in history.events:
+            self.add(event, event.output)
+
+    def add(self, event: Event, output: str) -> None:
+        diagnostics, stderr = read_diagnostics(output)
+        step = Pass(event.header.name, event.header.options, (event.op,) if event.op else ())
+        before, index = self.last, len(self.stages)
+        if event.module and not (before and before.version is event.module):
+            self.last = LogSnapshot(event.module, self.constants, self.read)
+        ir = self.last if event.module else None
+        self.stages.append(
+            Stage(
+                index,
+                step,
+                ir,
+                changed=ir is not before,
+                diagnostics=diagnostics,
+                stderr=stderr,
+                symbol=event.symbol,
+            )
+        )
+        if event.header.failed:
+            self.failed[index] = event.dump
+
+    def finish(self, log: Log) -> tuple[str, ...]:
+        """Read the end of the log, and tell the kinds of failure apart. Gives the gaps."""
+        history, gaps = self.history, []
+        late, rest = read_diagnostics(history.output)
+        errors = [error for error in late if error.severity == "error" and (error.position or error.notes)]
+        ending = crash_ending(rest)
+        if self.failed:
+            # With threads, MLIR holds diagnostics back until all functions are done.
+            first = self.stages[min(self.failed)]
+            later = [
+                d
+                for stage in self.stages[first.index + 1 :]
+                if stage.index not in self.failed
+                for d in stage.diagnostics
+            ]
+            self.stages[first.index] = replace(first, diagnostics=(*first.diagnostics, *later, *late))
+        elif history.unfinished and (ending or errors or history.ends_early):
+            self.add(history.unfinished, history.unfinished.output + history.output)
+            if ending:
+                self.stages[-1] = replace(self.stages[-1], status="crash", ending=ending)
+            elif errors:
+                self.failed[len(self.stages) - 1] = None
+            else:
+                gaps.append(
+                    f"The log has no dump after its last pass, {self.stages[-1].name}: it is cut off, that pass "
+                    "never ended, or --mlir-print-ir-after-all was not given."
+                )
+        elif ending:
+            if self.stages[-1].ir:  # Otherwise it crashed while it printed what this pass had made.
+                done = [stage.step for stage in self.stages if stage.step]
+                self.stages.append(Stage(len(self.stages), pass_after(done, rest), None))
+            self.stages[-1] = replace(
+                self.stages[-1], status="crash", ending=ending, diagnostics=late, stderr=rest
+            )
+        elif errors:
+            gaps.append(
+                f"The log ends with an error that belongs to no dump: {errors[0].message.partition(chr(10))[0]}. "
+                "Write the log again with --mlir-print-ir-before-all too."
+            )
+        for index, dump in self.failed.items():
+            self.stages[index] = self.as_failed(self.stages[index], dump)
+        lost = [s for s in self.stages[1:] if not s.ir and s.status == "ok"]
+        if log.cut_off and not ending:
+            gaps.append(f"The log is cut off at stage {len(self.stages) - 1}, {self.stages[-1].name}.")
+        elif lost and lost[0] is not self.stages[-1]:
+            gaps.append(f"The log does not show the result of {_listed([stage.index for stage in lost])}.")
+        return tuple(gaps)
+
+    def as_failed(self, stage: Stage, dump: str | None) -> Stage:
+        status = failure_status(stage.diagnostics, dump, stage.ir, self.read)
+        before = next((other for other in reversed(self.stages[: stage.index]) if other.ir), None)
+        ir = stage.ir
+        is_mixed = dump and dump.startswith('"') and ir and not ir.text.startswith('"')
+        if dump and is_mixed and before and before.ir and before.ir.structure:
+            # No toolchain gives the ops of invalid IR. In generic form throughout, it needs none.
+            module = Module(before.ir.structure.generic)
+            module.update(dump, is_top=False)
+            ir = LogSnapshot(module.version, self.constants, self.read)
+        holder = replace(stage, ir=ir) if status == "verifier" and ir else before
+        diagnostics = tuple(
+            with_op(error, holder.ir, holder.index) if holder and holder.ir else error
+            for error in stage.diagnostics
+        )
+        return replace(stage, status=status, ir=ir, diagnostics=diagnostics)
+
+
+def _notes(history: History, log: Log, constants: Constants) -> tuple[str, ...]:
+    notes = []
+    if not history.first:
+        notes.append(
+            "The log lacks the input, so the first pass cannot be checked. Add --mlir-print-ir-before-all, "
+            "or --mlir-print-ir-before=FIRST-PASS."
+        )
+    if history.partial:
+        notes.append(
+            "The log begins with dumps of single ops, so the first stages lack the rest of the module. "
+            f"Add {_WHOLE_MODULES}."
+        )
+    if any(constants.missing(text) for text in {dump.text for dump in log.dumps} if text):
+        notes.append(
+            "The log lacks the data of some constants, so the stages that use them cannot run. Leave out "
+            "--mlir-elide-elementsattrs-if-larger, --mlir-elide-resource-strings-if-larger and "
+            "--mlir-print-local-scope."
+        )
+    if history.guessed:
+        notes.append(
+            f"Some dumps fit several ops equally well, and were taken to be of the first. Add {_WHOLE_MODULES}."
+        )
+    if history.drifted:
+        notes.append(
+            f"The diff of {_listed(history.drifted)} also holds changes made before the pass began, by a pass "
+            "around it or by passes that the log leaves out."
+        )
+    return tuple(notes)
+
+
+def _listed(stages: list[int]) -> str:
+    more = f" and {len(stages) - 8} more" if len(stages) > 8 else ""
+    return f"stage{'s' * (len(stages) > 1)} {', '.join(map(str, stages[:8]))}{more}"
