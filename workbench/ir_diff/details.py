@@ -39,7 +39,7 @@ def _operands(a: Op, b: Op, found: Correspondence) -> Iterator[Detail]:
         for index, (ours, theirs) in enumerate(zip(a.operands, b.operands, strict=True)):
             if not found.same_value(ours, theirs):
                 yield changed(index, ours, theirs)
-            elif ours.type != theirs.type and ours not in found.values:
+            elif ours.type != theirs.type and ours not in found.values and not found.left.tokens:
                 yield _retyped(f"operand {index}", ours.type, theirs.type)
         return
     x = y = 0

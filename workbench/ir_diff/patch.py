@@ -99,7 +99,7 @@ def make_patch(found: Correspondence, changes: Sequence[Change]) -> TreePatch:
     ours, theirs, forward = _Places(found.left), _Places(found.right), found.matching.forward
     ops: dict[int, _OpRecord] = {}
     touched: set[Block | None] = set()
-    moves = {old: new for old, new in found.substitutes.items()}
+    moves = dict(found.substitutes)
     blocks: dict[BlockAt, BlockAt] = {}
     for change in changes:
         for op in (found.right.ops[b] for b in change.after):
@@ -109,11 +109,11 @@ def make_patch(found: Correspondence, changes: Sequence[Change]) -> TreePatch:
             if change.kind != "modified":
                 touched.add(op.block)
         for op in (found.left.ops[a] for a in change.before):
+            for block in blocks_of(op):
+                blocks[ours.blocks[block]] = theirs.blocks.get(found.blocks.get(block, block), (-1, -1))
             if change.kind != "modified":
                 touched.add(op.block and found.blocks.get(op.block))
                 continue
-            for block in blocks_of(op):
-                blocks[ours.blocks[block]] = theirs.blocks.get(found.blocks.get(block, block), (-1, -1))
             for value in op.results + [value for block in blocks_of(op) for value in block.arguments]:
                 if value in found.values:
                     moves[value] = found.values[value]

@@ -166,12 +166,8 @@ class _Layout:
     def _marks(self, i: int, j: int) -> tuple[Marks, Marks]:
         found = self.found
         a, b = found.left.ops[self.left.owners[i]], found.right.ops[self.right.owners[j]]
-        if (
-            a.id not in self.modified
-            and a.id not in self.replaced
-            and a.id not in self.hiding
-            and _typed_alike(a, b)
-        ):
+        kept = self.matching.forward[a.id] == b.id
+        if kept and a.id not in self.modified and a.id not in self.hiding and _typed_alike(a, b):
             return (), ()
         ours: dict[str | None, Hashable] = {}
         theirs: dict[str | None, Hashable] = {}

@@ -26,9 +26,16 @@ _ALIAS_USE = re.compile(rf"{STRING}|[#!][\w$.-]+")
 _SPACING = re.compile(rf"({STRING})|(?<=\w)(\s)\s*(?=\w)|\s+")
 _OP_NAME = re.compile(r'"?([A-Za-z_][\w$.]*)')
 _SYMBOL = re.compile(rf"(?:[\w.]+ )+@({STRING}|[\w$.-]+)|.*?\bsym_name = ({STRING})")
-_SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+_STATEMENT = re.compile(r'^[ \t]*(?:%[^="\n]*= )?"?([A-Za-z_]\w*\.[\w$.]+|(?:module|return|call)\b)', re.M)
+#: The custom form leaves out these dialects.
+SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 #: An alias that expands to more than this is known by a digest, so that nested aliases cannot explode.
 _MAX_ALIAS_TEXT = 1 << 14
+
+
+def op_names(text: str) -> list[str]:
+    """The name of each op that begins a line."""
+    return [SHORT_NAMES.get(name, name) for name in _STATEMENT.findall(text)]
 
 
 def result_names(declaration: str) -> list[str]:
@@ -136,7 +143,7 @@ class _Reader:
     def statement(self, number: int, line: str, body: str) -> Op:
         word = _OP_NAME.match(line)
         block = self.scopes[-1].op.regions[-1].blocks[-1]
-        op = Op(_SHORT_NAMES.get(word[1], word[1]) if word else "line", len(self.ops), number, block=block)
+        op = Op(SHORT_NAMES.get(word[1], word[1]) if word else "line", len(self.ops), number, block=block)
         op.attributes[TEXT] = body
         if body.endswith("{") and (symbol := _SYMBOL.match(line)):
             op.attributes["sym_name"] = symbol[1] or symbol[2]

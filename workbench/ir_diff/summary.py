@@ -39,7 +39,12 @@ def summarize(found: Correspondence, changes: Sequence[Change]) -> str:
         counts[verb] += 1
         old[verb] += _names(found.left, change.before)
         new[verb] += _names(found.right, change.after)
-        if verb == "fused" and found.matching.backward[change.after[0]] >= 0:
+        target = change.after[0] if verb == "fused" else -1
+        if (
+            target >= 0
+            and found.matching.backward[target] >= 0
+            and new[verb][-1] in _names(found.left, change.before)
+        ):
             old[verb] += _names(found.right, change.after)
     subjects = Counter(
         detail.subject if detail.aspect == "attribute" else detail.aspect
@@ -70,13 +75,12 @@ def summarize(found: Correspondence, changes: Sequence[Change]) -> str:
 def _names(side: Side, ops: Sequence[int]) -> list[str]:
     """Without what is hidden, and without the insides of an op, unless they are of its own kind: a loop nest."""
     among = set(ops)
-    shown = [
+    return [
         side.ops[op].name
         for op in ops
         if side.parents[op] not in among
         or (op in side.spans and side.ops[op].name == side.ops[side.parents[op]].name)
     ]
-    return shown
 
 
 def _tally(names: Iterable[str], *, ones: bool = True) -> str:

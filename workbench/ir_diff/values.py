@@ -24,7 +24,10 @@ class Correspondence:
         for a, b in self.op_pairs():
             self._match_values(a.results, b.results)
             for ours, theirs in zip(a.regions, b.regions, strict=False):
-                self._match_blocks(ours.blocks, theirs.blocks)
+                for old, new in self._match_blocks(ours.blocks, theirs.blocks):
+                    self.blocks[old] = new
+                    self._match_values(old.arguments, new.arguments)
+        self._follow_bodies()
         self.kept = set(self.values.values())
         self._find_substitutes()
 
@@ -73,10 +76,26 @@ class Correspondence:
             self.values.update(zip(ours[i : i + 1], theirs[j : j + 1], strict=True))
             x, y = i + 1, j + 1
 
-    def _match_blocks(self, ours: list[Block], theirs: list[Block]) -> None:
+    def _follow_bodies(self) -> None:
+        """An op may hand its blocks to the op that replaces it, as func.func does to llvm.func."""
+        forward, backward, taken = self.matching.forward, self.matching.backward, set()
+        for op in self.left.ops:
+            for number, region in enumerate(op.regions if forward[op.id] < 0 else ()):
+                inner = (forward[inner.id] for block in region.blocks for inner in block.ops)
+                home = next((self.right.ops[self.right.parents[b]] for b in inner if b >= 0), None)
+                if (
+                    home
+                    and backward[home.id] < 0
+                    and number < len(home.regions)
+                    and (home, number) not in taken
+                ):
+                    taken.add((home, number))
+                    self.blocks.update(self._match_blocks(region.blocks, home.regions[number].blocks))
+
+    def _match_blocks(self, ours: list[Block], theirs: list[Block]) -> list[tuple[Block, Block]]:
         """A block goes where most of its ops went. Those that lost all their ops go by order."""
-        if not ours or not theirs:
-            return
+        if len(ours) < 2 or len(theirs) < 2:
+            return list(zip(ours, theirs, strict=False))
         places = {block: j for j, block in enumerate(theirs)}
         votes: Counter[tuple[int, int]] = Counter()
         for i, block in enumerate(ours[1:], 1):
@@ -99,9 +118,7 @@ class Correspondence:
             if len(lefts) == len(rights):
                 found.update(zip(lefts, rights, strict=True))
             x, y = i + 1, j + 1
-        for i, j in found.items():
-            self.blocks[ours[i]] = theirs[j]
-            self._match_values(ours[i].arguments, theirs[j].arguments)
+        return [(ours[i], theirs[j]) for i, j in found.items()]
 
     def _find_substitutes(self) -> None:
         disputed = set()
