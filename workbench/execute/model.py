@@ -20,6 +20,8 @@ FaultKind = Literal[
     "race",
     "undefined",  # Division by zero, poison that reaches an output or a branch, and their like.
     "assertion",
+    "endless",  # Never ends, though stage 0 does. Like "leak", only a comparison of stages can tell.
+    "leak",
     "signal",  # Compiled code died, and nothing more is known.
 ]
 
@@ -65,7 +67,7 @@ class Leak:
 class Ownership:
     """Who owns a returned buffer. `index` is the argument or result that it aliases."""
 
-    kind: Literal["fresh", "argument", "result", "global", "stack", "freed", "unknown"]
+    kind: Literal["fresh", "argument", "result", "global", "stack", "freed", "unknown", "out-parameter"]
     index: int | None = None
 
 
@@ -93,3 +95,30 @@ class Run:
     ownership: tuple[Ownership | None, ...] = ()
     #: The time of the call itself, without compiling.
     seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """Repeated calls of one stage, optimised and without guards. The times are empty unless `run` is "ok"."""
+
+    #: The last call.
+    run: Run
+    #: Lowering and compiling.
+    compile_seconds: float = 0.0
+    #: Each call after the warm-up.
+    seconds: tuple[float, ...] = ()
+    #: How many threads the code really used.
+    threads: int = 1
+
+
+class Unsupported(Exception):
+    """An executor cannot do a stage. It never leaves this package: it becomes an "unsupported" Run."""
+
+    def __init__(self, reason: str, blocker: int | None = None, *, final: bool = False) -> None:
+        super().__init__(reason)
+        self.reason, self.blocker = reason, blocker
+        #: Whether another lowering would meet the same problem.
+        self.final = final
+
+    def as_run(self, executor: Executor) -> Run:
+        return Run(executor, "unsupported", reason=self.reason, blocker=self.blocker)

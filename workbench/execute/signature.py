@@ -171,7 +171,7 @@ def check_inputs(signature: Signature, values: Sequence[object]) -> tuple[Array,
 
 def _checked(value: object, port: Port, subject: str) -> Array:
     try:
-        array = _to_array(value)
+        array = to_array(value)
     except (ValueError, TypeError, RuntimeError) as error:
         raise WorkbenchError(f"{subject} must be {port.type}, but is no array: {error}") from None
     if not port.admits(array.shape):
@@ -188,7 +188,8 @@ def _checked(value: object, port: Port, subject: str) -> Array:
     return np.asarray(converted, order="C")
 
 
-def _to_array(value: Any) -> Array:
+def to_array(value: Any) -> Array:
+    """Anything that NumPy or PyTorch holds numbers in. Raises TypeError or ValueError for the rest."""
     if hasattr(value, "detach"):  # PyTorch: NumPy takes neither gradients nor bfloat16 from it.
         value = value.detach().cpu()
         value = (value.float() if str(value.dtype).endswith("bfloat16") else value).numpy()

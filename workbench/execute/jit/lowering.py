@@ -1,0 +1,164 @@
+"""Lowers one stage to the LLVM dialect, with its own toolchain if it can, and says what is in the way."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from workbench.errors import InvalidPipeline, UnreadableModule
+from workbench.execute.jit.pipelines import DIALECTS, reference_pipeline
+from workbench.execute.jit.prepare import prepare
+from workbench.execute.model import RunOptions, Unsupported
+from workbench.ir.constants import Constants
+from workbench.ir.locations import file_positions, labels
+from workbench.ir.printer import print_tree
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Op
+from workbench.monitor import Monitor
+from workbench.toolchain import native
+from workbench.toolchain.base import Toolchain
+from workbench.toolchain.choose import default_toolchain
+from workbench.toolchain.expand import expand
+from workbench.toolchain.model import Limits, Source
+from workbench.toolchain.pipeline import parse_pipeline
+
+#: The first op of a line, unless LLVM can take it.
+_LEFT_OVER = re.compile(
+    r'^ +(?:%[^=\n]*= )?"?(?!llvm\.|omp\.|x86(?:vector)?\.|arm_neon\.)([a-z_]\w*\.[\w.]+|unrealized_conversion_cast)',
+    re.M,
+)
+_LABEL = re.compile(r'"wb-stage-0":(\d+):')
+_ERROR = re.compile(r"^(.*?)error: (.*)", re.M)
+#: A time limit that suits a pass or a run may be too short to lower and compile a large model.
+_LEAST_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A module in the LLVM dialect. Its labels are the ids of ops in the stage."""
+
+    text: str
+    constants: Constants
+    #: The toolchain that lowered it.
+    toolchain: Toolchain
+    #: The name of each op that a label stands for.
+    names: dict[int, str]
+    #: The ops that allocate in the stage itself. Others do so only because they were lowered.
+    allocators: frozenset[int]
+
+
+def own_work(limits: Limits) -> Limits:
+    """The limits of lowering and compiling."""
+    return Limits(max(limits.seconds, _LEAST_SECONDS), max(limits.memory_mb, Limits().memory_mb))
+
+
+def labelled_op(text: str, start: int = 0) -> int | None:
+    """The op that the first label in `text` names."""
+    found = _LABEL.search(text, start)
+    return int(found[1]) if found else None
+
+
+def describe_errors(errors: str) -> tuple[str, int | None]:
+    """The first of MLIR's errors, and its op."""
+    found = _ERROR.search(errors)
+    if not found:
+        return errors.strip()[-300:], None
+    place = re.search(r'wb-stage-0"?:(\d+):', found[1])
+    return re.sub(r"^(?:\S+: )?error: ", "", found[2])[:300], int(place[1]) if place else None
+
+
+class Lowering:
+    def __init__(self, ir: Snapshot, entries: Sequence[str], options: RunOptions, monitor: Monitor) -> None:
+        self.ir, self.entries, self.options, self.monitor = ir, entries, options, monitor
+        self.limits = own_work(options.limits)
+        self.names: dict[int, str] = {}
+        self.allocators: set[int] = set()
+
+    def with_toolchain(self, toolchain: Toolchain, alternative: bool) -> Lowered:
+        return self._lower(toolchain, self.ir, self._own_id, alternative)
+
+    def from_custom_form(self, alternative: bool) -> Lowered:
+        """In the default toolchain. The generic form does not cross versions, but the custom form often does."""
+        toolchain = default_toolchain()
+        try:
+            read = toolchain.apply(Source(self.ir.text), (), self.limits, self.monitor, self.ir.constants)
+        except UnreadableModule:
+            raise Unsupported("no toolchain here can read this stage") from None
+        if read.status != "ok" or read.ir is None:
+            raise Unsupported("the default toolchain finds this stage invalid")
+        first_on_line: dict[int, int] = {}
+        for op, (line, _) in sorted(self.ir.structure.spans.items() if self.ir.structure else ()):
+            first_on_line.setdefault(line, op)
+
+        def by_line(op: Op) -> int | None:
+            ids = (first_on_line.get(position.line) for position in file_positions(op.location))
+            found = next(ids, None)
+            return self._own_id(self.ir.tree.ops[found]) if found is not None and self.ir.tree else None
+
+        return self._lower(toolchain, read.ir, by_line, alternative)
+
+    def _own_id(self, op: Op) -> int:
+        self.names[op.id] = op.name
+        if op.name == "llvm.call" or any(value.type.startswith("memref<") for value in op.results):
+            if not op.name.startswith("bufferization.to_"):
+                self.allocators.add(op.id)
+        return op.id
+
+    def _lower(
+        self, toolchain: Toolchain, ir: Snapshot, origin: Callable[[Op], int | None], alternative: bool
+    ) -> Lowered:
+        module = prepare(ir, self.entries, origin)
+        if self.options.lowering:
+            module = prepare(self._users_lowering(toolchain, module), self.entries, _label_of)
+        ops = list(module.walk())
+        has_tensors = any("tensor<" in value.type for op in ops for value in (*op.operands, *op.results))
+        has_tensors |= any("tensor<" in op.attributes.get("function_type", "") for op in ops)
+        passes = reference_pipeline({op.name for op in ops}, has_tensors, alternative=alternative)
+        foreign = next((op for op in ops if op.dialect not in DIALECTS and op.name != "gpu.module"), None)
+        try:
+            text = native.lower(
+                toolchain, print_tree(module, locations=True), passes, self.limits, self.monitor
+            )
+        except native.LoweringFailed as failure:
+            if foreign:
+                raise _no_lowering(foreign.name, _label_of(foreign)) from None
+            message, blocker = describe_errors(str(failure))
+            at = f" at {self.names[blocker]}" if blocker in self.names else ""
+            raise Unsupported(f"the reference lowering fails{at}: {message}", blocker) from None
+        if left := list(_LEFT_OVER.finditer(text)):
+            if foreign:
+                raise _no_lowering(foreign.name, _label_of(foreign))
+            first = next((match for match in left if "unrealized" not in match[1]), left[0])
+            raise _no_lowering(first[1], labelled_op(text, first.start()))
+        return Lowered(text, self.ir.constants, toolchain, self.names, frozenset(self.allocators))
+
+    def _users_lowering(self, toolchain: Toolchain, module: Op) -> Snapshot:
+        passes = expand(toolchain, parse_pipeline(self.options.lowering))[0]
+        source = Source(print_tree(module, locations=True))
+        try:
+            outcome = toolchain.apply(source, passes, self.limits, self.monitor, self.ir.constants)
+        except (UnreadableModule, InvalidPipeline) as error:
+            raise Unsupported(f"the given lowering cannot start: {str(error).splitlines()[0]}") from None
+        if outcome.status == "ok" and outcome.ir:
+            return outcome.ir
+        error_ = next((each for each in outcome.diagnostics if each.severity == "error"), None)
+        cause = error_.message if error_ else outcome.ending or "a pass reported failure"
+        raise Unsupported(
+            f"the given lowering fails: {cause}", error_.op.op if error_ and error_.op else None
+        )
+
+
+def _label_of(op: Op) -> int | None:
+    return next((ref.op for ref in labels(op.location)), None)
+
+
+def _no_lowering(name: str, op: int | None) -> Unsupported:
+    is_custom = name.partition(".")[0] not in {
+        *DIALECTS,
+        "gpu",
+        "nvvm",
+        "rocdl",
+        "unrealized_conversion_cast",
+    }
+    return Unsupported(
+        f"the reference lowering cannot lower {name}" + "; give passes that do" * is_custom, op
+    )

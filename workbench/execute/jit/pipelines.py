@@ -1,0 +1,119 @@
+"""The reference lowerings. They only convert: an optimising pass may be the very one under suspicion."""
+
+from collections.abc import Iterator, Set
+
+from workbench.toolchain.model import Pass
+
+#: The dialects that the pipelines know how to lower.
+DIALECTS = frozenset(
+    ("affine", "arith", "bufferization", "builtin", "cf", "chlo", "complex", "func", "index", "linalg", "llvm",
+     "math", "memref", "omp", "scf", "shape", "stablehlo", "tensor", "tosa", "ub", "vector")
+)  # fmt: skip
+
+_ARITH_TO_EXPAND = {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"}
+_VECTOR_TO_LOOPS = {"vector.transfer_read", "vector.transfer_write", "vector.print"}
+
+
+def reference_pipeline(ops: Set[str], has_tensors: bool, *, alternative: bool) -> list[Pass]:
+    """The passes that take a module with these op names to the LLVM dialect.
+
+    The alternative decides otherwise wherever there is a choice: it copies every tensor before a write,
+    turns vector transfers into loops, calls libm for maths, folds, and converts to LLVM in one pass.
+    """
+    dialects = {name.partition(".")[0] for name in ops}
+    if dialects <= {"llvm", "builtin", "omp"} and "builtin.unrealized_conversion_cast" not in ops:
+        return [Pass("convert-openmp-to-llvm")] if "omp" in dialects else []
+    passes = list(_from_frontends(dialects))
+    if has_tensors:
+        passes += _bufferize(alternative)
+    # Frontends and bufferization make ops of almost any dialect.
+    if passes:
+        dialects |= {"linalg", "memref"}
+    if dialects & {"tosa", "stablehlo", "chlo"}:
+        dialects, ops = dialects | {"math", "complex"}, ops | _ARITH_TO_EXPAND
+    passes += _to_loops(ops, dialects, alternative)
+    return [*passes, *_to_llvm(ops, dialects, alternative), Pass("reconcile-unrealized-casts")]
+
+
+def _in_functions(name: str, options: str = "") -> Pass:
+    return Pass(name, options, ("func.func",))
+
+
+def _from_frontends(dialects: Set[str]) -> Iterator[Pass]:
+    if "chlo" in dialects:
+        yield _in_functions("chlo-legalize-to-stablehlo")
+    if dialects & {"stablehlo", "chlo"}:
+        yield Pass("stablehlo-legalize-to-linalg")
+        yield Pass("stablehlo-convert-to-signless")
+    if dialects & {"shape", "chlo"}:
+        yield from map(Pass, ("remove-shape-constraints", "canonicalize", "convert-shape-to-std"))
+    if "tosa" in dialects:
+        yield from map(
+            _in_functions, ("tosa-to-scf", "tosa-to-linalg-named", "tosa-to-linalg", "tosa-to-tensor")
+        )
+        yield _in_functions("tosa-to-arith", "include-apply-rescale=true")
+        yield Pass("cse")  # Erases the shape constants, which nothing lowers.
+
+
+def _bufferize(alternative: bool) -> Iterator[Pass]:
+    yield Pass("convert-elementwise-to-linalg")
+    if alternative:
+        yield Pass("canonicalize")
+    yield Pass("empty-tensor-to-alloc-tensor")
+    options = "bufferize-function-boundaries=true allow-return-allocs-from-loops=true"
+    yield Pass("one-shot-bufferize", options + " copy-before-write=true" * alternative)
+
+
+def _to_loops(ops: Set[str], dialects: Set[str], alternative: bool) -> Iterator[Pass]:
+    if "bufferization.dealloc" in ops:
+        yield Pass("bufferization-lower-deallocations")
+    if "bufferization" in dialects:
+        yield Pass("convert-bufferization-to-memref")
+    if "memref.realloc" in ops:
+        yield Pass("expand-realloc")
+    if "linalg" in dialects:
+        yield Pass("convert-linalg-to-loops")
+    if any(name.startswith("affine.vector_") for name in ops):
+        yield Pass("lower-affine")
+    if "vector.multi_reduction" in ops:
+        strategy = "inner-reduction" if alternative else "inner-parallel"
+        yield _in_functions("lower-vector-multi-reduction", f"lowering-strategy={strategy}")
+    if "vector.mask" in ops:
+        yield _in_functions("lower-vector-mask")
+    if ops & _VECTOR_TO_LOOPS:
+        yield Pass("convert-vector-to-scf", "" if alternative else "full-unroll=true")
+    if ops & {"memref.reshape", "memref.atomic_rmw"}:
+        yield Pass("memref-expand")
+    if "memref" in dialects:
+        yield Pass("expand-strided-metadata")
+    if ops & {"affine.delinearize_index", "affine.linearize_index"}:
+        yield Pass("affine-expand-index-ops")
+        ops = ops | _ARITH_TO_EXPAND
+    yield Pass("lower-affine")
+    if alternative:
+        yield Pass("canonicalize")
+    if "complex" in dialects:
+        yield Pass("convert-complex-to-standard")
+    if ops & {"math.ipowi", "math.fpowi"} or ("math" in dialects and "stablehlo" in dialects):
+        yield Pass("convert-math-to-funcs")
+    if ops & _ARITH_TO_EXPAND or alternative:
+        yield Pass("arith-expand")
+
+
+def _to_llvm(ops: Set[str], dialects: Set[str], alternative: bool) -> Iterator[Pass]:
+    # Named linalg ops hold maths too, but their generic form shows it.
+    if dialects & {"math", "complex"}:
+        yield Pass("convert-math-to-llvm", "approximate-log1p=false")
+        yield Pass("convert-math-to-libm")
+    if dialects & {"vector", "math", "affine"}:
+        yield Pass("convert-vector-to-llvm")
+    yield Pass("convert-scf-to-cf")
+    if "omp" in dialects:
+        yield Pass("convert-openmp-to-llvm")
+    if alternative:
+        yield Pass("convert-to-llvm")
+    if "complex" in dialects:
+        yield Pass("convert-complex-to-llvm")
+    yield Pass("finalize-memref-to-llvm")
+    for dialect in ("func", "arith", "cf", "index", "ub"):
+        yield Pass(f"convert-{dialect}-to-llvm")

@@ -1,0 +1,86 @@
+"""Turns a stage into the module that the reference lowering gets: the entries and what they need."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from workbench.execute.model import Unsupported
+from workbench.execute.signature import functions
+from workbench.ir.attributes import symbol_path
+from workbench.ir.constants import INLINE_PREFIX, Constants, references, replace_references
+from workbench.ir.locations import OpRef, label
+from workbench.ir.parser import parse_generic
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Op
+
+#: A constant of more bytes stays in its file, and compiled code gets its address.
+_SMALL_CONSTANT = 1024
+_BECOMES_GLOBAL = ("arith.constant", "memref.global", "llvm.mlir.global", "tosa.const", "stablehlo.constant")
+_PACKED_BOOLEANS = re.compile(r"[<x]i1>")
+
+
+def prepare(ir: Snapshot, entries: Sequence[str], origin: Callable[[Op], int | None]) -> Op:
+    """A private copy of the module around the entries. Each op's location is the label of `origin(op)`."""
+    if ir.structure is None:
+        raise Unsupported("no toolchain here can read this stage")
+    tree = parse_generic(ir.structure.generic)
+    defined = functions(tree)
+    if absent := [name for name in entries if name not in defined]:
+        raise Unsupported(f"the function @{absent[0]} is gone")
+    module = defined[entries[0]].parent
+    assert module is not None
+    _keep_reachable(module, entries)
+    # The rest describes a target, and this code runs on the host.
+    module.attributes = {key: text for key, text in module.attributes.items() if key == "dlti.dl_spec"}
+    for op in module.walk():
+        source = origin(op)
+        op.location = "unknown" if source is None else label(OpRef(0, source))
+        _settle_constants(op, ir.constants, source)
+    for name in entries:
+        for key in ("sym_visibility", "linkage", "llvm.linkage"):
+            defined[name].attributes.pop(key, None)
+    for function in module.children():
+        if function.children():
+            function.attributes.pop("llvm.emit_c_interface", None)
+    return module
+
+
+def _keep_reachable(module: Op, entries: Sequence[str]) -> None:
+    """A function that is never called must not stand in the way."""
+    body = module.regions[0].blocks[0]
+    symbols = {op.symbol: op for op in body.ops if op.symbol}
+    needed = [op for op in body.ops if op.symbol in entries or (not op.symbol and op.dialect == "llvm")]
+    seen = set(needed)
+    for top in needed:
+        texts = [text for op in top.walk() for text in op.attributes.values() if "@" in text]
+        for name in (name for text in texts for name in symbol_path(text)):
+            if name in symbols and symbols[name] not in seen:
+                seen.add(symbols[name])
+                needed.append(symbols[name])
+    body.ops = [op for op in body.ops if op in seen]
+
+
+def _settle_constants(op: Op, constants: Constants, source: int | None) -> None:
+    for key, text in op.attributes.items():
+        if "dense_resource<" not in text:
+            continue
+        if missing := constants.missing(text):
+            raise Unsupported(
+                f"the data of the constant {missing[0]} is not in the module", source, final=True
+            )
+        name = references(text)[0]
+        packed = name.startswith(INLINE_PREFIX) and _PACKED_BOOLEANS.search(text)
+        stays = op.name in _BECOMES_GLOBAL and "> : tensor<" in text and not packed
+        if not stays or constants[name].size <= _SMALL_CONSTANT:
+            op.attributes[key] = with_data(text, constants)
+
+
+def with_data(text: str, constants: Constants) -> str:
+    """`text` with an inline attribute in place of each named constant."""
+
+    def inline(name: str) -> str | None:
+        if name not in constants:
+            return None
+        is_bytes = not name.startswith(INLINE_PREFIX) and _PACKED_BOOLEANS.search(text)
+        return None if is_bytes else f'dense<"0x{constants[name].read().hex()}">'
+
+    return replace_references(text, inline)

@@ -1,0 +1,179 @@
+"""A lowered stage, compiled in a worker."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workbench.execute.jit import abi, linking
+from workbench.execute.jit.faults import Wording
+from workbench.execute.jit.guards import add_guards
+from workbench.execute.jit.helpers import add_helpers
+from workbench.execute.jit.lowering import Lowered, describe_errors, own_work
+from workbench.execute.jit.portable import to_default_syntax
+from workbench.execute.model import Leak, Run, RunOptions, Timing, Unsupported
+from workbench.execute.signature import Signature
+from workbench.ir.attributes import Array
+from workbench.monitor import Monitor
+from workbench.toolchain import native
+from workbench.toolchain.process import ProcessDied
+
+UNLIMITED = 1 << 62
+_ADDRESS = re.compile(r"base@ = 0x[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class Build:
+    """How to compile."""
+
+    level: int
+    #: Use the guarded allocator, and fill the stack.
+    guarded: bool
+    #: Test each load and store against the bounds of its buffer.
+    checked: bool
+
+
+#: Exact, quick to compile, and hides no undefined behaviour.
+CHECKED = Build(0, guarded=True, checked=True)
+#: For long runs. Guard pages and red zones catch what goes wrong, but not which op did it.
+FAST = Build(1, guarded=True, checked=False)
+FAST_CHECKED = Build(1, guarded=True, checked=True)
+TIMED = Build(3, guarded=False, checked=False)
+
+
+class TooLong(Exception):
+    """The run made more accesses than it was allowed."""
+
+
+class Program:
+    """Not thread-safe. Raises Unsupported if the module cannot be compiled."""
+
+    def __init__(
+        self, lowered: Lowered, build: Build, entries: Sequence[str], options: RunOptions, monitor: Monitor
+    ) -> None:
+        start = time.perf_counter()
+        self.lowered, self.build, self.alive = lowered, build, True
+        self._functions: dict[Signature, abi.Function] = {}
+        if not options.trusted:
+            linking.refuse_untrusted(lowered.text)
+        bindings = native.engine_for(lowered.toolchain)
+        text = lowered.text if bindings is lowered.toolchain else to_default_syntax(lowered.text)
+        text = add_guards(text, checked=build.checked) if build.guarded else text
+        linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
+        text, imports = add_helpers(linked.text)
+        self._engine = native.Engine(bindings, own_work(options.limits), monitor)
+        try:
+            self._compile(text, list(entries), imports, linked)
+        except BaseException:
+            self.close()
+            raise
+        self.compile_seconds = time.perf_counter() - start
+
+    def _compile(self, text: str, entries: list[str], imports: list[str], linked: linking.Linked) -> None:
+        try:
+            problem, subject = self._engine.build(
+                text=text,
+                level=self.build.level,
+                entries=entries,
+                imports=linked.imports + imports,
+                libraries=linked.libraries,
+                weights=linked.weights,
+            )
+        except ProcessDied as death:
+            last_words = death.output.strip().partition("\n")[0][:200]
+            raise Unsupported(
+                f"LLVM {death.ending} while it compiled the stage{': ' * bool(last_words)}{last_words}"
+            ) from None
+        if problem == "symbol":
+            raise Unsupported(
+                f"nothing defines the symbol {subject}; give the shared library that has it", final=True
+            )
+        if problem == "library":
+            raise Unsupported(f"a shared library cannot be loaded: {subject}", final=True)
+        if problem:
+            message, blocker = describe_errors(subject)
+            raise Unsupported(f"the lowered stage cannot be compiled: {message}", blocker)
+
+    def close(self) -> None:
+        self.alive = False
+        self._engine.close()
+
+    def call(
+        self,
+        signature: Signature,
+        values: Sequence[Array],
+        options: RunOptions,
+        *,
+        accesses: int = UNLIMITED,
+        repeats: int = 1,
+        keep: bool = False,
+    ) -> Timing:
+        """Call a function by its own signature. With `keep`, the next call finds the globals as this one left them."""
+        if signature not in self._functions:
+            self._functions[signature] = abi.Function(self.lowered.text, signature)
+        function = self._functions[signature]
+        threads = {} if options.threads is None else {"OMP_NUM_THREADS": str(options.threads)}
+        # Threads that spin while they wait only help a timing.
+        waiting = {"KMP_BLOCKTIME": "0"} if self.build.guarded else {}
+        settings = {
+            "fill": options.fill & 0xFF,
+            "guard": options.guard and self.build.guarded,
+            "memory": options.limits.memory_mb << 20,
+            "accesses": accesses,
+            "environment": threads | waiting,
+        }
+        request = {**function.request(values), "repeats": repeats}
+        try:
+            reply = self._engine.call(request, settings, options.limits.seconds * repeats, keep)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, ProcessDied):
+                raise Unsupported(f"the worker {error.ending}") from None
+            raise
+        printed = _ADDRESS.sub("base@ = 0x0", reply["printed"].decode(errors="replace"))
+        wording = Wording(
+            self.lowered, options, function.buffer_positions, function.view_positions, self.build.checked
+        )
+        if "stop" in reply:
+            return Timing(_stopped(reply["stop"], printed, wording, options))
+        ownership = function.ownership(reply) if self.build.guarded else ()
+        for number, view in enumerate(reply["views"]):
+            if "data" not in view:
+                return Timing(
+                    Run(
+                        "jit",
+                        "fault",
+                        printed=printed,
+                        fault=wording.escaped(view, number),
+                        ownership=ownership,
+                    )
+                )
+        run = Run(
+            "jit",
+            "ok",
+            function.results(reply),
+            function.buffers(reply, values),
+            printed,
+            leaks=tuple(Leak(*leak) for leak in sorted(reply["leaks"]) if leak[0] in self.lowered.allocators),
+            frees=reply["frees"],
+            ownership=ownership,
+            seconds=reply["seconds"][-1],
+        )
+        return Timing(run, self.compile_seconds, tuple(reply["seconds"]), reply["threads"])
+
+
+def _stopped(facts: dict[str, object], printed: str, wording: Wording, options: RunOptions) -> Run:
+    if facts["kind"] == "too-long":
+        raise TooLong
+    if facts["kind"] == "timeout":
+        return Run(
+            "jit",
+            "timeout",
+            printed=printed,
+            reason=f"the code did not finish in {options.limits.seconds:g} s",
+        )
+    fault = wording.fault(facts, printed)
+    if fault.kind == "assertion":  # Its message is the last line.
+        printed = printed.rstrip("\n").rpartition("\n")[0]
+        printed += "\n" * bool(printed)
+    return Run("jit", "fault", printed=printed, fault=fault)

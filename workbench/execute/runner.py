@@ -1,0 +1,247 @@
+"""Runs the stages of one trace, all in the terms of the first stage's signature."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+from workbench.errors import WorkbenchError
+from workbench.execute.calling import Convention, follow
+from workbench.execute.jit.compiler import Compiler, Unit
+from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
+from workbench.execute.model import Executor, Run, RunOptions, Timing, Unsupported
+from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature
+from workbench.ir.attributes import Array
+from workbench.ir.snapshot import Snapshot
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.trace.model import Stage, Trace
+
+#: Executes a stage's own function on its own arguments.
+_Execute = Callable[[Snapshot, Signature, Sequence[Array]], Run]
+
+
+class Runner:
+    """Thread-safe. Leaving the `with` block ends its workers.
+
+    A stage that cannot be run gives an "unsupported" Run. Only wrong inputs and a wrong entry raise.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        toolchain: Toolchain | None,
+        entry: str | None,
+        options: RunOptions,
+        monitor: Monitor,
+    ) -> None:
+        self.trace, self.options = trace, options
+        self._entry, self._monitor = entry, monitor
+        self._compiler = Compiler(toolchain, monitor)
+        self._lock = threading.Lock()
+        self._conventions: dict[str, list[Convention | Unsupported]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._compiler.close()
+
+    @cached_property
+    def _first(self) -> tuple[int, Snapshot]:
+        for position, stage in enumerate(self.trace.stages):
+            if stage.ir and stage.ir.tree:
+                return position, stage.ir
+        raise NotRunnable("No toolchain here can read the module, so it cannot be run.")
+
+    @cached_property
+    def signature(self) -> Signature:
+        """That of the first stage with an op tree. Raises NotRunnable if there is nothing to call."""
+        return find_signature(self._first[1], self._entry)
+
+    def signature_of(self, entry: str) -> Signature:
+        return find_signature(self._first[1], entry)
+
+    def run(
+        self,
+        stage: int,
+        inputs: Sequence[object],
+        options: RunOptions | None = None,
+        *,
+        alternative: bool = False,
+    ) -> Run:
+        """In the JIT. With `alternative`, through the second reference lowering."""
+        chosen = options or self.options
+        values = check_inputs(self.signature, inputs)
+        workload = tuple(value.shape if value.ndim else value.tobytes() for value in values)
+
+        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            unit = Unit.of(ir, [own.entry], chosen, alternative)
+            return self._compiler.run(unit, own, arguments, chosen, workload)
+
+        return self._call("jit", stage, self.signature, values, chosen, execute)
+
+    def interpret(
+        self, stage: int, inputs: Sequence[object], options: RunOptions | None = None, **keywords: Any
+    ) -> Run:
+        """In the interpreter, which gets the keywords."""
+        from workbench.execute.interpreter import interpret
+
+        chosen = options or self.options
+
+        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            return interpret(ir, own.entry, arguments, chosen, monitor=self._monitor, **keywords)
+
+        values = check_inputs(self.signature, inputs)
+        return self._call(
+            "interpreter", stage, self.signature, values, chosen, execute, bool(keywords.get("widen"))
+        )
+
+    def time(
+        self,
+        stage: int,
+        inputs: Sequence[object],
+        warmup: int = 1,
+        repeats: int = 5,
+        options: RunOptions | None = None,
+    ) -> Timing:
+        """Optimised and without guards. Each call gets the same inputs."""
+        with self.process(stage, [self.signature.entry], options, timed=True) as process:
+            return process.time(self.signature.entry, inputs, warmup, repeats)
+
+    @contextmanager
+    def process(
+        self, stage: int, entries: Sequence[str], options: RunOptions | None = None, *, timed: bool = False
+    ) -> Iterator["StageProcess"]:
+        """One process in which to call several entries in order. With `timed`, optimised and without guards."""
+        signatures = {entry: self.signature_of(entry) for entry in entries}
+        with ExitStack() as cleanup:
+            yield StageProcess(self, stage, signatures, options or self.options, timed, cleanup)
+
+    def _stage(self, index: int) -> Stage:
+        if not 0 <= index < len(self.trace.stages):
+            raise WorkbenchError(
+                f"There is no stage {index}. The stages are 0 to {len(self.trace.stages) - 1}."
+            )
+        return self.trace.stages[index]
+
+    def _call(
+        self,
+        executor: Executor,
+        index: int,
+        signature: Signature,
+        values: Sequence[Array],
+        options: RunOptions,
+        execute: _Execute,
+        widened: bool = False,
+    ) -> Run:
+        stage = self._stage(index)
+        try:
+            if stage.ir is None or stage.status == "verifier":
+                raise Unsupported("this stage has no module" if stage.ir is None else "this stage is invalid")
+            convention = self._convention(index, signature)
+            sizes = self._result_sizes(convention, values, options) if convention.needs_sizes else ()
+            run = execute(stage.ir, convention.signature, convention.arguments(values, sizes, options.fill))
+            return convention.translate(run, values, widened)
+        except Unsupported as problem:
+            return problem.as_run(executor)
+
+    def _convention(self, index: int, signature: Signature) -> Convention:
+        first = self._first[0]
+        if index < first:
+            raise Unsupported("no toolchain here can read this stage")
+        with self._lock:
+            known = self._conventions.setdefault(signature.entry, [Convention.first(signature)])
+            for position in range(first + len(known), index + 1):
+                # A log may lack a dump, or hold one that cannot be read. The next is compared with the last good one.
+                last = next(p for p in reversed(range(len(known))) if self._is_known(known[p], first + p))
+                good, before, after = (
+                    known[last],
+                    self.trace.stages[first + last].ir,
+                    self.trace.stages[position].ir,
+                )
+                assert isinstance(good, Convention) and before
+                try:
+                    known.append(follow(good, before, after, first + last) if after else good)
+                except Unsupported as problem:
+                    known.append(problem)
+            found = known[index - first]
+        if isinstance(found, Unsupported):
+            raise Unsupported(found.reason, found.blocker)
+        return found
+
+    def _is_known(self, convention: Convention | Unsupported, index: int) -> bool:
+        return isinstance(convention, Convention) and self.trace.stages[index].ir is not None
+
+    def _result_sizes(
+        self, convention: Convention, values: Sequence[Array], options: RunOptions
+    ) -> Sequence[Array]:
+        """The results of the last stage that still returned them, since the caller must now allocate them."""
+
+        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            return self._compiler.run(Unit.of(ir, [own.entry], options), own, arguments, options, object())
+
+        run = self._call("jit", convention.sizing_stage or 0, convention.original, values, options, execute)
+        if run.status != "ok":
+            raise Unsupported(
+                f"only stage {convention.sizing_stage} knows the sizes of the results, and it does not run"
+            )
+        return run.results
+
+
+class StageProcess:
+    """Calls the entries of one stage. Globals keep their values from call to call, until one fails."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        stage: int,
+        signatures: dict[str, Signature],
+        options: RunOptions,
+        timed: bool,
+        cleanup: ExitStack,
+    ) -> None:
+        self._runner, self._stage, self._signatures = runner, stage, signatures
+        self._options, self._timed, self._cleanup = options, timed, cleanup
+        self._program: Program | None = None
+        self._failed = False
+
+    def call(self, entry: str, inputs: Sequence[object]) -> Run:
+        return self.time(entry, inputs, warmup=0, repeats=1).run
+
+    def time(self, entry: str, inputs: Sequence[object], warmup: int = 1, repeats: int = 5) -> Timing:
+        if entry not in self._signatures:
+            raise WorkbenchError(
+                f"@{entry} is not among the entries of this process: {', '.join(self._signatures)}."
+            )
+        if warmup < 0 or repeats < 1:
+            raise WorkbenchError("Timing needs at least one repeat, and a warm-up of zero or more.")
+        timings: list[Timing] = []
+
+        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            if self._failed:
+                raise Unsupported("an earlier call ended the process")
+            timings.append(
+                self._compiled(ir).call(own, arguments, self._options, repeats=warmup + repeats, keep=True)
+            )
+            return timings[0].run
+
+        signature = self._signatures[entry]
+        run = self._runner._call(
+            "jit", self._stage, signature, check_inputs(signature, inputs), self._options, execute
+        )
+        self._failed |= run.status != "ok" and self._program is not None
+        return replace(timings[0], run=run, seconds=timings[0].seconds[warmup:]) if timings else Timing(run)
+
+    def _compiled(self, ir: Snapshot) -> Program:
+        if self._program is None:
+            unit = Unit.of(ir, list(self._signatures), self._options)
+            build = TIMED if self._timed else FAST if unit.is_heavy else FAST_CHECKED
+            opened = self._runner._compiler.program(unit, build, self._options, reuse=False)
+            self._program = self._cleanup.enter_context(opened)
+        return self._program

@@ -1,0 +1,103 @@
+"""The two steps of execution that need MLIR: lowering a module, and compiling the result."""
+
+import glob
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.toolchain.bindings import BindingsToolchain
+from workbench.toolchain.choose import default_toolchain
+from workbench.toolchain.model import Limits, Pass
+from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.process import ProcessDied, describe_exit, run_program
+from workbench.toolchain.session import Session
+
+_OPT_FLAGS = (
+    "--mlir-disable-threading",
+    "--verify-each=false",
+    "--mlir-print-debuginfo",
+    "--mlir-print-local-scope",
+    "--mlir-print-op-on-diagnostic=false",
+    # Versions disagree on how booleans are packed in hex.
+    "--mlir-print-elementsattrs-with-hex-if-larger=-1",
+)
+_OPENMP_NAMES = ("libomp.so.5", "libomp.so", "libomp.dylib", "libiomp5.so")
+_OPENMP_FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/lib/llvm-*/lib", "/usr/local/lib")
+
+
+class LoweringFailed(Exception):
+    """Holds MLIR's errors, one a line, each after its location."""
+
+
+def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limits, monitor: Monitor) -> str:
+    """The module after `passes`, in custom form with locations. Only the result has to be valid."""
+    pipeline = print_pipeline(passes)
+    try:
+        if isinstance(toolchain, BindingsToolchain):
+            with toolchain.session(limits, monitor) as session:
+                lowered, output = session.call("jit.engine.lower", text=text, pipeline=pipeline)
+        else:
+            spec = toolchain.spec
+            argv = [
+                os.path.expanduser(spec.opt or ""),
+                *spec.opt_args,
+                *_OPT_FLAGS,
+                f"--pass-pipeline={pipeline}",
+            ]
+            done = run_program(argv, limits, monitor, text.encode())
+            if done.code < 0:
+                raise ProcessDied("crash", describe_exit(done.code), done.stderr)
+            lowered, output = (
+                not done.code,
+                done.stderr if done.code else done.stdout.decode(errors="replace"),
+            )
+    except ProcessDied as death:
+        raise LoweringFailed(f"error: {toolchain.info.name} {death.ending}") from None
+    if not lowered:
+        raise LoweringFailed(output)
+    return str(output)
+
+
+def engine_for(toolchain: Toolchain) -> BindingsToolchain:
+    """The bindings whose ExecutionEngine compiles what `toolchain` has lowered."""
+    return (
+        toolchain if isinstance(toolchain, BindingsToolchain) and toolchain.has_jit else default_toolchain()
+    )
+
+
+def openmp_library() -> str | None:
+    """LLVM's OpenMP runtime, wherever it is installed."""
+    listed = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    conda = [os.path.join(os.environ["CONDA_PREFIX"], "lib")] if "CONDA_PREFIX" in os.environ else []
+    folders = [
+        *map(glob.escape, filter(None, listed + conda)),
+        *_OPENMP_FOLDERS,
+        "/opt/homebrew/opt/libomp/lib",
+    ]
+    paths = (path for folder in folders for name in _OPENMP_NAMES for path in glob.glob(f"{folder}/{name}"))
+    return next(paths, None)
+
+
+class Engine:
+    """A worker that holds one compiled module. Its methods raise ProcessDied if the worker dies."""
+
+    def __init__(self, bindings: BindingsToolchain, limits: Limits, monitor: Monitor) -> None:
+        self._session: Session = bindings.session(limits, monitor)
+
+    def build(self, **module: Any) -> tuple[str, str]:
+        """See `worker.jit.engine.build`."""
+        problem, subject = self._session.call("jit.engine.build", **module)
+        return problem, self._session.printed + subject if problem == "module" else subject
+
+    def call(
+        self, request: dict[str, Any], settings: dict[str, Any], seconds: float, keep: bool
+    ) -> dict[str, Any]:
+        """See `worker.jit.engine.call`. The worker itself keeps to the time limit, and so outlives it."""
+        arguments = {"request": request, "settings": settings, "seconds_limit": seconds, "keep": keep}
+        reply: dict[str, Any] = self._session.call("jit.engine.call", seconds=seconds + 60, **arguments)  # type: ignore[arg-type]
+        return reply
+
+    def close(self) -> None:
+        self._session.close()

@@ -1,0 +1,1 @@
+"""Compiles a module in the LLVM dialect, and calls it in forks of the worker, under guard. POSIX only."""
