@@ -1,6 +1,5 @@
 """The `workbench` command."""
 
-
 import sys
 
 INTERNAL_ERROR = 70
@@ -18,5 +17,7 @@ def main() -> None:
     except Exception:
         # Exit 1 would read as a verdict.
         sys.excepthook(*sys.exc_info())
-        print("error: this is a bug in the workbench. Please report it with the lines above.", file=sys.stderr)
+        print(
+            "error: this is a bug in the workbench. Please report it with the lines above.", file=sys.stderr
+        )
         sys.exit(INTERNAL_ERROR)

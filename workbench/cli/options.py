@@ -8,17 +8,25 @@ from typer import Option
 Opt = Annotated[str | None, Option("--opt", metavar="BINARY", help="Use this *-opt binary.")]
 OptArgs = Annotated[
     list[str] | None,
-    Option("--opt-arg", metavar="ARG", help="An argument for each run of the binary, such as a plugin. Repeatable."),
+    Option(
+        "--opt-arg",
+        metavar="ARG",
+        help="An argument for each run of the binary, such as a plugin. Repeatable.",
+    ),
 ]
 Bindings = Annotated[str | None, Option("--bindings", metavar="PACKAGE", help="Use this bindings package.")]
 Python = Annotated[str | None, Option("--python", metavar="EXE", help="The Python that has the bindings.")]
 Setup = Annotated[
     str | None,
-    Option("--setup", metavar="FILE.py:NAME", help="A function that registers dialects and passes in a Context."),
+    Option(
+        "--setup", metavar="FILE.py:NAME", help="A function that registers dialects and passes in a Context."
+    ),
 ]
 Timeout = Annotated[
     float | None,
-    Option("--timeout", metavar="SECONDS", help="The limit for one pass, or one run of a stage. Default: 60."),
+    Option(
+        "--timeout", metavar="SECONDS", help="The limit for one pass, or one run of a stage. Default: 60."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option("--report", metavar="F.html", help="Write the one-file HTML report.")]

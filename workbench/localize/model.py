@@ -7,6 +7,7 @@ from typing import Any, Literal
 from workbench.execute.model import Executor, Fault, Run, RunOptions
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
+from workbench.localize.shape_model import ShapeExplanation
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
 from workbench.trace.model import Trace
 
@@ -113,6 +114,8 @@ class Finding:
     #: The first is the op to look at.
     places: tuple[Place, ...] = ()
     fault: Fault | None = None
+    #: For a verifier error: the shapes around the op.
+    shapes: ShapeExplanation | None = None
     mismatches: tuple[Mismatch, ...] = ()
     #: Why we believe it, in sentences.
     evidence: tuple[str, ...] = ()

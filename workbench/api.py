@@ -1,0 +1,187 @@
+"""The public functions, and Case."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Unpack
+
+from workbench.demos import demo_job
+from workbench.errors import WorkbenchError
+from workbench.execute.model import Executor
+from workbench.ir.attributes import Array
+from workbench.ir.locations import OpRef
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import OpTree
+from workbench.localize import inspect
+from workbench.localize.jobs import Options, make_checks, make_job
+from workbench.localize.model import Checks, Finding, Job, Mark, Triage
+from workbench.localize.triage import run_job
+from workbench.toolchain.capture import Captured
+from workbench.toolchain.capture import capture as capture_runs
+from workbench.toolchain.model import Command, Diagnostic, Status
+from workbench.toolchain.pipeline import PipelineLike
+from workbench.views.as_json import triage_json
+from workbench.views.text import triage_text
+from workbench.widgets.progress import notebook_progress
+
+
+def triage(module: object, pipeline: "PipelineLike | None" = None, **options: Unpack[Options]) -> "Case":
+    """Step `module` through `pipeline`, run the stages, and name the pass at fault.
+
+    `module` is a path, text, bytecode or a bindings Module; or a dump log, crash reproducer or lit test,
+    which bring their own pipeline. The main options are `inputs`, `expect`, `entry`, `opt`, `bindings`
+    and `timeout`.
+    """
+    return _run(make_job(module, pipeline, **options))
+
+
+def demo(name: str) -> "Case":
+    """Triage a pipeline with a planted fault, such as "transpose" or "garbage"."""
+    return _run(demo_job(name))
+
+
+@contextmanager
+def capture(**options: Unpack[Options]) -> Iterator[Sequence["Case"]]:
+    """Record each `PassManager.run` inside the block. A case is triaged, with `options`, when first looked at."""
+    checks = make_checks(options)
+    with capture_runs() as records:
+        yield _CapturedCases(records, checks)
+
+
+class _CapturedCases(Sequence["Case"]):
+    def __init__(self, records: list[Captured], checks: Checks) -> None:
+        self._records, self._checks = records, checks
+        self._cases: dict[int, Case] = {}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[number] for number in chosen]
+        if chosen not in self._cases:
+            record = self._records[chosen]
+            job = Job(record.source, record.passes, None, record.spec, self._checks.run.limits, self._checks)
+            self._cases[chosen] = _run(job)
+        return self._cases[chosen]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} captured runs of a PassManager>"
+
+
+def _run(job: Job) -> "Case":
+    with notebook_progress() as monitor:
+        return Case(run_job(job, monitor))
+
+
+class Case:
+    """One triage. As the value of a notebook cell, it is the workbench."""
+
+    def __init__(self, triage: Triage) -> None:
+        self.triage = triage
+
+    @property
+    def finding(self) -> Finding:
+        return self.triage.finding
+
+    @cached_property
+    def stages(self) -> tuple["Stage", ...]:
+        """Stage 0 is the input, and stage n the module after the nth pass."""
+        return tuple(Stage(self.triage, stage.index) for stage in self.triage.trace.stages)
+
+    def json(self) -> dict[str, Any]:
+        """The object that `workbench triage --json` prints."""
+        return triage_json(self.triage)
+
+    def markdown(self) -> str:
+        """The text for an issue."""
+        from workbench.views.markdown import markdown
+
+        return markdown(self.triage)
+
+    def report(self, path: str | os.PathLike[str], *, include_data: bool = False) -> Path:
+        """Write one HTML file that works offline. Weights and inputs go in only with `include_data`."""
+        from workbench.views.report import write_report
+
+        write_report(self.triage, Path(path), include_data=include_data)
+        return Path(path)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a bundle, which `load` opens. It holds the weights and the inputs."""
+        from workbench.replay.bundle import save_bundle
+
+        save_bundle(self.triage, Path(path))
+        return Path(path)
+
+    def __repr__(self) -> str:
+        return triage_text(self.triage)
+
+    def _repr_mimebundle_(self, **keywords: Any) -> Any:
+        from workbench.widgets.case_view import CaseView
+
+        return CaseView(self.triage)._repr_mimebundle_(**keywords)
+
+    def _ipython_display_(self) -> None:
+        from workbench.widgets.case_view import CaseView
+
+        CaseView(self.triage)._ipython_display_()
+
+
+class Stage:
+    """The module after one pass."""
+
+    def __init__(self, triage: Triage, index: int) -> None:
+        self._triage, self._stage = triage, triage.trace.stages[index]
+        self.index = index
+        #: The pass's name, or "input".
+        self.name: str = self._stage.name
+        self.status: Status = self._stage.status
+        self.changed: bool = self._stage.changed
+        self.mark: Mark = triage.checks[index].mark
+        #: The time that the pass took.
+        self.seconds: float | None = self._stage.seconds
+        self.diagnostics: tuple[Diagnostic, ...] = self._stage.diagnostics
+        self.stderr: str = self._stage.stderr
+        self.statistics: Mapping[str, int] = dict(self._stage.statistics)
+
+    @property
+    def _ir(self) -> Snapshot:
+        if self._stage.ir is None:
+            cause = f"{self.name} {self._stage.ending}" if self._stage.ending else "the log has no dump of it"
+            raise WorkbenchError(f"Stage {self.index} has no module: {cause}. Look at the stage before it.")
+        return self._stage.ir
+
+    @property
+    def text(self) -> str:
+        """The IR, with large constants elided. Empty if the pass left no module."""
+        return self._stage.ir.text if self._stage.ir else ""
+
+    @property
+    def tree(self) -> OpTree | None:
+        """The ops. None for text that no toolchain here can read."""
+        return self._stage.ir.tree if self._stage.ir else None
+
+    def source(self) -> str:
+        """The IR with its constants, for any MLIR tool to read."""
+        return self._ir.source()
+
+    def run(self, *arrays: object, executor: Executor | None = None) -> inspect.Outputs:
+        """Run this stage on `arrays`, or on the inputs of the triage, or on seeded ones."""
+        with notebook_progress() as monitor:
+            return inspect.run_outputs(self._triage, self.index, arrays, executor, monitor)
+
+    def value(self, name: str | int) -> Array:
+        """An intermediate value on the inputs of the triage, by its name in `text`, such as "%3", or its line."""
+        with notebook_progress() as monitor:
+            op, result = inspect.find_value(self._ir, name)
+            return inspect.fetch_value(self._triage, OpRef(self.index, op), monitor)[result]
+
+    def command(self, folder: str | os.PathLike[str] = ".") -> Command:
+        """Write the IR before this pass into `folder`, and give the command that runs the pass on it."""
+        return inspect.pass_command(self._triage, self.index, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"<Stage {self.index}: {self.name}, {self.mark}>"

@@ -1,0 +1,107 @@
+"""`workbench triage`, `trace` and `demo`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from workbench.cli import options
+from workbench.cli.output import check_writable, finish, progress
+
+Input = Annotated[
+    str, Argument(metavar="INPUT", help="A module, dump log, crash reproducer or lit test; - for stdin.")
+]
+Pipeline = Annotated[
+    str | None,
+    Option("--pipeline", "-p", metavar="TEXT|FILE", help="MLIR's textual form, or flags as in a shell."),
+]
+Chunk = Annotated[int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1.")]
+Memory = Annotated[int | None, Option(metavar="MIB", help="The memory limit of a worker. Default: 8192.")]
+
+
+def triage(
+    context: Context,
+    module: Input,
+    pipeline: Pipeline = None,
+    opt: options.Opt = None,
+    opt_arg: options.OptArgs = None,
+    bindings: options.Bindings = None,
+    python: options.Python = None,
+    setup: options.Setup = None,
+    chunk: Chunk = None,
+    entry: Annotated[str | None, Option(metavar="NAME", help="The function to call.")] = None,
+    inputs: Annotated[
+        list[Path] | None, Option(metavar="F.npz", help="Its arguments, in file order. Default: seeded sets.")
+    ] = None,
+    expect: Annotated[
+        list[Path] | None, Option(metavar="F.npz", help="Its right outputs. Default: those of stage 0.")
+    ] = None,
+    rtol: Annotated[float | None, Option(help="A fixed relative tolerance for floats.")] = None,
+    atol: Annotated[float | None, Option(help="A fixed absolute tolerance for floats.")] = None,
+    every: Annotated[bool, Option("--all", help="Run every changed stage, however long it takes.")] = False,
+    seed: Annotated[int, Option(help="The seed of generated inputs.")] = 0,
+    lowering: Annotated[
+        str | None, Option(metavar="TEXT|FILE", help="Passes that lower your own dialects before a run.")
+    ] = None,
+    shared_lib: Annotated[
+        list[Path] | None, Option(metavar="F.so", help="A library that the compiled code needs. Repeatable.")
+    ] = None,
+    timeout: options.Timeout = None,
+    memory: Memory = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    save: options.Save = None,
+) -> None:
+    """Step through a pipeline, run its stages, and name the pass at fault."""
+    from workbench.localize.jobs import make_job
+    from workbench.localize.triage import run_job
+
+    check_writable(report, save)
+    job = make_job(
+        sys.stdin.buffer.read() if module == "-" else Path(module),
+        pipeline,
+        execute=context.info_name != "trace",
+        opt=opt,
+        opt_args=opt_arg or (),
+        bindings=bindings,
+        python=python,
+        setup=setup,
+        chunk=chunk,
+        entry=entry,
+        inputs=inputs or None,
+        expect=expect or None,
+        rtol=rtol,
+        atol=atol,
+        all=every,
+        seed=seed,
+        lowering=lowering,
+        shared_libs=shared_lib or (),
+        timeout=timeout,
+        memory_mb=memory,
+    )
+    with progress() as monitor:
+        result = run_job(job, monitor)
+    finish(result, as_json, report, save)
+
+
+def demo(
+    name: Annotated[str, Argument(metavar="NAME", help="Leave it out for the list.")] = "",
+    as_json: options.Json = False,
+    report: options.Report = None,
+    save: options.Save = None,
+) -> None:
+    """Triage a pipeline with a planted fault."""
+    from workbench.demos import DEMOS, demo_job
+    from workbench.localize.triage import run_job
+
+    if not name:
+        print("\n".join(f"{key:<13} {entry.story}" for key, entry in DEMOS.items()))
+        return
+    check_writable(report, save)
+    job = demo_job(name)
+    if not as_json:
+        print(f"Demo: {DEMOS[name].story} The fault is planted.\n")
+    with progress() as monitor:
+        result = run_job(job, monitor)
+    finish(result, as_json, report, save)

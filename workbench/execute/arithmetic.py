@@ -1,0 +1,105 @@
+"""What kind of float arithmetic a module does, as far as its ops show."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workbench.ir.tree import Op, OpTree
+from workbench.ir.types import dtype_of, element_type, is_float
+
+_ADDS = frozenset(("addf", "subf", "fma", "fadd", "fsub", "add", "sub", "fmuladd"))
+_ROUNDS = _ADDS | {"mulf", "divf", "truncf", "fmul", "fdiv", "fptrunc", "mul", "sitofp", "uitofp"}
+_SUMS = ("reduc", "contract", "matmul", "conv", "dot", "pool", "softmax", "outerproduct", "scan", "atomic")
+_LOOPS = ("linalg.", "scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel", "omp.")
+_APPROXIMATE = ("math", "complex", "tosa", "stablehlo")
+_EXACT_ON_INTEGERS = frozenset(("math.fma", "math.absf", "math.absi"))
+#: So many additions in straight-line code are taken for an unrolled sum.
+_UNROLLED_SUM = 4
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    #: The spacing at 1.0 of the coarsest float type that it rounds to, and that it adds in. 0 without floats.
+    epsilon: float
+    sum_epsilon: float
+    #: Whether it sums floats, so that the order of operations matters.
+    sums: bool
+    #: Whether it calls functions such as exp, which a pass may approximate.
+    transcendental: bool
+    #: Whether small integers stay small integers all the way.
+    integral: bool
+    fastmath: bool
+
+
+def float_info(dtype: np.dtype[Any]) -> Any:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
+def epsilon(dtype: np.dtype[Any]) -> float:
+    """The spacing of a float or complex type at 1.0. 0 for integers."""
+    return 0.0 if dtype.kind in "biu" else float(float_info(dtype).eps)
+
+
+def type_epsilon(type_: str) -> float:
+    element = element_type(type_).removeprefix("complex<").removesuffix(">")
+    dtype = dtype_of(element) if is_float(element) else None
+    return 0.0 if dtype is None else epsilon(dtype)
+
+
+def arithmetic_of(tree: OpTree) -> Arithmetic:
+    spacing = {
+        type_: type_epsilon(type_) for type_ in {v.type for op in tree.ops for v in op.results + op.operands}
+    }
+    floats = [op for op in tree.ops if any(spacing[value.type] for value in op.results + op.operands)]
+    adds = [op for op in floats if op.name.rpartition(".")[2] in _ADDS]
+    branches = any(op.successors for op in tree.ops)
+    sums = (
+        len(adds) >= _UNROLLED_SUM
+        or any(word in op.name for op in floats for word in _SUMS)
+        or any(branches or any(around.name.startswith(_LOOPS) for around in op.ancestors()) for op in adds)
+    )
+    transcendental = any(
+        op.name not in _EXACT_ON_INTEGERS
+        and (op.dialect in _APPROXIMATE or "call" in op.name or "intr" in op.name)
+        for op in floats
+    )
+    divides = any("div" in op.name or "softmax" in op.name for op in floats)
+    fastmath = any("<none>" not in op.attributes.get("fastmath", "<none>") for op in floats)
+    finest = min(filter(None, spacing.values()), default=0)
+
+    def coarsest(ops: list[Op]) -> float:
+        return max([finest, *(spacing[value.type] for op in ops for value in op.results)])
+
+    summing = [*adds, *(op for op in floats if any(word in op.name for word in _SUMS) and not op.regions)]
+    rounding = [op for op in floats if op.name.rpartition(".")[2] in _ROUNDS or op.dialect in _APPROXIMATE]
+    return Arithmetic(
+        coarsest(rounding + summing),
+        coarsest(summing),
+        sums,
+        transcendental,
+        not (transcendental or divides),
+        fastmath,
+    )
+
+
+def narrowed_ops(before: OpTree, after: OpTree) -> list[Op]:
+    """Ops of `after` that round to a coarser type than their like in `before` did. Additions first."""
+
+    def kind(op: Op) -> tuple[str, float] | None:
+        name = op.name.rpartition(".")[2]
+        rounds = name in _ROUNDS or any(word in op.name for word in _SUMS)
+        spacing = type_epsilon(op.results[0].type) if rounds and op.results else 0
+        family = "add" if name in _ADDS or name not in _ROUNDS else "trunc" if "trunc" in name else "other"
+        return (family, spacing) if spacing else None
+
+    old, new = (Counter(filter(None, map(kind, tree.ops))) for tree in (before, after))
+    finest = min((spacing for _, spacing in old), default=math.inf)
+    found = [op for op in after.ops if (key := kind(op)) and key[1] > finest and new[key] > old[key]]
+    # Unrolling multiplies all kinds alike, and narrowing takes from a finer kind or brings a new one.
+    fewer = any(new[key] < count for key, count in old.items())
+    found = [op for op in found if fewer or not old[kind(op) or ("", 0)]]
+    return sorted(found, key=lambda op: (kind(op) or ("",))[0])

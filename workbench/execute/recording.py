@@ -1,0 +1,170 @@
+"""Records the values of an interpreted run: those of every step of a function, or those of one op."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from workbench.execute.interpreter import Listener, Seen
+from workbench.ir.attributes import Array
+from workbench.ir.tree import Op, Value
+
+MAX_RECORDED_BYTES = 2 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """A result of an op, or a buffer as an op left it."""
+
+    step: "Step"
+    array: Array
+    #: Which elements nothing has defined, if any.
+    undefined: Array | None = None
+    #: For a buffer: the op that last wrote each element.
+    writers: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The last execution of an op that stands directly in the function."""
+
+    op: Op
+    order: int
+    #: For each value that it takes from outside, what that was. None for an argument of the function.
+    inputs: list[Product | None]
+    products: list[Product] = field(default_factory=list)
+
+
+def _is_buffer(value: Value) -> bool:
+    return value.type.startswith("memref<")
+
+
+def _underlying(value: Value) -> Value:
+    """The buffer that a view is of."""
+    while isinstance(op := value.owner, Op) and op.operands and not op.regions and _is_buffer(op.operands[0]):
+        if op.dialect != "memref" or "alloc" in op.name:
+            break
+        value = op.operands[0]
+    return value
+
+
+def outer_values(op: Op) -> list[Value]:
+    """Its operands, then what its regions take from outside."""
+    inside = set(op.walk())
+    used = dict.fromkeys(value for inner in op.walk() if inner is not op for value in inner.operands)
+    definers = {
+        value: value.owner if isinstance(value.owner, Op) else value.owner and value.owner.parent
+        for value in used
+    }
+    return [*op.operands, *(value for value in used if definers[value] not in inside)]
+
+
+class StepRecorder(Listener):
+    track_writers = True
+
+    def __init__(self, function: Op) -> None:
+        self.function = function
+        self.steps: dict[Op, Step] = {}
+        #: What the function's buffer arguments hold at the end.
+        self.final: list[Product | None] = []
+        self.overflowed = False
+        self._arguments = [value for value in function.regions[0].blocks[0].arguments if _is_buffer(value)]
+        self._buffers: dict[Value, Seen] = {}
+        self._latest: dict[Value, Product] = {}
+        self._earlier: dict[Value, bytes] = {}
+        self._outer: dict[Op, list[Value]] = {}
+        self._count = self._bytes = 0
+
+    def wants(self, op: Op) -> bool:
+        return op.parent is self.function or any(value in self._arguments for value in op.operands)
+
+    def before(self, op: Op, operands: Sequence[Seen]) -> None:
+        for value, seen in zip(op.operands, operands, strict=True):
+            if value in self._arguments and value not in self._buffers:
+                self._remember(value, seen)
+
+    def after(self, op: Op, operands: Sequence[Seen], results: Sequence[Seen]) -> None:
+        if op.parent is not self.function or self.overflowed:
+            return
+        step = self._begin(op)
+        for value, seen in zip(op.results, results, strict=True):
+            if seen.is_buffer and _underlying(value) is value:
+                self._remember(value, seen)
+            if not seen.is_buffer or op.regions or "call" in op.name or "global" in op.name:
+                self._produce(step, value, seen)
+        for value in dict.fromkeys(_underlying(value) for value in self._outer[op] if _is_buffer(value)):
+            buffer = self._buffers.get(value)
+            if buffer and (content := _content(buffer)) != self._earlier[value]:
+                self._earlier[value] = content
+                self._produce(step, value, buffer)
+
+    def finished(self, results: Sequence[Seen], buffers: dict[int, Seen]) -> None:
+        for op in self.function.children():
+            if op.name.endswith("return"):
+                self._begin(op)
+        self.final = [self._latest.get(value) for value in self._arguments]
+
+    def _begin(self, op: Op) -> Step:
+        if op not in self._outer:
+            self._outer[op] = outer_values(op)
+        self._count += 1
+        self.steps[op] = Step(op, self._count, [self._latest.get(_underlying(v)) for v in self._outer[op]])
+        return self.steps[op]
+
+    def _remember(self, value: Value, seen: Seen) -> None:
+        self._buffers[value], self._earlier[value] = seen, _content(seen)
+
+    def _produce(self, step: Step, value: Value, seen: Seen) -> None:
+        array = seen.array()
+        if array is not None:
+            self._bytes += array.nbytes * (4 if seen.is_buffer else 1)
+            self.overflowed = self._bytes > MAX_RECORDED_BYTES
+            kept = array.copy() if seen.is_buffer else array
+            step.products.append(Product(step, kept, seen.undefined(), seen.writers()))
+            self._latest[value] = step.products[-1]
+
+
+def _content(buffer: Seen) -> bytes:
+    """A digest of its bytes, and of which are defined."""
+    digest = hashlib.sha1(usedforsecurity=False)
+    for array in (buffer.array(), buffer.undefined()):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.digest()
+
+
+class ValueRecorder(Listener):
+    """The results of one op when it last ran. For an op without results, the buffers that it used."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.arrays: tuple[Array, ...] | None = None
+        self._inside = set() if op.results else set(op.walk())
+        self._wanted = [value for value in outer_values(op) if _is_buffer(value)]
+        self._buffers: dict[Value, Seen] = {}
+        #: Buffers among its results are shown as they are when their last user has run.
+        self._result_buffers: Sequence[Seen] = ()
+
+    def wants(self, op: Op) -> bool:
+        uses_buffer = any(_is_buffer(value) for value in op.operands)
+        return op is self.op or (uses_buffer and (op in self._inside or "dealloc" in op.name))
+
+    def before(self, op: Op, operands: Sequence[Seen]) -> None:
+        if op in self._inside:
+            self._buffers.update(zip(op.operands, operands, strict=True))
+        if "dealloc" in op.name:
+            self._keep(self._result_buffers)
+
+    def after(self, op: Op, operands: Sequence[Seen], results: Sequence[Seen]) -> None:
+        if op is self.op:
+            buffers = [
+                self._buffers[value] for value in dict.fromkeys(self._wanted) if value in self._buffers
+            ]
+            self._keep(results or buffers or operands)
+            self._result_buffers = results if any(seen.is_buffer for seen in results) else ()
+
+    def finished(self, results: Sequence[Seen], buffers: dict[int, Seen]) -> None:
+        self._keep(self._result_buffers)
+
+    def _keep(self, values: Sequence[Seen]) -> None:
+        arrays = [seen.array() for seen in values]
+        if arrays and all(array is not None for array in arrays):
+            self.arrays = tuple(array.copy() for array in arrays if array is not None)

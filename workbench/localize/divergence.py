@@ -1,0 +1,110 @@
+"""Follows a wrong output back, value by value, to the step whose inputs are still right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.execute.recording import Product, Step, StepRecorder
+from workbench.ir.attributes import Array
+from workbench.ir.tree import Op, OpTree
+from workbench.ir_diff.model import Diff
+from workbench.localize.tolerance import Yardstick, relative_error
+
+#: Intermediate values have no float64 yardstick of their own, so only a gross error counts.
+_SLACK = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Divergence:
+    op: Op
+    #: The op that last wrote a wrong element, if the wrong value is a buffer.
+    store: int | None
+    #: Relative errors: of its output, and the largest among its inputs.
+    error: float
+    inherited: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    new: Product
+    old: Product
+    wrong: Array
+    error: float
+
+
+class ValueMatcher:
+    """Pairs the values of a wrong run with those of the right run of the stage before."""
+
+    def __init__(
+        self, old: StepRecorder, new: StepRecorder, old_tree: OpTree, diff: Diff, yardstick: Yardstick
+    ) -> None:
+        self.old, self.new = old, new
+        self.yardstick = Yardstick(yardstick.arithmetic, yardstick.fixed)
+        kept = {right: left for left, right in diff.matching.items()}
+        #: Of the steps that an op was rewritten into, only the last gives its value.
+        last: dict[Op, Op] = {}
+        self.partner: dict[Op, Step] = {}
+        for op in new.steps:
+            if op.id in kept and (step := old.steps.get(old_tree.ops[kept[op.id]])):
+                self.partner[op] = step
+            elif diff.sources.get(op.id):
+                last[old_tree.ops[diff.sources[op.id][0]]] = op
+        self.partner |= {
+            op: old.steps[source]
+            for source, op in last.items()
+            if source in old.steps and source.id not in diff.matching
+        }
+
+    def first_divergence(self) -> Divergence | None:
+        sinks = [
+            step for step in self.new.steps.values() if step.op.name.endswith(("return", "print", "call"))
+        ]
+        wrong = [
+            pair
+            for step in sinks
+            if not step.op.results
+            for pair in self._wrong_inputs(step, self.partner.get(step.op))
+        ]
+        if len(self.new.final) == len(self.old.final):
+            finals = (self._pair(new, old) for new, old in zip(self.new.final, self.old.final, strict=True))
+            wrong += [pair for pair in finals if pair and pair.wrong.any()]
+        pair = None
+        while wrong:
+            pair = min(wrong, key=lambda pair: pair.new.step.order)
+            wrong = self._wrong_inputs(pair.new.step, pair.old.step)
+        if pair is None:
+            return None
+        step, writers = pair.new.step, pair.new.writers
+        inherited = [found.error for new in step.inputs if new and (found := self._own_pair(new))]
+        store = int(writers[pair.wrong][0]) if writers is not None else -1
+        return Divergence(step.op, store if store >= 0 else None, pair.error, max(inherited, default=0))
+
+    def _wrong_inputs(self, step: Step, partner: Step | None) -> list[_Pair]:
+        """The nearest wrong values that a step depends on, seen through those that have no counterpart."""
+        alike = partner and partner.op.name == step.op.name and len(partner.inputs) == len(step.inputs)
+        slots = partner.inputs if partner and alike else [None] * len(step.inputs)
+        pending = list(zip(step.inputs, slots, strict=True))
+        found, seen = [], set()
+        while pending:
+            new, slot = pending.pop()
+            if new is None or new in seen:
+                continue
+            seen.add(new)
+            pair = self._own_pair(new) or self._pair(new, slot)
+            if pair is None:
+                pending += [(earlier, None) for earlier in new.step.inputs]
+            elif pair.wrong.any():
+                found.append(pair)
+        return found
+
+    def _own_pair(self, new: Product) -> _Pair | None:
+        partner = self.partner.get(new.step.op)
+        pairs = [pair for old in (partner.products if partner else ()) if (pair := self._pair(new, old))]
+        return min(pairs, key=lambda pair: pair.error, default=None)
+
+    def _pair(self, new: Product | None, old: Product | None) -> _Pair | None:
+        if not new or not old or (new.array.shape, new.array.dtype) != (old.array.shape, old.array.dtype):
+            return None
+        actual = new.array if old.undefined is None else np.where(old.undefined, old.array, new.array)
+        wrong = np.asarray(self.yardstick.wrong("", old.array, actual, _SLACK))
+        return _Pair(new, old, wrong, relative_error(old.array, actual))

@@ -1,0 +1,153 @@
+"""Judges one stage: what both executors see of it, on every set of inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from workbench.execute.model import Fault
+from workbench.localize.executors import Executors
+from workbench.localize.reference import Observation, Reference, State
+from workbench.localize.rounding import Rounding, explain_by_rounding
+
+#: A JIT run that takes longer is repeated with other bytes in fresh memory only where that matters.
+_QUICK_SECONDS = 0.3
+#: Sets that are there for the interpreter go to the JIT in its place only up to this number.
+_MAX_SETS_IN_JIT = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """One stage on one set of inputs."""
+
+    stage: int
+    state: State
+    reference: Reference
+    interpreted: Observation | None = None
+    compiled: Observation | None = None
+    #: A sentence, if the executors or the two reference lowerings disagree.
+    dispute: str = ""
+    rounding: Rounding | None = None
+
+    @property
+    def observations(self) -> list[Observation]:
+        return [seen for seen in (self.interpreted, self.compiled) if seen]
+
+    @property
+    def decisive(self) -> Observation:
+        """The observation that the state rests on. The interpreter's, if it has one: it says more."""
+        return next((seen for seen in self.observations if seen.state == self.state), self.observations[-1])
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.decisive.fault if self.state == "wrong" else None
+
+    def saw(self, executor: str, state: State) -> bool:
+        return any(seen.run.executor == executor and seen.state == state for seen in self.observations)
+
+
+class Probe:
+    """Remembers all that it has seen. Threads may judge different stages at once."""
+
+    def __init__(self, executors: Executors, references: Sequence[Reference]) -> None:
+        self.executors, self.references = executors, references
+        self.trace = executors.trace
+        self._known: dict[tuple[int, Reference], tuple[Judgement, bool]] = {}
+        self._not_interpretable: set[int] = set()
+
+    def judge(self, stage: int, references: Sequence[Reference] = (), thorough: bool = False) -> Judgement:
+        """Wrong if it is so on any set, else right if it is so on any."""
+        found: list[Judgement] = []
+        in_jit = 0
+        for reference in references or self.references:
+            judgement = self.judge_on(stage, reference, thorough and not found)
+            if judgement.state == "wrong":
+                return judgement
+            found.append(judgement)
+            in_jit += judgement.compiled is not None
+            cannot_run = all(seen.run.status == "unsupported" for seen in judgement.observations)
+            if cannot_run or in_jit >= _MAX_SETS_IN_JIT or judgement.decisive.run.status == "timeout":
+                break
+        right = [judgement for judgement in found if judgement.state == "right"]
+        # Agreement on blank outputs does not make up for the sets that could not be judged.
+        telling = next((judgement for judgement in right if judgement.reference.telling), None)
+        return telling or next((judgement for judgement in found if judgement.state == "unknown"), found[0])
+
+    def judge_on(self, stage: int, reference: Reference, thorough: bool = False) -> Judgement:
+        """`thorough` asks every executor, however slow, and fills fresh memory in two ways."""
+        known, was_thorough = self._known.get((stage, reference), (None, False))
+        if known is None or (thorough and not was_thorough):
+            known = self._weigh(self._observe(stage, reference, known, thorough), thorough)
+            self._known[stage, reference] = known, thorough
+        return known
+
+    def overrule(self, judgement: Judgement, state: State, dispute: str) -> None:
+        changed = replace(judgement, state=state, dispute=dispute)
+        self._known[judgement.stage, judgement.reference] = changed, True
+
+    def disputes(self) -> list[Judgement]:
+        """The first for each stage."""
+        found = {known.stage: known for known, _ in reversed(self._known.values()) if known.dispute}
+        return [found[stage] for stage in sorted(found)]
+
+    def _observe(
+        self, stage: int, reference: Reference, known: Judgement | None, thorough: bool
+    ) -> Judgement:
+        interpreted = known.interpreted if known else None
+        compiled = known.compiled if known else None
+        if stage == reference.stage:
+            interpreted, compiled = reference.seen.get("interpreter"), compiled or reference.seen.get("jit")
+        elif not interpreted and (thorough or reference.interpret) and stage not in self._not_interpretable:
+            interpreted = self.executors.interpret(stage, reference)
+            if interpreted.state == "unknown" and reference is self.references[0]:
+                self._not_interpretable.add(stage)
+        twice = thorough or (reference.seconds or 0) < _QUICK_SECONDS
+        if interpreted and interpreted.state != "unknown":
+            twice = False  # The interpreter sees uninitialised reads by itself.
+        needed = thorough or reference.both or not interpreted or interpreted.state != "right"
+        lacks_refill = (
+            compiled and compiled.varies is None and compiled.state == "right" and stage != reference.stage
+        )
+        if needed and (not compiled or (twice and lacks_refill)):
+            compiled = self.executors.compile(stage, reference, twice=twice)
+        if (
+            compiled
+            and compiled.state == "unknown"
+            and not interpreted
+            and stage not in self._not_interpretable
+        ):
+            interpreted = self.executors.interpret(stage, reference)
+        return Judgement(stage, "unknown", reference, interpreted, compiled)
+
+    def _weigh(self, judgement: Judgement, thorough: bool) -> Judgement:
+        stage, reference, compiled = judgement.stage, judgement.reference, judgement.compiled
+        by_interpreter = judgement.interpreted.state if judgement.interpreted else "unknown"
+        by_jit = compiled.state if compiled else "unknown"
+        if by_jit == "wrong" and by_interpreter != "wrong" and (thorough or by_interpreter == "right"):
+            second = self.executors.compile(stage, reference, twice=True, alternative=True)
+            if second.state == "right":
+                dispute = f"Stage {stage} is wrong after our usual reference lowering, but right after the second one."
+                return replace(judgement, state="right", compiled=second, dispute=dispute)
+        if (by_interpreter, by_jit) == ("right", "wrong"):
+            assert compiled
+            rounding = (
+                explain_by_rounding(self.executors, stage, reference, compiled)
+                if not compiled.fault
+                else None
+            )
+            dispute = (
+                f"At stage {stage} the interpreter is right and the JIT is not, so a pass of the reference "
+                "lowering may be faulty."
+            )
+            close = rounding and not rounding.narrowed and not reference.mismatches(compiled.run, 4)
+            return replace(judgement, state="right", dispute="" if close else dispute)
+        if by_interpreter != "wrong" and by_jit != "wrong":
+            return replace(judgement, state="right" if "right" in (by_interpreter, by_jit) else "unknown")
+        wrong = replace(judgement, state="wrong")
+        rounding = explain_by_rounding(self.executors, stage, reference, wrong.decisive)
+        if rounding and rounding.harmless:
+            return replace(judgement, state="right", rounding=rounding)
+        # Compiled code can be right by luck where it is undefined, but not where it is defined.
+        if by_jit == "right" and not wrong.fault:
+            return replace(
+                judgement, dispute=f"At stage {stage} the JIT is right and the interpreter is not."
+            )
+        return replace(wrong, rounding=rounding)

@@ -1,0 +1,108 @@
+"""The main job: trace a pipeline, check its stages, and say what is at fault."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from workbench.errors import WorkbenchError
+from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
+from workbench.localize import findings, wording
+from workbench.localize.checking import blank_checks, check_stages
+from workbench.localize.model import Finding, Job, Note, Triage
+from workbench.localize.places import Places
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.model import ToolchainSpec
+from workbench.trace.log import read_log
+from workbench.trace.model import Trace
+from workbench.trace.stepping import trace_pipeline
+
+#: When a pass has failed, the stages before it are run only if the constants are smaller than this.
+_LIGHT_CONSTANT_BYTES = 8 << 20
+
+
+def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None = None) -> Triage:
+    """`on_stage` gets the trace each time that it grows."""
+
+    def watch(trace: Trace) -> None:
+        if len(trace.stages) == 1:
+            _refuse_bad_inputs(job, trace)
+        if on_stage:
+            on_stage(trace)
+
+    toolchain = job_toolchain(job)
+    if job.source is not None:
+        assert toolchain
+        trace = trace_pipeline(toolchain, job.source, job.passes, job.limits, monitor, watch)
+    else:
+        assert job.log is not None
+        trace = read_log(job.log, toolchain, job.limits, monitor, watch)
+    return judge_trace(job, trace, toolchain, monitor)
+
+
+def job_toolchain(job: Job) -> Toolchain | None:
+    """None for a log whose compiler the user did not name."""
+    return None if job.source is None and job.toolchain == ToolchainSpec() else open_toolchain(job.toolchain)
+
+
+def judge_trace(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
+    places = Places(trace)
+    if failed := trace.failed:
+        triage = Triage(job, trace, findings.failed_pass(places, failed), blank_checks(trace))
+        return _with_earlier_stages(triage, places, toolchain, monitor)
+    if job.checks.execute:
+        triage = check_stages(job, places, toolchain, monitor)
+    else:
+        summary = (
+            f"{wording.counted(len(trace.stages) - 1, 'pass')} ran, and none failed. No stage was executed."
+        )
+        triage = Triage(job, trace, Finding("ok", summary), blank_checks(trace))
+    finding = replace(triage.finding, unchecked=(*trace.gaps, *triage.finding.unchecked))
+    if trace.gaps and finding.verdict == "ok":
+        summary = "No fault was found in these stages, but they do not stand for the whole pipeline."
+        finding = replace(finding, verdict="inconclusive", summary=summary)
+    return replace(triage, finding=finding)
+
+
+def _with_earlier_stages(
+    triage: Triage, places: Places, toolchain: Toolchain | None, monitor: Monitor
+) -> Triage:
+    """The failed pass stays the verdict. The stages before it get their marks, where that is cheap."""
+    job, trace = triage.job, triage.trace
+    triage = replace(triage, finding=replace(triage.finding, unchecked=trace.gaps))
+    first = trace.stages[0].ir
+    if not job.checks.execute or not first or trace.stages[0].status != "ok":
+        return triage
+    if (
+        sum(blob.size for blob in first.constants.values()) > _LIGHT_CONSTANT_BYTES
+        and not job.checks.all_stages
+    ):
+        return triage
+    try:
+        checked = check_stages(job, places, toolchain, monitor)
+    except WorkbenchError as error:
+        return replace(triage, notes=(Note("execution", f"The earlier stages were not run. {error}"),))
+    other = checked.finding
+    notes = checked.notes
+    if other.verdict not in ("ok", "inconclusive"):
+        notes += (Note("earlier fault", other.summary, other.culprit.stage if other.culprit else 0),)
+    return replace(checked, finding=triage.finding, notes=notes)
+
+
+def _refuse_bad_inputs(job: Job, trace: Trace) -> None:
+    """Say so before the passes run, not after."""
+    checks, ir = job.checks, trace.stages[0].ir
+    if not checks.execute or not ir or (not checks.entry and checks.inputs is None and checks.expect is None):
+        return
+    if not ir.tree or not functions(ir.tree):
+        return
+    try:
+        signature = find_signature(ir, checks.entry)
+    except NotRunnable:
+        return
+    if checks.inputs is not None:
+        check_inputs(signature, checks.inputs)
+    elif signature.inputs and isinstance(checks.expect, tuple):
+        raise WorkbenchError(
+            f"Expected outputs need the inputs that give them. Pass the inputs of {signature}."
+        )

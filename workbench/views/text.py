@@ -1,0 +1,91 @@
+"""A triage as plain text, for a terminal or a log."""
+
+import re
+from itertools import groupby
+
+from workbench.localize.model import Place, Triage
+from workbench.trace.model import Stage
+
+#: A longer list of passes shows only those near the fault.
+_MAX_ROWS = 80
+_STDERR_LINES = 20
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def triage_text(triage: Triage) -> str:
+    """The passes first and the verdict last, where the eye lands."""
+    sections = [
+        [f"{triage.trace.input_name}, with {triage.trace.toolchain}"],
+        _passes(triage),
+        *_finding(triage),
+    ]
+    text = "\n\n".join("\n".join(section) for section in sections if section)
+    return _CONTROL.sub("?", text)  # IR and logs must not steer the terminal.
+
+
+def _passes(triage: Triage) -> list[str]:
+    stages, checks = triage.trace.stages, triage.checks
+    finding = triage.finding
+    focus = (
+        finding.culprit.stage if finding.culprit else finding.suspects[0] if finding.suspects else len(stages)
+    )
+    busy = [s.index for s in stages if checks[s.index].mark != "unchanged"]
+    shown = set(sorted(busy, key=lambda index: abs(index - focus))[:_MAX_ROWS])
+    width, rows = len(str(len(stages))), []
+    for is_shown, group in groupby(stages, lambda stage: stage.index in shown):
+        run = list(group)
+        if is_shown or len(run) == 1:
+            rows += [_row(triage, stage, width) for stage in run]
+        else:
+            word = "unchanged" if not any(stage.changed for stage in run) else "..."
+            rows.append(f"  {'':>{width}}  {word:<9}  ({len(run)} passes)")
+    if (left := len(triage.trace.passes) - len(stages) + 1) > 0:
+        rows.append(f"  {'':>{width}}  {'':<9}  ({left} later pass{'es' * (left > 1)} did not run)")
+    return rows
+
+
+def _row(triage: Triage, stage: Stage, width: int) -> str:
+    culprit, mark = triage.finding.culprit, triage.checks[stage.index].mark
+    pointer = ">" if culprit and culprit.stage == stage.index else " "
+    word = (
+        "changed" if mark == "not run" and not triage.job.checks.execute else "" if mark == "input" else mark
+    )
+    symbol = f" @{stage.symbol.lstrip('@')}" if stage.symbol else ""
+    return f"{pointer} {stage.index:>{width}}  {word:<9}  {stage.name}{symbol}"
+
+
+def _finding(triage: Triage) -> list[list[str]]:
+    finding, failed = triage.finding, triage.trace.failed
+    reasons = [
+        *(finding.shapes.sentences() if finding.shapes else ()),
+        *(mismatch.description for mismatch in finding.mismatches),
+        *finding.evidence,
+    ]
+    return [
+        [f"note: {text}" for text in (*triage.trace.notes, *(note.text for note in triage.notes))],
+        _last_words(failed) if failed else [],
+        [f"{finding.verdict}: {finding.summary}"],
+        [line for place in finding.places for line in _place(place)],
+        [f"  - {reason}" for reason in reasons],
+        [f"Not checked: {text}" for text in finding.unchecked],
+        [f"Next: {finding.next_step}"] if finding.next_step else [],
+    ]
+
+
+def _place(place: Place) -> list[str]:
+    where = f"stage {place.ref.stage}" + (f", line {place.line}" if place.line else "")
+    source = f", from {place.source}" if place.source else ""
+    head = f"  {place.role}: {place.name} ({where}{source}{'; inferred' if place.inferred else ''})"
+    return [head, f"      {place.text}"] if place.text else [head]
+
+
+def _last_words(stage: Stage) -> list[str]:
+    """The end of what a failed pass wrote, and the notes on its error, such as a traceback."""
+    notes = [
+        note.message
+        for diagnostic in stage.diagnostics
+        for note in diagnostic.notes
+        if diagnostic.severity == "error" and not note.message.startswith("see current operation")
+    ]
+    lines = "\n".join([stage.stderr.strip(), *notes]).strip().splitlines()[-_STDERR_LINES:]
+    return [f"{stage.name} said:", *(f"  | {line[:300]}" for line in lines)] if lines else []
