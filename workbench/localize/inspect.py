@@ -25,6 +25,7 @@ from workbench.localize.model import StageCheck, Triage
 from workbench.localize.places import Places
 from workbench.localize.probe import Probe
 from workbench.localize.triage import job_toolchain
+from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Command
@@ -195,6 +196,7 @@ def pass_command(triage: Triage, stage: int, folder: Path) -> Command:
     before = trace.stages[stage - 1].ir if stage else None
     if step is None or before is None:
         raise WorkbenchError(f"Stage {stage} has no pass with IR before it. Choose a later stage.")
+    require_trust(triage.job, [step])
     stem = f"before-{stage}-{re.sub(r'[^A-Za-z0-9_-]+', '_', step.name)[:60]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

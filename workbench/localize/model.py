@@ -144,6 +144,18 @@ class Note:
     topic: str
     text: str
     stage: int | None = None
+    #: Lines to show as they are, such as a diff.
+    detail: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """Where a bundle was made, and what it names to run. Facts only: a job gets them with trust alone."""
+
+    toolchain: ToolchainSpec
+    shared_libs: tuple[str, ...]
+    lowering: str
+    environment: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,3 +173,5 @@ class Triage:
     #: What the outputs should be, by the names of `execute.outputs.named_outputs`.
     expected: Mapping[str, Array] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    #: Only for a triage that came out of a bundle.
+    recorded: Recorded | None = None

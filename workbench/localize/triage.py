@@ -9,6 +9,7 @@ from workbench.localize import findings, wording
 from workbench.localize.checking import blank_checks, check_stages
 from workbench.localize.model import Finding, Job, Note, Triage
 from workbench.localize.places import Places
+from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import open_toolchain
@@ -30,12 +31,14 @@ def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None
         if on_stage:
             on_stage(trace)
 
+    require_trust(job, job.passes)
     toolchain = job_toolchain(job)
     if job.source is not None:
         assert toolchain
         trace = trace_pipeline(toolchain, job.source, job.passes, job.limits, monitor, watch)
     else:
-        assert job.log is not None
+        if job.log is None:
+            raise WorkbenchError("The bundle has a log's stages but no pipeline. Use `replay` to judge them again.")
         trace = read_log(job.log, toolchain, job.limits, monitor, watch)
     return judge_trace(job, trace, toolchain, monitor)
 

@@ -1,0 +1,1 @@
+"""Saving a triage as a bundle, running it again, and shrinking it."""

@@ -1,0 +1,147 @@
+"""Saves a triage as one zip file, and opens it again without a toolchain and without running anything."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.execute.signature import Signature, check_inputs, find_signature, to_array
+from workbench.ir.attributes import Array
+from workbench.localize.baseline import GIVEN
+from workbench.localize.expect import expected_outputs
+from workbench.localize.model import Checks, Job, Recorded, Triage
+from workbench.localize.trust import objection
+from workbench.replay import archive, manifest
+from workbench.replay.archive import Damaged
+from workbench.replay.environment import environment
+from workbench.replay.store import StoreReader, StoreWriter
+from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.model import ToolchainSpec
+
+
+def save_bundle(triage: Triage, path: str | os.PathLike[str]) -> None:
+    """`path` keeps its old content until the new one is whole."""
+    job = as_recorded(triage)
+    saved = replace(triage, job=replace(job, checks=_as_arrays(triage, job.checks)))
+    with archive.writing(Path(path)) as writer:
+        store = StoreWriter(writer, triage.trace)
+        facts = triage.recorded.environment if triage.recorded else environment()
+        writer.finish(
+            {
+                "environment": manifest.ENVIRONMENT.write(facts, store),
+                **manifest.TRIAGE.write(saved, store),
+                "constants": manifest.CONSTANTS.write(store.constants(), store),
+            }
+        )
+
+
+def load_bundle(path: str | os.PathLike[str], *, trust: bool = False) -> Triage:
+    """Without `trust`, what the bundle names to run stays out of the job, and is only in `Triage.recorded`."""
+    with archive.reading(Path(path)) as reader:
+        store, content = StoreReader(reader), reader.manifest
+        try:
+            for constant in manifest.CONSTANTS.read(content.get("constants", []), store, "constants"):
+                store.add_constant(constant)
+            facts = manifest.ENVIRONMENT.read(content.get("environment", []), store, "environment")
+            triage: Triage = manifest.TRIAGE.read(content, store, "")
+        except RecursionError:
+            raise Damaged("its manifest is nested too deeply") from None
+        reader.check_rest()
+        _check_stages(triage)
+    job = triage.job
+    recorded = Recorded(job.toolchain, job.checks.run.shared_libs, job.checks.run.lowering, facts)
+    return replace(triage, job=job if trust else _distrusted(job), recorded=recorded)
+
+
+def as_recorded(triage: Triage) -> Job:
+    """The job with all that its bundle names, trusted."""
+    job, recorded = triage.job, triage.recorded
+    if recorded is None:
+        return job
+    run = replace(job.checks.run, trusted=True, shared_libs=recorded.shared_libs, lowering=recorded.lowering)
+    return replace(job, toolchain=recorded.toolchain, checks=replace(job.checks, run=run))
+
+
+def _distrusted(job: Job) -> Job:
+    spec, lowering = job.toolchain, job.checks.run.lowering
+    is_ours = spec.bindings == DEFAULT_PACKAGE
+    # Any other text may be read as the name of a file that holds the pipeline.
+    is_harmless = lowering.startswith("builtin.module(") and not objection(lowering)
+    run = replace(job.checks.run, trusted=False, shared_libs=(), lowering=lowering if is_harmless else "")
+    return replace(
+        job,
+        toolchain=ToolchainSpec(
+            bindings=DEFAULT_PACKAGE if is_ours else None, allow_unregistered=spec.allow_unregistered
+        ),
+        checks=replace(job.checks, run=run),
+    )
+
+
+def _as_arrays(triage: Triage, checks: Checks) -> Checks:
+    """The checks with nothing but arrays in them: no function, no Python number and no PyTorch tensor."""
+    signature, inputs, expect = _signature(triage), checks.inputs, checks.expect
+    if callable(expect):
+        if not signature or not (triage.input_set or inputs is not None):
+            expect = None  # It was never called.
+        else:
+            inputs = triage.inputs if triage.input_set else inputs
+            if triage.finding.verdict == "input-fault":
+                expect = tuple(triage.expected.values()) or None
+    if signature and inputs is not None:
+        with contextlib.suppress(WorkbenchError):
+            inputs = check_inputs(signature, inputs)
+    if signature and expect is not None:
+        with contextlib.suppress(WorkbenchError):
+            expect = tuple(expected_outputs(signature, expect, inputs or ()).values())
+    return replace(checks, inputs=_arrays(inputs), expect=None if callable(expect) else _arrays(expect))
+
+
+def _arrays(values: tuple[object, ...] | None) -> tuple[Array, ...] | None:
+    try:
+        return None if values is None else tuple(map(to_array, values))
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise WorkbenchError(f"An input or expected output is no array: {error}. Pass arrays.") from None
+
+
+def _signature(triage: Triage) -> Signature | None:
+    checks = triage.job.checks
+    if checks.inputs is None and checks.expect is None:
+        return None
+    first = next((stage.ir for stage in triage.trace.stages if stage.ir and stage.ir.tree), None)
+    try:
+        return find_signature(first, triage.entry or checks.entry) if first else None
+    except WorkbenchError:
+        return None
+
+
+def exposing_checks(triage: Triage, checks: Checks) -> Checks:
+    """`checks` with the very inputs on which the triage saw a wrong stage, be they given or generated."""
+    if (
+        triage.input_set in ("", GIVEN)
+        or triage.trace.failed
+        or not any(c.mark == "wrong" for c in triage.checks)
+    ):
+        return checks
+    is_for_these = checks.inputs is not None and _bits(checks.inputs) == _bits(triage.inputs)
+    expect = checks.expect if callable(checks.expect) or is_for_these else None
+    return replace(checks, inputs=triage.inputs, expect=expect)
+
+
+def _bits(arrays: tuple[Array, ...]) -> list[bytes]:
+    return [to_array(array).tobytes() for array in arrays]
+
+
+def _check_stages(triage: Triage) -> None:
+    stages, finding = triage.trace.stages, triage.finding
+    if not stages or any(
+        s.index != index or (s.step is None) != (not index) for index, s in enumerate(stages)
+    ):
+        raise Damaged("its stages are not numbered from 0, each but the first with its pass")
+    if len(triage.checks) != len(stages):
+        raise Damaged("it does not have one check for each stage")
+    named = [*finding.suspects, *(place.ref.stage for place in finding.places)]
+    named += [finding.culprit.stage] if finding.culprit else []
+    named += [note.stage or 0 for note in triage.notes]
+    if max(named, default=0) >= len(stages) or (finding.culprit and not finding.culprit.stage):
+        raise Damaged("its finding names a stage that it does not have")
