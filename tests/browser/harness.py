@@ -1,0 +1,176 @@
+"""Real JupyterLab and real Chromium, for the browser tests and the viewer's benchmark."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+]
+SETTINGS = {
+    "apputils-extension/notification": {
+        "fetchNews": "false",
+        "checkForUpdates": False,
+        "doNotDisturbMode": True,
+    },
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+EMPTY_NOTEBOOK = {
+    "cells": [],
+    "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+    "nbformat": 4,
+    "nbformat_minor": 5,
+}
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextmanager
+def chromium(path):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield browser
+        browser.close()
+
+
+def watched_page(browser, **options):
+    """A page, and the list in which the errors of its console gather."""
+    page = browser.new_page(**{"viewport": {"width": 1400, "height": 1000}} | options)
+    page.set_default_timeout(PATIENCE_MS)
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error.stack or error.message))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    return page, errors
+
+
+@contextmanager
+def jupyter_server(folder):
+    """Serves `folder / "root"`, and gives a function from a notebook's name to its address."""
+    (folder / "root").mkdir(parents=True, exist_ok=True)
+    for name, values in SETTINGS.items():
+        path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token = secrets.token_hex(16)
+    homes = (
+        "JUPYTER_CONFIG_DIR",
+        "JUPYTER_DATA_DIR",
+        "JUPYTER_RUNTIME_DIR",
+        "JUPYTERLAB_WORKSPACES_DIR",
+        "IPYTHONDIR",
+    )
+    environment = os.environ | {name: str(folder / name.lower()) for name in homes}
+    environment |= {"JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"), "JUPYTER_TOKEN": token}
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--expose-app-in-browser"),
+        *("--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0", "--LabApp.news_url=None"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+        "--ServerApp.jpserver_extensions=jupyter_lsp=False",
+    ]
+    log = folder / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, cwd=folder / "root", env=environment, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while "is running at" not in log.read_text():
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}&reset"
+    finally:
+        server.terminate()
+        server.wait(30)
+
+
+class Lab:
+    """One JupyterLab page, on a scratch notebook."""
+
+    def __init__(self, browser, folder, address):
+        self.root = folder / "root"
+        self.page, self.errors = watched_page(browser)
+        (self.root / "scratch.ipynb").write_text(json.dumps(EMPTY_NOTEBOOK))
+        self.page.goto(address("scratch.ipynb"))
+        self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel")
+        self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+        self.python("import workbench as wb, numpy as np")
+        self.errors.clear()  # What JupyterLab says while it starts is not about us.
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments]
+        )
+
+    def python(self, code, value="None"):
+        """Run code in the notebook's kernel, outside any cell, and give an expression's value through JSON."""
+        reply = self.page.evaluate(
+            """async ([code, value]) => {
+                const {kernel} = jupyterapp.shell.currentWidget.sessionContext.session;
+                return (await kernel.requestExecute({code, silent: true, user_expressions: {value}}).done).content;
+            }""",
+            [code, f"__import__('json').dumps({value}).encode().hex()"],
+        )
+        answer = reply.get("user_expressions", {}).get("value", reply)
+        assert answer["status"] == "ok", "\n".join(answer["traceback"])
+        return json.loads(bytes.fromhex(answer["data"]["text/plain"].strip("'")))
+
+    def eventually(self, value, wanted):
+        """Wait until an expression in the kernel has a value."""
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while (found := self.python("", value)) != wanted:
+            assert time.monotonic() < deadline, found
+            self.page.wait_for_timeout(100)
+
+    def cell(self, code):
+        """Make this the notebook's only cell, run it, and give the cell."""
+        self.page.evaluate(
+            """(source) => {
+                const notebook = jupyterapp.shell.currentWidget.content, model = notebook.model.sharedModel;
+                model.insertCell(0, {cell_type: "code", source});
+                model.deleteCellRange(1, model.cells.length);
+                notebook.activeCellIndex = 0;
+            }""",
+            code,
+        )
+        self.command("notebook:run-cell")
+        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell").first
+
+    def show(self, code):
+        """The widget that a cell shows."""
+        cell = self.cell(code)
+        cell.locator(
+            ".wb, [data-mime-type='application/vnd.jupyter.stderr'], [data-mime-type='application/vnd.jupyter.error']"
+        ).first.wait_for()
+        assert cell.locator(".wb").count(), cell.inner_text()
+        return cell.locator(".wb")
+
+    def theme(self, name):
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", f"JupyterLab {name}")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+
+@contextmanager
+def jupyter_lab(browser, folder):
+    with jupyter_server(folder) as address:
+        lab = Lab(browser, folder, address)
+        yield lab
+        lab.page.close()
+
+
+def settle(view, stage):
+    """Wait until the IR pane shows a stage."""
+    view.locator(f".wb-ir[data-stage='{stage}'][aria-busy='false']").wait_for()

@@ -1,0 +1,61 @@
+"""`%%mlir_triage`: triage the module in a cell."""
+
+import argparse
+import shlex
+from typing import Any, NoReturn
+
+from workbench import api
+from workbench.errors import WorkbenchError
+from workbench.toolchain.model import Source
+from workbench.toolchain.source import to_source
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise WorkbenchError(f"{message}.\n{self.format_usage().strip()}")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="%%mlir_triage", add_help=False, allow_abbrev=False)
+    parser.add_argument(
+        "pipeline", nargs="*", help="as text, flags or a file; without one, the cell's RUN line"
+    )
+    parser.add_argument("--pipeline", "-p", dest="named_pipeline", metavar="PIPELINE")
+    for name in ("opt", "bindings", "python", "entry"):
+        parser.add_argument(f"--{name}")
+    for name in ("inputs", "expect"):
+        parser.add_argument(f"--{name}", metavar="VARIABLE|FILE")
+    for name in ("timeout", "rtol", "atol"):
+        parser.add_argument(f"--{name}", type=float)
+    parser.add_argument("--all", action="store_true", help="run every stage")
+    parser.add_argument("--as", dest="variable", metavar="VARIABLE", help="keep the case under this name")
+    return parser
+
+
+def register(ipython: Any) -> None:
+    def mlir_triage(line: str, cell: str) -> api.Case:
+        try:
+            parsed, flags = _parser().parse_known_args(shlex.split(line))
+        except ValueError as error:
+            raise WorkbenchError(f"The line does not parse: {error}. Check the quotes.") from None
+        options = {name: value for name, value in vars(parsed).items() if value is not None}
+        words, variable = options.pop("pipeline"), options.pop("variable", None)
+        pipeline = options.pop("named_pipeline", None) or " ".join(words) or None
+        if flags and pipeline:
+            raise WorkbenchError(
+                f"There is no option {flags[0]}. Give the passes as a pipeline or as flags, not both."
+            )
+        for name in options.keys() & {"inputs", "expect"}:
+            options[name] = ipython.user_ns.get(options[name], options[name])
+        # The blank line stands for the magic's own, so that line numbers are those of the cell.
+        case = api.triage(
+            Source(to_source(f"\n{cell}").data, "cell"), pipeline or shlex.join(flags) or None, **options
+        )
+        if variable:
+            ipython.user_ns[variable] = case
+        return case
+
+    mlir_triage.__doc__ = f"Triage the module in this cell.\n\n{_parser().format_help()}"
+    # IPython would take the braces of a pass's options for Python expressions.
+    mlir_triage._ipython_magic_no_var_expand = True  # type: ignore[attr-defined]
+    ipython.register_magic_function(mlir_triage, "cell")

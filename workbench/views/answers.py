@@ -1,0 +1,238 @@
+"""Answers the viewer's questions. A widget asks as the user goes; a report holds the answers ready."""
+
+import re
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.execute.outputs import named_outputs
+from workbench.ir.attributes import Array
+from workbench.ir.locations import OpRef
+from workbench.ir.snapshot import Snapshot
+from workbench.ir_diff import diff, text_diff
+from workbench.localize.inspect import fetch_value
+from workbench.localize.model import Triage
+from workbench.monitor import Monitor
+from workbench.trace.lineage import Lineage
+from workbench.trace.model import Trace
+from workbench.views.arrays import ArrayPair
+from workbench.views.graph import GraphOptions, dataflow_graph
+from workbench.views.outline import functions
+from workbench.views.overview import overview, stage_detail, text_owners
+from workbench.views.packed_diff import PackedDiff, pack
+from workbench.views.wire import Json
+
+T = TypeVar("T")
+#: The methods of `Answers` that the viewer may call, and those of them that never take long.
+QUICK = frozenset({"overview", "page", "length"})
+QUESTIONS = QUICK | {
+    *("stage", "functions", "find", "occurrences", "summary", "diff", "marks"),
+    *("ops", "links", "sources", "graph", "arrays", "block"),
+}
+
+
+class _Memo:
+    """Keeps the latest results. A thread that wants one that is being computed waits for it."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._slots: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._lock:
+            lock, held = self._slots.setdefault(key, (threading.Lock(), []))
+            self._slots.move_to_end(key)
+            if len(self._slots) > self._size:
+                self._slots.popitem(last=False)
+        with lock:
+            if not held:
+                held.append(compute())
+            result: T = held[0]
+            return result
+
+
+class Answers:
+    """About one or more runs, each under a number. The shapes of the answers are in static/types.d.ts."""
+
+    def __init__(self, page_size: int, monitor: Monitor | None = None) -> None:
+        self.page_size, self._monitor = page_size, monitor or Monitor()
+        self.triages: dict[int, Triage] = {}
+        self._lineages: dict[int, Lineage] = {}
+        self._texts, self._diffs, self._arrays = _Memo(512), _Memo(128), _Memo(4)
+
+    def add(self, run: int, subject: Trace | Triage) -> None:
+        """A number that is used again must be for the same stages, with more of them or more checks."""
+        trace = subject if isinstance(subject, Trace) else subject.trace
+        if run not in self._lineages or self._lineages[run].trace is not trace:
+            self._lineages[run] = Lineage(trace)
+        if isinstance(subject, Triage):
+            self.triages[run] = subject
+
+    def remove(self, run: int) -> None:
+        self._lineages.pop(run, None)
+
+    def lineage(self, run: int) -> Lineage:
+        if run not in self._lineages:
+            raise WorkbenchError("A later run has taken the place of this one.")
+        return self._lineages[run]
+
+    def module(self, run: int, stage: int) -> Snapshot:
+        ir = self.lineage(run).trace.stages[stage].ir
+        if ir is None:
+            raise WorkbenchError(f"Stage {stage} has no IR. Choose another stage.")
+        return ir
+
+    def overview(self, run: int) -> Json:
+        return overview(self.lineage(run).trace, self.triages.get(run)) | {
+            "run": run,
+            "pageSize": self.page_size,
+        }
+
+    def stage(self, run: int, stage: int) -> Json:
+        triage = self.triages.get(run)
+        return stage_detail(self.lineage(run).trace, stage, triage.checks[stage].run if triage else None)
+
+    def _line_starts(self, run: int, stage: int) -> Array:
+        """Where each line starts, and where one more would."""
+
+        def compute() -> Array:
+            lines = self.module(run, stage).text.removesuffix("\n").split("\n")
+            return np.concatenate([[0], np.cumsum(np.fromiter(map(len, lines), np.int64) + 1)])
+
+        return self._texts.get(("lines", run, stage), compute)
+
+    def length(self, run: int, stage: int) -> int:
+        return len(self._line_starts(run, stage)) - 1
+
+    def page(self, run: int, stage: int, page: int) -> list[str]:
+        starts = self._line_starts(run, stage)[page * self.page_size :][: self.page_size + 1]
+        return self.module(run, stage).text[starts[0] : starts[-1] - 1].split("\n") if len(starts) > 1 else []
+
+    def functions(self, run: int, stage: int) -> list[Json]:
+        text = self.module(run, stage).text
+        return self._texts.get(("functions", run, stage), lambda: list(map(asdict, functions(text))))
+
+    def find(self, run: int, stage: int, query: str) -> list[int]:
+        """The lines that hold `query`, in any case."""
+        places = [
+            match.start() for match in re.finditer(re.escape(query), self.module(run, stage).text, re.I)
+        ]
+        lines: list[int] = np.unique(np.searchsorted(self._line_starts(run, stage), places, "right")).tolist()
+        return lines
+
+    def occurrences(self, run: int, stages: Sequence[int], query: str) -> list[int]:
+        return [len(self.find(run, stage, query)) for stage in stages]
+
+    def previous(self, run: int, stage: int) -> int | None:
+        """The stage that owns the latest text before this one."""
+        owners = text_owners(self.lineage(run).trace)[:stage]
+        return next((owner for owner in reversed(owners) if owner is not None), None)
+
+    def summary(self, run: int, stage: int) -> Json:
+        """Also readies what the IR pane will ask for, so that a step to this stage does not wait."""
+        self.functions(run, stage)
+        lines, previous, tree = (
+            self.length(run, stage),
+            self.previous(run, stage),
+            self.module(run, stage).tree,
+        )
+        if previous is not None:
+            text = self.packed(run, stage, run, previous, False).summary
+        else:
+            text = f"{len(tree.ops):,} ops" if tree else f"{lines:,} lines"
+        return {"text": text, "dialects": Counter(op.dialect for op in tree.ops[1:]) if tree else {}}
+
+    def packed(self, run: int, stage: int, base_run: int, base: int, plain: bool) -> PackedDiff:
+        def compute() -> PackedDiff:
+            before, after = self.module(base_run, base), self.module(run, stage)
+            if plain:
+                return pack(text_diff(before, after), self.page_size)
+            return pack(
+                self.lineage(run).diff(base, stage) if run == base_run else diff(before, after),
+                self.page_size,
+            )
+
+        return self._diffs.get((run, stage, base_run, base, plain), compute)
+
+    def diff(self, run: int, stage: int, base_run: int, base: int, plain: bool) -> Json:
+        packed = self.packed(run, stage, base_run, base, plain)
+        return {"runs": packed.runs, "notice": packed.notice}
+
+    def marks(
+        self, run: int, stage: int, base_run: int, base: int, plain: bool, side: str, page: int
+    ) -> object:
+        return self.packed(run, stage, base_run, base, plain).marks.get((side, page), {})
+
+    def ops(self, run: int, stage: int) -> Json | None:
+        ir = self.module(run, stage)
+        if not ir.tree or not ir.structure:
+            return None
+        ops, names = ir.tree.ops, dict[str, int]()
+        name = np.array([names.setdefault(op.name, len(names)) for op in ops], np.int32)
+        first, last = np.array([ir.structure.spans.get(op.id, (0, 0)) for op in ops], np.int32).T
+        return {"names": list(names), "name": name, "first": first, "last": last}
+
+    def links(self, run: int, stage: int) -> Json | None:
+        lineage, previous, tree = self.lineage(run), self.previous(run, stage), self.module(run, stage).tree
+        if previous is None or not tree or not self.module(run, previous).tree:
+            return None
+        changed = lineage.diff(previous, stage)
+        edges = [
+            (
+                link.ref.op,
+                op,
+                link.inferred + 2 * (op in changed.right_status or link.ref.op in changed.left_status),
+            )
+            for op in range(len(tree.ops))
+            for link in lineage.origins(OpRef(stage, op))
+        ]
+        before, after, flags = np.array(edges, np.int32).reshape(-1, 3).T
+        return {"previous": previous, "before": before, "after": after, "flags": flags.astype(np.uint8)}
+
+    def sources(self, run: int) -> list[str]:
+        """For each op of the input, its line in the user's file and the location that they gave it."""
+        lineage = self.lineage(run)
+        input_module = lineage.trace.stages[0].ir
+        refs = [OpRef(0, op.id) for op in input_module.tree.ops] if input_module and input_module.tree else []
+        places = ((lineage.source(ref), lineage.user_location(ref)) for ref in refs)
+        return [
+            f"{source or ''}{f' loc({given[:200]})' if given else ''}".strip() for source, given in places
+        ]
+
+    def graph(self, run: int, stage: int, focus: int | None, folded: list[int] | None) -> Json:
+        module, previous = self.module(run, stage), self.previous(run, stage)
+        status = {} if previous is None else self.lineage(run).diff(previous, stage).right_status
+        graph = dataflow_graph(
+            module, GraphOptions(focus, None if folded is None else frozenset(folded), status)
+        )
+        return {"svg": graph.svg(), "dot": graph.dot, "folded": sorted(graph.folded), "notice": graph.note}
+
+    def pairs(self, run: int, stage: int, op: int | None) -> list[ArrayPair]:
+        """The outputs of a stage beside the expected ones, or the results of one of its ops."""
+        triage = self.triages[run]
+        ran = triage.checks[stage].run
+
+        def compute() -> list[ArrayPair]:
+            if op is not None:
+                values = fetch_value(triage, OpRef(stage, op), self._monitor)
+                return [ArrayPair(f"result {index}", np.asarray(value)) for index, value in enumerate(values)]
+            outputs = named_outputs(ran) if ran else {}
+            return [
+                ArrayPair(name, np.asarray(array), triage.expected.get(name))
+                for name, array in outputs.items()
+            ]
+
+        return self._arrays.get((triage, stage, op), compute)
+
+    def arrays(self, run: int, stage: int, op: int | None) -> list[Json]:
+        return [pair.info for pair in self.pairs(run, stage, op)]
+
+    def block(
+        self, run: int, stage: int, op: int | None, name: str, origin: list[int], extent: list[int]
+    ) -> Json:
+        return next(pair for pair in self.pairs(run, stage, op) if pair.name == name).block(origin, extent)

@@ -1,0 +1,167 @@
+"""The report: the viewer, and its answers about one triage, in one HTML file that needs no network."""
+
+import base64
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.files import replacing
+from workbench.ir.attributes import Array
+from workbench.localize.model import Triage
+from workbench.views import assets
+from workbench.views.answers import Answers
+from workbench.views.excerpt import culprit_diff, excerpt_html
+from workbench.views.overview import opening_stage, text_owners
+from workbench.views.privacy import Scrubber
+from workbench.views.wire import Json, encode
+
+_PAGE_SIZE = 2048
+_FALLBACK_LINES = 200
+#: The heat maps hold so many elements of one array, and so many bytes in all.
+_ELEMENTS, _ARRAY_BYTES = 128 * 128, 300_000
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_PAGE_STYLE = """
+html { color-scheme: light dark; }
+body { margin: 0; font: 14px/1.45 system-ui, sans-serif; }
+main > article { margin: 16px; }
+main > .wb { height: 100vh; border: 0; border-radius: 0; color-scheme: light dark; }
+main > .wb .wb-body { flex: 1; height: auto; resize: none; }
+"""
+
+#: The viewer's question, and the answer.
+Entry = tuple[tuple[object, ...], object]
+
+
+def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> None:
+    """Weights and inputs go in only with `include_data`, as files to download."""
+    answers, scrub = Answers(_PAGE_SIZE), Scrubber(keep_constants=include_data)
+    answers.add(0, triage)
+    finding = triage.finding
+    lines = culprit_diff(triage, _FALLBACK_LINES, scrub.text)
+    title = f"{finding.verdict}: {finding.culprit.name if finding.culprit else Path(triage.trace.input_name).name}"
+    with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
+        file.write(
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'
+            f"<title>{escape(title)}</title>\n<style>{assets.style()}{_PAGE_STYLE}</style>\n"
+            f"<main><article>\n{excerpt_html(triage, lines, scrub.text)}\n"
+            f"<p>{escape(scrub.text(str(triage.trace.toolchain)))}. "
+            f"With scripts on: {_contents(triage, include_data)}</p>\n</article></main>\n"
+        )
+        for question, answer in _entries(triage, answers, include_data):
+            packed = zlib.compress(encode(scrub.all(answer), _base64).encode(), 7)
+            key = "/".join(
+                "" if part is None else str(part).lower() if part is False else str(part) for part in question
+            )
+            file.write(
+                f'<script type="application/octet-stream" id="{escape(key)}">{_base64(packed)}</script>\n'
+            )
+        file.write(f'<script type="module">{assets.script("report")}</script>\n</html>\n')
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _contents(triage: Triage, include_data: bool) -> str:
+    data = (
+        "It also holds the module with its weights, and the inputs."
+        if include_data
+        else "It leaves out the inputs, and the data of large constants such as weights."
+    )
+    return (
+        f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage, "
+        f"one graph, and a bounded part of the outputs. {data} Home folders are written as ~."
+    )
+
+
+def _entries(triage: Triage, answers: Answers, include_data: bool) -> Iterator[Entry]:
+    def ask(kind: str, *args: Any) -> Entry:
+        return (kind, 0, *args), getattr(answers, kind)(0, *args)
+
+    files = _files(triage) if include_data else {}
+    overview = answers.overview(0)
+    overview["about"].append(("Contents", _contents(triage, include_data)))
+    opening, owners = opening_stage(triage), text_owners(triage.trace)
+    yield ("overview", 0), overview | {"opening": opening, "files": list(files)}
+    for name, data in files.items():
+        yield ("file", name), np.frombuffer(data, np.uint8)
+    yield ask("sources")
+    for stage, owner in enumerate(owners):
+        yield ask("stage", stage)
+        if owner != stage:
+            continue
+        yield from (ask(kind, stage) for kind in ("length", "summary", "functions", "ops", "links"))
+        yield from (ask("page", stage, page) for page in range(answers.length(0, stage) // _PAGE_SIZE + 1))
+        if (base := answers.previous(0, stage)) is not None:
+            pair = (stage, 0, base, False)
+            yield ask("diff", *pair)
+            yield from (ask("marks", *pair, *page) for page in answers.packed(0, *pair).marks)
+    drawn = owners[opening] if owners[opening] is not None else answers.previous(0, opening)
+    if drawn is not None and answers.module(0, drawn).tree:
+        focus = next(
+            (place.ref.op for place in triage.finding.places if owners[place.ref.stage] == drawn), None
+        )
+        with suppress(WorkbenchError):  # A graph that Graphviz gives up on is no reason to write no report.
+            yield ("graph", 0, drawn), answers.graph(0, drawn, focus, None)
+    yield from _outputs(triage, answers, include_data)
+
+
+def _outputs(triage: Triage, answers: Answers, include_data: bool) -> Iterator[Entry]:
+    """Nearest to the culprit first, until the budget for elements is spent."""
+    opening, budget = opening_stage(triage), _ARRAY_BYTES
+    private = () if include_data else triage.inputs
+    ran = [stage for stage, check in enumerate(triage.checks) if check.run]
+    if not triage.finding.culprit and not triage.finding.suspects:
+        opening = len(triage.checks)
+    for stage in sorted(ran, key=lambda stage: abs(stage - opening)):
+        infos: list[Json] = []
+        for pair in answers.pairs(0, stage, None):
+            if _shows_input(pair.name, pair.actual, private) or _shows_input(
+                pair.name, pair.expected, private
+            ):
+                withheld = {
+                    "facts": "Left out, since it holds inputs.",
+                    "low": 0,
+                    "high": 0,
+                    "spread": 0,
+                    "worst": [],
+                }
+                infos.append(pair.info | withheld)
+                continue
+            infos.append(pair.info)
+            block = pair.block_around_worst(_ELEMENTS)
+            size = block["actual"].nbytes * (1 + pair.compared)
+            if size <= budget:
+                budget -= size
+                yield ("block", 0, stage, None, pair.name), block
+        yield ("arrays", 0, stage, None), infos
+
+
+def _shows_input(name: str, output: Array | None, inputs: tuple[Array, ...]) -> bool:
+    """Whether an output is an input handed back, or a buffer in which some of its input remains."""
+    for given in inputs:
+        if output is not None and output.size == given.size and output.dtype == given.dtype:
+            kept = (output.ravel() == given.ravel())[given.ravel() != 0]
+            if kept.any() and (kept.all() or name.startswith("argument")):
+                return True
+    return False
+
+
+def _files(triage: Triage) -> dict[str, bytes]:
+    files = {}
+    if ir := triage.trace.stages[0].ir:
+        files["input.mlir"] = Scrubber(keep_constants=True).text(ir.source()).encode(errors="replace")
+    if triage.inputs:
+        archive = io.BytesIO()
+        np.savez(archive, *triage.inputs)
+        files["inputs.npz"] = archive.getvalue()
+    return files

@@ -1,0 +1,274 @@
+// The IR of the selected stage, as a diff: layout, folding, the cursor, and jumps to definitions.
+
+import { Comparison, SIDES, diagnosticBox } from "./comparison.js";
+import { button, checkbox, clamp, download, empty, fill, h, problem, range, select } from "./dom.js";
+import { functionFilter, searchBox } from "./ir_tools.js";
+import { FOLD, Rows, around } from "./rows.js";
+import { definition } from "./syntax.js";
+import { VirtualList } from "./virtual.js";
+
+/** @typedef {import("./rows.js").Stretch} Stretch */
+/** @typedef {import("./rows.js").SideName} SideName */
+
+const NARROW = 560;
+const SCREENFUL = 36;
+
+/**
+ * Goes to where a name is defined.
+ * @param {import("./store.js").Store} store @param {import("./text.js").Text} text @param {number} from @param {string} name
+ */
+export async function goToDefinition(store, text, from, name) {
+  const line = definition(await text.lines(), from, name);
+  if (line) await selectLine(store, text, line);
+}
+
+/** @param {import("./store.js").Store} store @param {import("./text.js").Text} text @param {number} line */
+async function selectLine(store, text, line) {
+  if (text.run !== store.run) return;
+  const at = { stage: text.stage, line };
+  store.set({ line: at, tab: "IR" });
+  const op = await text.opAt(line);
+  if (store.state.line === at) store.set({ op: op < 0 ? null : { stage: text.stage, op } });
+}
+
+/** @param {import("./store.js").Store} store */
+export function irPane(store) {
+  const list = new VirtualList(26, { class: "wb-code", role: "group", "aria-label": "IR", onclick, onkeydown, onmousedown });
+  const notices = h("div", "wb-notices");
+  const heads = h("div", "wb-heads");
+  const search = searchBox(store, () => shown?.right, () => list.refresh());
+  const functions = functionFilter(store, () => layOut(0));
+  /** @type {Comparison | undefined} */
+  let shown;
+  let rows = new Rows(new Int32Array(), { unified: false, within: null, open: null });
+  /** @type {Stretch[]} */
+  let unfolded = [];
+  let [layout, plain, folding, split, cursor] = ["auto", false, true, false, -1];
+
+  /** The lines that must not be folded away, the most important first. @param {Comparison} comparison */
+  function pins(comparison) {
+    const { line, overview, stage } = store.state;
+    const places = overview?.finding?.culprit === stage ? overview.finding.places : [];
+    return [
+      { text: line?.stage ?? null, line: line?.line },
+      ...comparison.diagnostics,
+      ...places.map((place) => ({ text: store.stages[place.stage].text, line: place.line })),
+    ].flatMap(({ text, line }) => {
+      const side = comparison.sideOf(text);
+      return side && line ? [{ side, line }] : [];
+    });
+  }
+
+  /** @param {Comparison} comparison */
+  function arrange(comparison) {
+    const wide = layout === "auto" ? element.clientWidth >= NARROW : layout === "split";
+    const open = folding ? [...unfolded, ...pins(comparison).map(({ side, line }) => around(side, line))] : null;
+    return { wide, rows: new Rows(comparison.diff.runs, { unified: !wide, within: functions.within(), open }) };
+  }
+
+  /** @param {number} [position] */
+  function layOut(position) {
+    const comparison = shown;
+    if (!comparison) return;
+    const arranged = arrange(comparison);
+    [rows, split] = [arranged.rows, arranged.wide && !!comparison.left];
+    layouts.value = arranged.wide ? "split" : "unified";
+    list.element.dataset.layout = split ? "split" : "unified";
+    heads.hidden = !comparison.left;
+    list.reset(rows.length, (index) => render(comparison, index), position);
+  }
+
+  let awaited = false;
+  /** @param {Comparison} comparison @param {number} index */
+  function render(comparison, index) {
+    const row = rows.at(index);
+    const missing = comparison.missing(row);
+    if (missing.length && !awaited) {
+      awaited = true;
+      Promise.all(missing).then(
+        () => ((awaited = false), list.refresh()),
+        (error) => ((awaited = false), fill(notices, problem(error))),
+      );
+    }
+    const node = comparison.render(row, { split, query: search.query(), selected: store.state.line });
+    node.dataset.row = String(index);
+    node.classList.toggle("wb-cursor", index === cursor);
+    return node;
+  }
+
+  /** @param {Rows} among @param {Comparison} comparison */
+  function firstToSee(among, comparison) {
+    const pinned = pins(comparison).map(({ side, line }) => among.find(side, line));
+    return Math.max(0, pinned.find((row) => row >= 0) ?? 0);
+  }
+
+  /** @param {() => boolean} stale */
+  async function load(stale) {
+    const { stage, base, tab } = store.state;
+    const row = store.stages[stage];
+    if (!row || tab !== "IR") return;
+    const text = row.text ?? store.textBefore(stage);
+    const previous = store.textBefore(stage);
+    const before = base
+      ? { run: base.run, stage: base.run === store.run ? (store.stages[base.stage]?.text ?? text ?? 0) : base.stage }
+      : previous === null ? null : { run: store.run, stage: previous };
+    element.setAttribute("aria-busy", "true");
+    try {
+      /** @type {Promise<StageDetail>} */
+      const detail = store.ask("stage", store.run, stage);
+      const comparison = text === null ? undefined : await Comparison.load(store, { run: store.run, stage: text }, before, plain, detail);
+      if (stale()) return;
+      await functions.load(comparison);
+      let start = 0;
+      if (comparison && !stale()) {
+        unfolded = [];
+        // The old diff stays up until the new one can be drawn whole, so that stepping does not flicker.
+        const next = arrange(comparison).rows;
+        start = firstToSee(next, comparison);
+        const from = clamp(start - 4, 0, Math.max(0, next.length - SCREENFUL));
+        await Promise.all(range(Math.min(SCREENFUL, next.length - from)).flatMap((i) => comparison.missing(next.at(from + i))));
+      }
+      const details = await detail;
+      if (stale()) return;
+      [shown, cursor] = [comparison, -1];
+      if (comparison) describe(comparison, row, details);
+      else fill(notices, details.diagnostics.map(diagnosticBox), empty("There is no IR for this stage."));
+      if (comparison) layOut(0);
+      else list.reset(0, list.render);
+      if (!list.sees(Math.min(start + 1, rows.length - 1))) list.scrollTo(start - 3);
+      if (comparison?.left && !rows.changed) notices.append(h("div", "wb-notice", "No differences."));
+      search.again();
+    } catch (error) {
+      if (stale()) return;
+      shown = undefined;
+      list.reset(0, list.render);
+      fill(notices, problem(error));
+    }
+    element.setAttribute("aria-busy", "false");
+    element.dataset.stage = String(stage);
+  }
+
+  /** @param {Comparison} comparison @param {StageRow} row @param {StageDetail} details */
+  function describe(comparison, row, details) {
+    const notes = [
+      row.text === null && "This pass left no IR. This is the module that it was given.",
+      !row.changed && !comparison.left && "This pass changed nothing.",
+      comparison.diff.notice,
+    ];
+    fill(
+      notices,
+      notes.map((note) => note && h("div", "wb-notice", note)),
+      comparison.diagnostics.filter(({ text, line }) => !line || !comparison.sideOf(text)).map(diagnosticBox),
+      details.stderr && h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, details.stderr)),
+    );
+    fill(
+      heads,
+      SIDES.map((side) => {
+        const text = comparison[side];
+        const other = store.state.session.runs.find(({ id }) => id === text?.run && id !== store.run);
+        const name = text && (other ? `${other.label}, stage ${text.stage}` : store.title(text.stage));
+        return h("span", {}, h("b", {}, side === "left" ? "− " : "+ "), name);
+      }),
+    );
+  }
+
+  /** Brings the selected line into sight, unfolding it if need be. */
+  function revealLine() {
+    const { line } = store.state;
+    const side = line && shown?.sideOf(line.stage);
+    if (!line || !side) return list.refresh();
+    unfolded.push(around(side, line.line));
+    if (rows.find(side, line.line) < 0) functions.clear();
+    const at = rows.find(side, line.line);
+    if (at < 0 || rows.at(at).kind === FOLD) layOut();
+    cursor = rows.find(side, line.line);
+    list.refresh();
+    list.reveal(cursor, 4);
+  }
+
+  /** @param {number} index @param {SideName} prefer */
+  function activate(index, prefer) {
+    const row = rows.at(index);
+    const side = row[prefer] ? prefer : prefer === "left" ? "right" : "left";
+    const text = shown?.[side];
+    cursor = index;
+    if (row.kind === FOLD) {
+      unfolded.push({ side, first: row[side], last: row[side] + row.count - 1 });
+      layOut();
+    } else if (text) selectLine(store, text, row[side]);
+  }
+
+  /** Keeps a selection of text to one side. @param {MouseEvent} event */
+  function onmousedown(event) {
+    const cell = /** @type {HTMLElement} */ (event.target).closest(".wb-cell");
+    list.element.dataset.selecting = (split && cell?.getAttribute("data-side")) || "";
+  }
+
+  /** @param {MouseEvent} event */
+  function onclick(event) {
+    const target = /** @type {HTMLElement} */ (event.target);
+    const index = target.closest("[data-row]")?.getAttribute("data-row");
+    if (!index || !getSelection()?.isCollapsed) return;
+    const side = target.closest(".wb-cell")?.getAttribute("data-side") === "left" ? "left" : "right";
+    const [name, text] = [target.dataset.name, shown?.[side]];
+    if (name && text) goToDefinition(store, text, rows.at(+index)[side], name);
+    else activate(+index, side);
+  }
+
+  /** @param {number} index */
+  function moveTo(index) {
+    if (index < 0 || index >= rows.length) return;
+    cursor = index;
+    list.refresh();
+    list.reveal(index, 3);
+  }
+
+  /** @param {number} step */
+  const change = (step) => moveTo(rows.change(list.shown.has(cursor) ? cursor : Math.floor(list.position), step));
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, End: 1e9, Home: -1e9 }[event.key];
+    const from = list.shown.has(cursor) ? cursor : Math.floor(list.position) - 1;
+    if (step) moveTo(clamp(from + step, 0, rows.length - 1));
+    else if (event.key === "Enter" && cursor >= 0) activate(cursor, event.shiftKey ? "left" : "right");
+    else return;
+    event.preventDefault();
+  }
+
+  async function save() {
+    if (shown) download(`stage-${shown.right.stage}.mlir`, `${(await shown.right.lines()).join("\n")}\n`);
+  }
+
+  const layouts = select("Layout", [["split", "Split"], ["unified", "Unified"]], (value) => ((layout = value), layOut()));
+  const element = h(
+    "div",
+    "wb-pane wb-ir",
+    h(
+      "div",
+      "wb-bar",
+      layouts,
+      checkbox("Fold", (checked) => ((folding = checked), layOut(0)), true),
+      checkbox("Plain text diff", (checked) => ((plain = checked), store.set({}))),
+      functions.element,
+      h(
+        "span",
+        "wb-group",
+        button("↑", () => change(-1), { "aria-label": "Previous change", title: "Previous change (p)" }),
+        button("↓", () => change(1), { "aria-label": "Next change", title: "Next change (n)" }),
+      ),
+      button("Save", save, { title: "Download this stage's text" }),
+      search.element,
+    ),
+    notices,
+    heads,
+    list.element,
+  );
+  new ResizeObserver(() => {
+    const wide = element.clientWidth >= NARROW;
+    if (layout === "auto" && element.clientWidth && wide !== (layouts.value === "split")) requestAnimationFrame(() => layOut());
+  }).observe(element);
+  store.watch((state) => [state.overview?.run, state.stage, !!store.stages[state.stage], state.base, state.tab, plain], load);
+  store.watch((state) => [state.line], revealLine);
+  return { element, keys: { n: () => change(1), p: () => change(-1), "/": search.focus } };
+}

@@ -1,0 +1,134 @@
+// The search box and the filter by function, above the IR.
+
+import { SIDES } from "./comparison.js";
+import { button, count, fill, h, range } from "./dom.js";
+
+/**
+ * @param {import("./store.js").Store} store
+ * @param {() => import("./text.js").Text | undefined} current @param {() => void} redraw
+ */
+export function searchBox(store, current, redraw) {
+  const input = h("input", { type: "search", placeholder: "Search", "aria-label": "Search the IR", oninput, onkeydown });
+  const status = h("span", { class: "wb-dim wb-hits", role: "status" });
+  const everywhere = button("All stages", searchAll, { hidden: true, title: "List the passes where this appears or vanishes" });
+  /** @type {number[]} */
+  let hits = [];
+  let [at, timer] = [-1, 0];
+  let searching = Promise.resolve();
+
+  async function find() {
+    const [text, query] = [current(), input.value];
+    const found = text && query ? await store.ask("find", text.run, text.stage, query) : [];
+    if (query !== input.value || text !== current()) return;
+    [hits, at] = [found, -1];
+    fill(status, query && count(hits.length, "line"));
+  }
+
+  function oninput() {
+    everywhere.hidden = !input.value;
+    redraw();
+    clearTimeout(timer);
+    timer = setTimeout(again, 150);
+  }
+
+  function again() {
+    clearTimeout(timer);
+    timer = 0;
+    searching = find();
+  }
+
+  /** @param {KeyboardEvent} event */
+  async function onkeydown(event) {
+    if (event.key !== "Enter") return;
+    if (timer) again();
+    await searching;
+    const text = current();
+    if (!text || !hits.length) return;
+    at = event.shiftKey ? (at > 0 ? at : hits.length) - 1 : (at + 1) % hits.length;
+    fill(status, `${at + 1} of ${hits.length.toLocaleString("en")}`);
+    store.set({ line: { stage: text.stage, line: hits[at] } });
+  }
+
+  async function searchAll() {
+    const query = input.value;
+    const texts = range(store.stages.length).filter((index) => store.stages[index].text === index);
+    /** @type {number[]} */
+    const counts = await store.ask("occurrences", store.run, texts, query);
+    const [first, last] = [counts.findIndex(Boolean), counts.findLastIndex(Boolean)];
+    const end = last + 1 < texts.length ? `is gone after ${store.title(texts[last + 1])}` : "stays to the end";
+    const label = first < 0 ? `No stage has “${query}”.` : `“${query}” appears in ${store.title(texts[first])} and ${end}.`;
+    const stages = texts.filter((_, index) => counts[index] !== (counts[index - 1] ?? 0));
+    store.go(texts[first] ?? store.state.stage, { only: { label, stages } });
+  }
+
+  return {
+    element: h("span", "wb-search", status, everywhere, input),
+    again,
+    query: () => input.value,
+    focus: () => input.select(),
+  };
+}
+
+/** @param {import("./store.js").Store} store @param {() => void} onchange */
+export function functionFilter(store, onchange) {
+  const element = h("select", { "aria-label": "Function", title: "Show one function", hidden: true, onchange: choose });
+  /** @type {{side: import("./rows.js").SideName, functions: FunctionRange[]}[]} */
+  let known = [];
+  /** @type {import("./comparison.js").Comparison | undefined} */
+  let latest;
+  // Kept by name, so that it holds from stage to stage.
+  let chosen = "";
+
+  /** @param {FunctionRange} each */
+  const keyOf = (each) => `${each.group}::${each.name}`;
+
+  function choose() {
+    chosen = element.value;
+    onchange();
+  }
+
+  /** @param {import("./comparison.js").Comparison | undefined} comparison */
+  async function fetchAll(comparison) {
+    latest = comparison;
+    const found = await Promise.all(
+      SIDES.map(async (side) => {
+        const text = comparison?.[side];
+        return { side, functions: text ? await store.get("functions", text.run, text.stage) : [] };
+      }),
+    );
+    if (latest !== comparison) return;
+    known = found;
+    /** @type {Map<string, Map<string, HTMLElement>>} */
+    const groups = new Map();
+    for (const each of known.flatMap(({ functions }) => functions)) {
+      const options = groups.get(each.group) ?? new Map();
+      groups.set(each.group, options.set(keyOf(each), h("option", { value: keyOf(each) }, each.name)));
+    }
+    fill(
+      element,
+      h("option", { value: "" }, "All functions"),
+      [...groups].map(([label, options]) => (label ? h("optgroup", { label }, [...options.values()]) : [...options.values()])),
+    );
+    element.value = chosen;
+    if (element.selectedIndex < 0) element.value = "";
+    element.hidden = element.options.length < 3 && !element.value;
+  }
+
+  return {
+    element,
+    clear: () => (element.value = chosen = ""),
+    /** The diff waits for this only if a function is chosen. @param {import("./comparison.js").Comparison} [comparison] */
+    async load(comparison) {
+      const loading = fetchAll(comparison);
+      if (chosen) await loading;
+      else loading.catch(() => (element.hidden = true));
+    },
+    /** @returns {import("./rows.js").Stretch[] | null} */
+    within() {
+      const stretches = known.flatMap(({ side, functions }) =>
+        functions.filter((each) => keyOf(each) === chosen).map(({ first, last }) => ({ side, first, last })),
+      );
+      return stretches.length ? stretches : null;
+    },
+  };
+}

@@ -1,0 +1,1 @@
+"""Thin notebook shells around the viewer."""
