@@ -27,7 +27,7 @@ _BLANK = re.compile(r"(?:\s+|(?:#|//)[^\n]*)*")
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//).*$", re.M)
 _OPTION_MARK = re.compile(rf"{_QUOTED}|(?<=\s)(?:#|//)\s[^\n]*|[{{}}]")
 _OPTION_PIECE = re.compile(rf"{_QUOTED}|\s+|.", re.S)
-_SHELL_STYLE = re.compile(r"\s*(?:[^\s(){},]+\s+)*?--?[a-z]")
+_SHELL_STYLE = re.compile(r"""\s*(?:(?:[^\s(){},]+\s+)+?["']?)??--?[a-z]""")
 _FILE_NAME = re.compile(r"[^(){},=\n]*(?:/[^(){},=\n]*|\.(?:pipeline|txt|sh))")
 _DRIVER_FLAG = re.compile(
     r"mlir-.*|debug.*|verify-.*|split-input-file|output-split-marker|allow-unregistered-dialect|emit-bytecode.*"
@@ -98,17 +98,22 @@ def _parse_text(text: str, folder: Path) -> tuple[Pass, ...]:
         raise InvalidPipeline(f"The pipeline is over the limit of {MAX_PIPELINE_BYTES >> 20} MiB. Split it.")
     bare = re.sub(r"[\\`][ \t]*\n", " ", _COMMENT_LINE.sub("", text)).strip()
     if _SHELL_STYLE.match(bare[:4096]):
-        return _parse_flags(bare, folder)
+        return _parse_command(bare, folder)
     if re.fullmatch(r"""(["']).*\1""", bare, re.S):
         text = bare[1:-1]
     return _Reader(text.replace("\\\n", " \n"), folder).read()
 
 
-def _parse_flags(text: str, folder: Path) -> tuple[Pass, ...]:
+def _parse_command(text: str, folder: Path) -> tuple[Pass, ...]:
     try:
-        words = iter(shlex.split(text, comments=True))
+        return parse_flags(shlex.split(text, comments=True), folder)
     except ValueError as error:
         raise InvalidPipeline(f"The pipeline's flags do not parse: {error}. Check the quotes.") from None
+
+
+def parse_flags(arguments: Iterable[str], folder: Path | None) -> tuple[Pass, ...]:
+    """The passes among an opt tool's arguments. Python passes are found from `folder`, and not without one."""
+    words = iter(arguments)
     passes: list[Pass] = []
     for word in words:
         name, has_value, value = word.lstrip("-").partition("=")
@@ -163,6 +168,10 @@ class _Reader:
             name = _NAME.match(self.text, self.position)
             if not name:
                 raise self.error("expected the name of a pass")
+            if self.text.startswith("unknown<", self.position):
+                raise self.error(
+                    "MLIR prints this for a pass that has no registered name, so it cannot be run"
+                )
             self.position = name.end()
             if self.peek() == "(":
                 self.position += 1

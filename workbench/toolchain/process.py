@@ -109,6 +109,15 @@ class Process:
         self._threads.append(threading.Thread(target=work, name="workbench-pipe", daemon=True))
         self._threads[-1].start()
 
+    def feed(self, data: bytes) -> None:
+        """Make `data` the whole of the child's stdin."""
+
+        def write() -> None:
+            with contextlib.suppress(OSError), self.child.stdin as pipe:
+                pipe.write(data)
+
+        self.in_background(write)
+
     def wait(self) -> int:
         """The exit code. Call it only once the child has closed its pipes or been killed."""
         if self._code is None:
@@ -149,12 +158,7 @@ def run_program(argv: Sequence[str], limits: Limits, monitor: Monitor, stdin: by
     """Run a program to its end. Raises ProcessDied only if it passes a limit."""
     with Process(launch(Host(), argv), limits, monitor) as process:
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-        def feed() -> None:
-            with contextlib.suppress(OSError), process.child.stdin as pipe:
-                pipe.write(stdin)
-
-        process.in_background(feed)
+        process.feed(stdin)
         process.in_background(lambda: done.put(process.child.stdout.read()))
         stdout = process.receive(done, limits.seconds, time.monotonic())
         return Finished(process.wait(), stdout, process.output.take())

@@ -3,8 +3,8 @@
 import ast
 import builtins
 import dis
-import hashlib
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from workbench.errors import InvalidPipeline, did_you_mean
 from workbench.toolchain.model import Pass
 
 _MAX_SCRIPT_BYTES = 16 << 20
+_SEQUENCE = re.compile(r"\bnamed_sequence\s+(?:\w+\s+)?@([\w$.]+)")
 _USAGE = {
     "python": "python{file=passes.py function=my_pass}",
     "transform": "transform{file=schedule.mlir entry=__transform_main}",
@@ -56,9 +57,13 @@ def _top_level_names(tree: ast.Module) -> list[str]:
 
 def schedule_pipeline(step: Pass, folder: Path) -> str:
     """Write a schedule into `folder`, and give the passes that apply it."""
-    path = folder / f"schedule-{hashlib.sha256(step.code.encode()).hexdigest()[:8]}.mlir"
-    path.write_text(step.code, encoding="utf-8")
-    interpret = step.nested(f"transform-interpreter{{entry-point={step.name}}}")
+    earlier = len(list(folder.glob("schedule-*.mlir")))
+    # All schedules of a process are loaded into one library, so later ones need names of their own.
+    renamed = {name: f"{name}_{earlier}" for name in _SEQUENCE.findall(step.code) if earlier}
+    code = re.sub(r"@([\w$.]+)", lambda symbol: "@" + renamed.get(symbol[1], symbol[1]), step.code)
+    path = folder / f"schedule-{earlier + 1}.mlir"
+    path.write_text(code, encoding="utf-8")
+    interpret = step.nested(f"transform-interpreter{{entry-point={renamed.get(step.name, step.name)}}}")
     return f'transform-preload-library{{transform-library-paths="{path}"}},{interpret}'
 
 

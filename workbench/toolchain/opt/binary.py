@@ -27,6 +27,10 @@ _RESERVED = re.compile(
 )
 
 
+class NotAnOptTool(WorkbenchError):
+    """The program runs, but does not take MLIR's flags."""
+
+
 @dataclass(frozen=True, eq=False)
 class Binary:
     #: The program, and the arguments that every run of it gets.
@@ -70,7 +74,7 @@ def _probe(argv: tuple[str, ...], build: str) -> Binary:
     section = _PASS_SECTION.search(text)
     flags = frozenset(_FLAG.findall(text.replace(section[1], "") if section else text))
     if not {"pass-pipeline", "mlir-print-op-generic"} <= flags:
-        raise WorkbenchError(
+        raise NotAnOptTool(
             f"{argv[0]} is not an MLIR opt tool: it lacks --pass-pipeline or --mlir-print-op-generic. Name a tool "
             "built on MlirOptMain, or triage the log that this one writes with --mlir-print-ir-after-all."
         )
@@ -88,7 +92,7 @@ def _ask(argv: tuple[str, ...], flag: str) -> str:
         raise WorkbenchError(f"`{argv[0]} {flag}` {death.ending}. Check that it runs.") from None
     if re.search(r"Unknown command line argument|for the --?\S+ option:|Failed to load", done.stderr):
         raise WorkbenchError(f"{argv[0]} rejects its extra arguments. Correct them.\n{done.stderr.strip()}")
-    if done.code and not done.stdout:
+    if done.code not in (0, 1, 2):
         raise WorkbenchError(
             f"`{argv[0]} {flag}` {describe_exit(done.code)}. Check that it runs.\n{done.stderr[-2000:]}".strip()
         )

@@ -12,8 +12,8 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -23,7 +23,7 @@ from workbench.toolchain.launch import Host, launch
 from workbench.toolchain.live_module import OWN_WORK_SECONDS
 from workbench.toolchain.model import Limits
 from workbench.toolchain.opt.binary import Binary
-from workbench.toolchain.process import Output, Process, ProcessDied, describe_exit
+from workbench.toolchain.process import Output, Process, ProcessDied, describe_exit, run_program
 
 SNAPSHOT, MARKER = "snapshot-op-locations", "print-op-stats"
 SNAPSHOT_FILE = "wb-snapshot-"
@@ -35,6 +35,7 @@ _REPORT = re.compile(r"===-+===\n +\.\.\. (Pass statistics|Execution time) repor
 _TIME = re.compile(r"^(?: +(\d+\.\d+) \( *[\d.]+%\))+  (\S.*)$", re.M)
 _STATISTIC = re.compile(r"^ +\(S\) +(\d+) (\S+)", re.M)
 _FAILURE_DUMP = re.compile(r"^// -----// IR Dump After .* Failed.*\n(.*\n(?:[ ^].*\n|\n)*\}.*\n)", re.M)
+_MODULE = re.compile(r'^(?:module|"builtin).*\n(?:(?!\}).*\n)*+\}.*\n', re.M)
 _GENERIC_OPTIONS = ("print-op-generic", "print-debuginfo", "print-local-scope")
 #: Linux takes 128 KiB in one argument, and Windows 32,767 characters in all.
 _MAX_ARGUMENT = 20_000
@@ -71,6 +72,8 @@ class Plan:
     only_last: bool = False
     verify: bool = True
     dump_failure: bool = False
+    #: Never let the tool print in custom form.
+    generic: bool = False
 
 
 def can_mark(binary: Binary, pipeline: str, relocate: bool) -> bool:
@@ -87,12 +90,14 @@ class Runner:
     monitor: Monitor
     scratch: Path
 
-    def run(self, module: Path, plan: Plan, on_group: Callable[[int], None] = lambda _: None) -> Run:
+    def run(self, module: bytes, plan: Plan, on_group: Callable[[int], None] = lambda _: None) -> Run:
         """The first group must be empty: its end tells that the module was read."""
         shutil.rmtree(self.scratch / "dumps", ignore_errors=True)
         if not can_mark(self.binary, ",".join(text for text, _ in plan.groups), plan.relocate):
             return self._run_plain(module, plan)
-        both = self._gives_both_forms(plan)
+        # A pass that puts an op's text into the IR obeys the print flags, so all runs must use the same ones.
+        custom = self._prints_custom(plan)
+        both = custom and plan.relocate
         parts = []
         for index, (text, _) in enumerate(plan.groups):
             parts += [text] if text else []
@@ -100,7 +105,7 @@ class Runner:
                 options = "".join(f" {option}=true" for option in _GENERIC_OPTIONS) * both
                 parts.append(f'{SNAPSHOT}{{filename="{self.scratch / SNAPSHOT_FILE}{index}"{options}}}')
             parts.append(MARKER)
-        flags = [] if both else ["--mlir-print-op-generic"]
+        flags = [] if custom else ["--mlir-print-op-generic"]
         if both or not plan.relocate:
             dump = f"after={SNAPSHOT}" if both else f"before={MARKER}"
             flags += [f"--mlir-print-ir-{dump}", f"--mlir-print-ir-tree-dir={self.scratch / 'dumps'}"]
@@ -124,9 +129,26 @@ class Runner:
         else:  # A crash while the tool shuts down is no fault of the last pass.
             run.prints[-1].output += rest
             run.death = None
+        if custom and not both:
+            modules = self.reprint([step.generic for step in run.prints], "--mlir-print-op-generic")[0]
+            if len(modules) != len(run.prints):
+                return self.run(module, replace(plan, generic=True), on_group)
+            for step, generic in zip(run.prints, modules, strict=True):
+                step.generic = generic
         return run
 
-    def _run_plain(self, module: Path, plan: Plan) -> Run:
+    def reprint(self, modules: Iterable[str], *flags: str) -> tuple[list[str], str]:
+        """In one run, the print with locations of each module that is valid; and the errors of the others."""
+        argv = [*self.binary.argv, "--split-input-file", *PRINT_FLAGS, *flags]
+        argv += self.binary.known("--mlir-disable-threading")
+        limits = Limits(OWN_WORK_SECONDS, self.limits.memory_mb)
+        try:
+            done = run_program(argv, limits, self.monitor, "// -----\n".join(modules).encode())
+        except ProcessDied:
+            return [], ""
+        return _MODULE.findall(self.constants.extract(done.stdout.decode(errors="replace"))), done.stderr
+
+    def _run_plain(self, module: bytes, plan: Plan) -> Run:
         """A run for the input, unless only the end is wanted, and a run for all the passes."""
         run, text = Run(), ",".join(text for text, _ in plan.groups if text)
         count = sum(count for _, count in plan.groups)
@@ -147,12 +169,12 @@ class Runner:
             run.prints.append(step)
         return run
 
-    def _gives_both_forms(self, plan: Plan) -> bool:
+    def _prints_custom(self, plan: Plan) -> bool:
+        """Whether the flags can ask for the custom form, because the snapshot pass has flags of its own."""
         return (
-            plan.relocate
-            and not plan.dump_failure
+            not (plan.generic or plan.dump_failure)
             and "mlir-print-ir-tree-dir" in self.binary.flags
-            and self.binary.passes[SNAPSHOT] >= set(_GENERIC_OPTIONS)
+            and self.binary.passes.get(SNAPSHOT, frozenset()) >= set(_GENERIC_OPTIONS)
         )
 
     @staticmethod
@@ -175,7 +197,7 @@ class Runner:
 
     def _watch(
         self,
-        module: Path,
+        module: bytes,
         pipeline: str,
         flags: list[str],
         plan: Plan,
@@ -189,14 +211,14 @@ class Runner:
         if plan.dump_failure:
             flags += self.binary.known("--mlir-print-ir-after-failure", "--mlir-print-ir-module-scope")
         result = str(self.scratch / "result")
-        argv = [*self.binary.argv, str(module), pipeline_flag(f"builtin.module({pipeline})", self.scratch)]
+        argv = [*self.binary.argv, pipeline_flag(f"builtin.module({pipeline})", self.scratch)]
         output = _MarkedOutput(marked=on_mark is not None, keep_all=plan.dump_failure)
         since = time.monotonic()
         child = launch(Host(), [*argv, *flags, "-o", result])
         with Process(child, self.limits, self.monitor, output) as process:
             stdout = Output()
             process.in_background(lambda: stdout.drain(child.stdout))
-            child.stdin.close()
+            process.feed(module)
             for index, (_, count) in enumerate([*plan.groups, ("", 0)]):
                 limit = self.limits.seconds * count or OWN_WORK_SECONDS
                 try:

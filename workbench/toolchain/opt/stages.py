@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 from workbench.errors import UnreadableModule
 from workbench.ir.constants import ELIDED
@@ -20,20 +18,22 @@ from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process import run_program
 from workbench.toolchain.source import invalid_input, is_verifier_error, unreadable
 
+#: The module goes in through a pipe: a pass may put locations into the IR, and a temporary path would vary.
+_STDIN = "<stdin>"
 _SNAPSHOT_LOCATION = re.compile(rf'"[^"\n]*{SNAPSHOT_FILE}(\d+)":(\d+):\d+')
 _SNAPSHOT_POSITION = re.compile(rf"^.*{SNAPSHOT_FILE}(\d+):(\d+):\d+(?=: )", re.M)
 
 
 class Labels:
-    """Translates the locations of one run: a line of a snapshot file to a label, the input's path to its name."""
+    """Translates the locations of one run: a line of a snapshot file to a label, stdin to its name."""
 
-    def __init__(self, module: Path, name: str) -> None:
-        self._module, self._name = str(module), name
+    def __init__(self, name: str) -> None:
+        self._name = name
         #: For each snapshot file, the stage that it shows and the op on each line.
         self.snapshots: list[tuple[int, dict[int, int]]] = []
 
     def in_ir(self, text: str) -> str:
-        text = text.replace(quote(self._module), quote(self._name))
+        text = text.replace(quote(_STDIN), quote(self._name))
         return _SNAPSHOT_LOCATION.sub(lambda found: label(op) if (op := self._op(found)) else "unknown", text)
 
     def in_output(self, text: str) -> str:
@@ -41,7 +41,7 @@ class Labels:
             text = _SNAPSHOT_POSITION.sub(
                 lambda found: label(op).replace('"', "") if (op := self._op(found)) else "<unknown>:0", text
             )
-        return self.in_ir(text).replace(self._module, self._name)
+        return self.in_ir(text).replace(_STDIN, self._name)
 
     def _op(self, found: re.Match[str]) -> OpRef | None:
         stage, ids = self.snapshots[int(found[1])] if int(found[1]) < len(self.snapshots) else (0, {})
@@ -54,7 +54,7 @@ class Stages:
     def __init__(self, runner: Runner, source: Source, toolchain: str) -> None:
         self.runner, self.source, self.toolchain = runner, source, toolchain
         self.constants = runner.constants
-        self.module = runner.scratch / "module.mlir"
+        self.module = b""
         self.without_data = {ELIDED}
         if isinstance(source.data, str):
             self.without_data.update(self.constants.missing(self.constants.extract(source.data)))
@@ -70,7 +70,7 @@ class Stages:
         whole: bool = False,
     ) -> Iterator[Outcome]:
         """The outcome of reading `data` as stage `first`, then of each group. With `whole`, only the last."""
-        self.module.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+        self.module = data.encode(errors="replace") if isinstance(data, str) else data
         plan = Plan([("", 0), *map(self._pipeline, groups)], relocate, only_last=whole)
         names = [group[0].name for group in groups]
 
@@ -79,12 +79,11 @@ class Stages:
                 self.runner.monitor.report("Running passes", first + done, None, names[done])
 
         run = self.runner.run(self.module, plan, report)
-        labels = Labels(self.module, self.source.name)
+        labels = Labels(self.source.name)
         if not run.prints:
             yield self._unread(run, labels, Source(data, self.source.name))
             return
         if whole:
-            plan = replace(plan, only_last=True)
             labels.snapshots = [(0, {})] * (len(plan.groups) - 1)
         shown = (
             list(enumerate(run.prints, first)) if not whole else [] if run.failed else [(0, run.prints[-1])]
@@ -172,10 +171,10 @@ class Stages:
         if not set(self.constants.missing(generic)) - self.without_data:
             return
         runner, pipeline = self.runner, ",".join(text for text, _ in groups if text)
-        argv = [*runner.binary.argv, str(self.module), "--mlir-print-op-generic"]
+        argv = [*runner.binary.argv, "--mlir-print-op-generic"]
         argv += [pipeline_flag(f"builtin.module({pipeline})", runner.scratch)]
         argv += runner.binary.known("--mlir-disable-threading")
         seconds = OWN_WORK_SECONDS + runner.limits.seconds * len(groups)
-        done = run_program(argv, Limits(seconds, runner.limits.memory_mb), runner.monitor)
+        done = run_program(argv, Limits(seconds, runner.limits.memory_mb), runner.monitor, self.module)
         self.constants.extract(done.stdout.decode(errors="replace"))
         self.without_data.update(self.constants.missing(generic))

@@ -113,13 +113,15 @@ class OptToolchain(Toolchain):
 
         `relocate` is None where no stage but the last is wanted.
         """
-        runs: list[tuple[bool, list[Pass]]] = []
+        runs: list[tuple[bool, list[Pass]]] = [(True, [])]
         for native, group in groupby(passes, self._is_native):
             steps = list(group)
             names = ",".join(step.name for step in steps)
             together = native and (relocate is None or can_mark(self.binary, names, relocate))
+            if together and len(runs) == 1 and not runs[0][1]:
+                runs.clear()  # This run gives stage 0 as well.
             runs += [(native, steps)] if together else [(native, [step]) for step in steps]
-        return runs if runs and runs[0][0] else [(True, []), *runs]
+        return runs
 
     def _is_native(self, step: Pass) -> bool:
         has_interpreter = {"transform-interpreter", "transform-preload-library"} <= self.binary.passes.keys()

@@ -19,7 +19,7 @@ from workbench.trace.dumps.lines import LineReader, opened
 
 _ALIAS = re.compile(r"[#!][\w$.-]+ = ")
 _OP_START = re.compile(r'(?:%[^=]*= )?(?:"\w+\.[\w.$]+"\(|(?:[a-z_]\w*\.[\w.$]+|module)(?:[ (<]|$))')
-_RESOURCE = re.compile(rf'\s*({STRING}|[\w$.-]+): "(0x|@)(\w*)"')
+_RESOURCE = re.compile(rf'(?<![^\s{{,])({STRING}|[\w$.-]+): "(0x|@)(\w*)"')
 _MODULE_FILE = re.compile(r".*\d.*\.(?:mlir|txt|log|ir)(?:\.gz|\.xz)?")
 _WHEN = re.compile(r"(?:^|[._-])(before|after)(?:[._-]|$)", re.I)
 OPENERS = ("{", "[", "(", "<", ",")
@@ -165,17 +165,15 @@ class _Splitter:
             if closes and not line.rstrip().endswith(OPENERS):
                 self.state = self.after_op
         elif "PLEASE submit a bug report" in line or line.startswith("Stack dump"):
-            self.state = self.interrupted
+            self.state = self.elsewhere
             self.elsewhere(line)
         else:
             self.elsewhere(line)
 
-    def interrupted(self, line: str) -> None:
-        self.elsewhere(line)
-
     def after_op(self, line: str) -> None:
         if line.startswith("{-#"):
             self.state, self.has_resources = self.in_resources, True
+            self.in_resources(line)
         elif not _ALIAS.match(line):  # Those that follow the op are locations.
             self.elsewhere(line)
 
@@ -189,10 +187,10 @@ class _Splitter:
             self.body.append(line)
 
     def in_resources(self, line: str) -> None:
-        if line.startswith("#-}"):
+        for name, kind, data in _RESOURCE.findall(line):
+            self.store(unquote(name), data, is_hex=kind == "0x")
+        if line.rstrip().endswith("#-}"):
             self.state = self.after_op
-        elif entry := _RESOURCE.match(line):
-            self.store(unquote(entry[1]), entry[3], is_hex=entry[2] == "0x")
 
     def store(self, name: str, data: str, is_hex: bool) -> None:
         if (name, data) not in self.stored:

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.support import snapshot
+from workbench.errors import WorkbenchError
+from workbench.toolchain.source import to_source
+
+MODULE = "func.func @f() {\n  return\n}\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MODULE.replace("\n", "\r\n").encode(),
+        MODULE.encode("utf-16"),
+        MODULE.encode("utf-8-sig"),
+        f"See:\n```mlir\n{MODULE}```\n".encode(),
+    ],
+    ids=["crlf", "utf-16", "bom", "markdown"],
+)
+def test_a_file_is_read_as_editors_and_shells_write_it(tmp_path, data):
+    (tmp_path / "é f.mlir").write_bytes(data)
+    assert snapshot(tmp_path / "é f.mlir").text == snapshot(MODULE).text
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b" \n", "is empty"),
+        (b"PK\0\0", "neither MLIR text nor"),
+        (b"ML\xefR\xff\xff", "Bytecode is tied to its version"),
+    ],
+)
+def test_what_is_no_module_is_refused(data, message):
+    with pytest.raises(WorkbenchError, match=message):
+        snapshot(data)
+
+
+def test_a_misspelt_path_gets_a_suggestion(tmp_path):
+    (tmp_path / "model.mlir").write_text(MODULE)
+    with pytest.raises(WorkbenchError, match=r"Did you mean 'model\.mlir'"):
+        to_source(tmp_path / "modle.mlir")
