@@ -1,0 +1,85 @@
+"""Constants, select and bitcast."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.execute.interpreter.elementwise import (
+    Site,
+    elementwise_step,
+    inheriting,
+    kernel,
+    tensor_kernel,
+)
+from workbench.execute.interpreter.engine import Frame, Scope, Step, compiles
+from workbench.execute.interpreter.integers import wrapped
+from workbench.execute.interpreter.machine import Machine
+from workbench.execute.interpreter.stops import Unsupported
+from workbench.execute.interpreter.values import Tensor, as_scalar, chosen, known
+from workbench.ir.attributes import Array, constant, integer
+from workbench.ir.scan import ParseError
+from workbench.ir.tree import Op
+from workbench.ir.types import shaped
+
+
+def constant_tensor(machine: Machine, attribute: str, type_: str) -> Tensor:
+    element = machine.element(type_)
+    if element.dtype.hasobject and not shaped(type_):
+        return Tensor(wrapped(integer(attribute), element))
+    try:
+        data = constant(attribute, machine.ir.constants)
+    except ParseError as error:
+        raise Unsupported(f"has a value that cannot be read: {error}") from None
+    return Tensor(data.astype(element.dtype, copy=False))
+
+
+@compiles("arith.constant", "index.constant", "index.bool.constant", "llvm.mlir.constant", lanewise=True)
+def _constant(op: Op, scope: Scope) -> Step:
+    (result,) = op.results
+    tensor = constant_tensor(scope.machine, op.attributes["value"], result.type)
+    slot, value = scope.slots[result], tensor if shaped(result.type) else as_scalar(tensor)
+
+    def step(frame: Frame) -> None:
+        frame[slot] = value
+
+    return step
+
+
+@tensor_kernel("arith.select")
+def _select_elements(site: Site, condition: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return inheriting(site, chosen(condition.data, left, right), condition)
+
+
+@compiles("arith.select", lanewise=True)
+def _select(op: Op, scope: Scope) -> Step:
+    out, condition, left, right = (scope.slots[value] for value in (*op.results, *op.operands))
+    parts = shaped(op.results[0].type)
+    whole = (
+        parts and not shaped(op.operands[0].type) and (parts.kind == "memref" or None in (parts.shape or ()))
+    )
+    by_element = None if whole else elementwise_step(op.name, op, scope)
+
+    def step(frame: Frame) -> None:
+        choice = frame[condition]
+        if type(choice) is Tensor:
+            if by_element:
+                by_element(frame)
+                return
+            choice = known(choice, "the choice of a buffer or shape")
+        frame[out] = frame[left] if choice else frame[right]
+
+    return step
+
+
+@kernel("arith.bitcast", "tensor.bitcast", "complex.bitcast")
+def _bitcast(site: Site, value: Array) -> Any:
+    if site.source == site.result:
+        return value
+    require_real_bits(site.machine, site.source.kind, site.result.kind)
+    bits = np.array(value).view(site.result.dtype)
+    return wrapped(bits, site.result) if site.result.kind == "integer" else bits
+
+
+def require_real_bits(machine: Machine, *kinds: str) -> None:
+    if machine.widen and set(kinds) != {"integer"}:
+        raise Unsupported("depends on the bits of a float, which has no meaning in float64")

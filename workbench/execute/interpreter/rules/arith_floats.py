@@ -1,0 +1,192 @@
+"""The float ops of arith."""
+
+import array
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.execute.interpreter.elementwise import Shortcut, Site, kernel, shortcut
+from workbench.execute.interpreter.floats import directed, from_integers, rounded, smallest_normal
+from workbench.execute.interpreter.integers import lowest, signed, unsigned, wrapped
+from workbench.execute.interpreter.stops import Unsupported
+from workbench.execute.interpreter.values import Scalar, Tensor
+from workbench.ir.attributes import Array, integer
+
+_ROUNDING = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"]
+_ORDERED: list[Callable[[Any, Any], Any]] = [
+    lambda a, b: (a < b) & False,
+    operator.eq,
+    operator.gt,
+    operator.ge,
+    operator.lt,
+    operator.le,
+    lambda a, b: (a < b) | (a > b),
+    lambda a, b: (a == a) & (b == b),
+]
+# Predicates 8 to 15 (ueq, ugt, uge, ult, ule, une, uno, true) are the negations of these.
+_NEGATED = [6, 5, 4, 3, 2, 1, 7, 0]
+
+
+def rounding_mode(site: Site) -> str:
+    return (
+        _ROUNDING[integer(site.op.attributes["roundingmode"])]
+        if "roundingmode" in site.flags
+        else _ROUNDING[0]
+    )
+
+
+def require_default_rounding(site: Site) -> None:
+    if rounding_mode(site) != _ROUNDING[0]:
+        raise Unsupported(f"rounds {rounding_mode(site)}, which the interpreter does only in conversions")
+
+
+def quick_rounding(type_: Scalar) -> Callable[[float], float]:
+    """Rounds a Python float that is exact, or the result of one + - * / or sqrt in the type."""
+    if type_.dtype == np.float64:
+        return float
+    cell: Any = array.array("f", [0]) if type_.dtype == np.float32 else np.zeros(1, type_.dtype)
+
+    def round_once(value: float) -> float:
+        cell[0] = value
+        return float(cell[0])
+
+    return round_once
+
+
+def _arithmetic(operation: Any, site: Site, *operands: Array) -> Any:
+    require_default_rounding(site)
+    return operation(*operands)
+
+
+def _quick_arithmetic(operation: Any, site: Site) -> Shortcut:
+    if site.result.dtype == np.float64:
+        return operation  # type: ignore[no-any-return]
+    if site.result.dtype != np.float32:
+        round_once = quick_rounding(site.result)
+        return lambda left, right: round_once(operation(left, right))
+    cell = array.array("f", [0])
+
+    def single(left: float, right: float) -> float:
+        cell[0] = operation(left, right)
+        return cell[0]
+
+    return single
+
+
+for _name, _operation in (
+    ("addf", operator.add),
+    ("subf", operator.sub),
+    ("mulf", operator.mul),
+    ("divf", operator.truediv),
+):
+    kernel(f"arith.{_name}")(partial(_arithmetic, _operation))
+    shortcut(f"arith.{_name}")(partial(_quick_arithmetic, _operation))
+
+kernel("arith.negf")(lambda site, value: -value)
+shortcut("arith.negf")(lambda site: operator.neg)
+
+
+@kernel("arith.remf")
+def _remainder(site: Site, left: Array, right: Array) -> Array:
+    return rounded(np.fmod(left.astype(np.float64), right.astype(np.float64)), site.result)
+
+
+def _extreme(pick: np.ufunc, larger: bool, site: Site, left: Array, right: Array) -> Array:
+    """-0.0 counts as less than 0.0. The "num" ops may give either."""
+    result: Array = pick(left, right)
+    tied = left == right
+    return np.where(tied, np.where(np.signbit(left) == larger, right, left), result) if tied.any() else result
+
+
+def _quick_extreme(larger: bool, site: Site) -> Shortcut:
+    def extreme(left: float, right: float) -> float:
+        if left != right and left == left and right == right:
+            return left if (left > right) == larger else right
+        if left == right:
+            return right if (math.copysign(1, left) < 0) == larger else left
+        raise ArithmeticError
+
+    return extreme
+
+
+for _name, _pick in (
+    ("maximumf", np.maximum),
+    ("minimumf", np.minimum),
+    ("maxnumf", np.fmax),
+    ("minnumf", np.fmin),
+):
+    kernel(f"arith.{_name}")(partial(_extreme, _pick, _name.startswith("max")))
+    shortcut(f"arith.{_name}")(partial(_quick_extreme, _name.startswith("max")))
+
+
+@shortcut("arith.cmpf")
+def _comparison(site: Site) -> Callable[[Any, Any], Any]:
+    predicate = integer(site.op.attributes["predicate"])
+    if predicate < len(_ORDERED):
+        return _ORDERED[predicate]
+    opposite = _ORDERED[_NEGATED[predicate - len(_ORDERED)]]
+    return lambda left, right: opposite(left, right) ^ True
+
+
+kernel("arith.cmpf")(lambda site, left, right: _comparison(site)(left, right))
+
+
+@kernel("arith.extf", "arith.truncf", "arith.convertf")
+def _convert(site: Site, value: Array) -> Array:
+    mode = rounding_mode(site)
+    return rounded(value, site.result) if mode == _ROUNDING[0] else directed(value, site.result, mode)
+
+
+shortcut("arith.extf")(lambda site: operator.pos)
+shortcut("arith.truncf")(
+    lambda site: None if site.source.width == 64 and site.result.width < 32 else quick_rounding(site.result)
+)
+
+
+@kernel("arith.flush_denormals")
+def _flush_denormals(site: Site, value: Array) -> Array:
+    tiny = np.abs(value) < smallest_normal(site.source)
+    return np.where(tiny, np.copysign(np.zeros((), value.dtype), value), value)
+
+
+kernel("arith.sitofp")(lambda site, value: from_integers(signed(value, site.source), site.result))
+
+
+@kernel("arith.uitofp")
+def _from_unsigned(site: Site, value: Array) -> Tensor:
+    negative = "nonNeg" in site.flags and signed(value, site.source) < 0
+    result = from_integers(unsigned(value, site.source), site.result)
+    return site.poison(result, negative, "gets a negative value despite nneg")
+
+
+@shortcut("arith.sitofp", "arith.uitofp")
+def _quick_from_integer(site: Site) -> Shortcut:
+    round_once = quick_rounding(site.result)
+
+    def convert(value: int) -> float:
+        if not 0 <= value < 1 << 24:
+            raise ArithmeticError
+        return round_once(value)
+
+    return convert if site.source.width > 1 else None
+
+
+def _to_integer(is_signed: bool, site: Site, value: Array) -> Tensor:
+    type_ = site.result
+    low = lowest(type_) if is_signed else 0
+    whole = np.trunc(value.astype(np.float64))
+    fitting = (whole >= float(low)) & (whole < float(low + (1 << type_.width)))
+    whole = np.where(fitting, whole, 0)
+    if type_.dtype.hasobject:
+        integers = np.frompyfunc(int, 1, 1)(whole)
+    else:
+        integers = whole.astype(np.int64 if is_signed else np.uint64)
+    return site.poison(wrapped(integers, type_), ~fitting, f"converts a value that {type_.name} cannot hold")
+
+
+kernel("arith.fptosi")(partial(_to_integer, True))
+kernel("arith.fptoui")(partial(_to_integer, False))

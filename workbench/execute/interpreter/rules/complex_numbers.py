@@ -1,0 +1,80 @@
+"""The complex dialect. Functions are evaluated in complex128 and rounded to the type."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.execute.interpreter.elementwise import Site, kernel
+from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.values import Tensor
+from workbench.ir.attributes import Array, constant, items
+from workbench.ir.tree import Op
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(np, name)
+        for name in [
+            "abs",
+            "angle",
+            "sin",
+            "cos",
+            "tan",
+            "tanh",
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "sqrt",
+            "sign",
+        ]
+    },
+    "div": np.divide,
+    "pow": np.power,
+    "powi": np.power,
+    "rsqrt": lambda value: 1 / np.sqrt(value),
+    "atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
+}
+
+
+def _function(function: Callable[..., Any], site: Site, *operands: Array) -> Tensor:
+    """MLIR does not say what these give for infinities and NaN, and its lowerings differ."""
+    result = np.asarray(function(*[operand.astype(np.complex128) for operand in operands]))
+    special = ~np.isfinite(result + sum(operands))
+    return site.poison(result.astype(site.result.dtype), special, "meets an infinity or NaN", certain=False)
+
+
+for _name, _on_doubles in _FUNCTIONS.items():
+    kernel(f"complex.{_name}")(partial(_function, _on_doubles))
+
+for _name, _exact in {
+    "add": np.add,
+    "sub": np.subtract,
+    "neg": np.negative,
+    "conj": np.conj,
+    "re": np.real,
+    "im": np.imag,
+    "eq": np.equal,
+    "neq": np.not_equal,
+}.items():
+    kernel(f"complex.{_name}")(lambda site, *operands, exact=_exact: exact(*operands))
+
+
+@kernel("complex.create")
+def _create(site: Site, real: Array, imaginary: Array) -> Array:
+    result = np.empty(np.broadcast(real, imaginary).shape, site.result.dtype)
+    result.real, result.imag = real, imaginary
+    return result
+
+
+@kernel("complex.mul")
+def _multiply(site: Site, left: Array, right: Array) -> Array:
+    a, b, c, d = left.real, left.imag, right.real, right.imag
+    return _create(site, a * c - b * d, b * c + a * d)
+
+
+@evaluates("complex.constant", steps=1, lanewise=True)
+def _constant(op: Op, scope: Scope) -> Evaluator:
+    parts = [float(constant(part, scope.machine.ir.constants)) for part in items(op.attributes["value"])]
+    return lambda: complex(*parts)

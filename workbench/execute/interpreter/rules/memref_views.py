@@ -1,0 +1,210 @@
+"""The ops that make one memref from another. A view may be out of bounds as long as nothing is accessed there."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from workbench.execute.interpreter.buffers import Buffer, MemRef
+from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.layout import (
+    filled_shape,
+    layout_of,
+    require_fit,
+    row_major,
+    shaped_type,
+    static_shape,
+)
+from workbench.execute.interpreter.operands import DYNAMIC, listed, mixed, reassociation, slice_of
+from workbench.execute.interpreter.rules.arith import require_real_bits
+from workbench.execute.interpreter.rules.tensor import dimension, require_reshape, require_sizes
+from workbench.execute.interpreter.stops import Unsupported
+from workbench.execute.interpreter.values import known, numbers
+from workbench.ir.affine import affine_map
+from workbench.ir.tree import Op
+
+_VIEW_STEPS = 14
+
+
+@evaluates("memref.cast", "memref.memory_space_cast", steps=6)
+def _cast(op: Op, scope: Scope) -> Evaluator:
+    type_ = op.results[0].type
+
+    def cast(memref: MemRef) -> MemRef:
+        require_fit(memref.sizes, type_)
+        return memref.typed(type_)
+
+    return cast
+
+
+@evaluates("memref.assume_alignment", "memref.distinct_objects", steps=1)
+def _promise(op: Op, scope: Scope) -> Evaluator:
+    return lambda *memrefs: memrefs[0] if len(memrefs) == 1 else memrefs
+
+
+@evaluates("memref.dim", steps=3, lanewise=True)
+def _dim(op: Op, scope: Scope) -> Evaluator:
+    return lambda memref, axis: dimension(scope, op, memref.sizes, axis)
+
+
+@evaluates("memref.rank", steps=1, lanewise=True)
+def _rank(op: Op, scope: Scope) -> Evaluator:
+    return lambda memref: len(memref.sizes)
+
+
+@evaluates("memref.subview", steps=_VIEW_STEPS)
+def _subview(op: Op, scope: Scope) -> Evaluator:
+    place, type_, kept = slice_of(op), op.results[0].type, _kept_axes(op)
+
+    def subview(source: MemRef, *dynamic: Any) -> MemRef:
+        offsets, sizes, steps = place(dynamic)
+        require_sizes(sizes)
+        offset = source.offset + sum(at * stride for at, stride in zip(offsets, source.strides, strict=True))
+        strides = tuple(source.strides[axis] * steps[axis] for axis in kept)
+        return MemRef(source.buffer, offset, tuple(sizes[axis] for axis in kept), strides).typed(type_)
+
+    return subview
+
+
+def _kept_axes(op: Op) -> list[int]:
+    """The axes that a rank-reducing subview keeps. Among axes of size 1, the strides tell which."""
+    sizes, steps = listed(op, "static_sizes"), listed(op, "static_strides")
+    shape = shaped_type(op.results[0].type).shape or ()
+    source, result = layout_of(op.operands[0].type), layout_of(op.results[0].type)
+    kept: list[int] = []
+    for axis, size in enumerate(sizes):
+        at, spare = len(kept), len(sizes) - axis > len(shape) - len(kept)
+        if size != 1 or not spare:
+            kept.append(axis)
+        elif at < len(shape) and shape[at] == 1:
+            stride = source.strides[axis] if source else None
+            stated = None if stride is None or steps[axis] == DYNAMIC else stride * steps[axis]
+            later_unit = sizes[axis + 1] == 1 and sizes[axis + 1 :].count(1) >= shape[at:].count(1)
+            if not later_unit or not result or result.strides[at] == stated:
+                kept.append(axis)
+    return kept
+
+
+@evaluates("memref.reinterpret_cast", steps=_VIEW_STEPS)
+def _reinterpret_cast(op: Op, scope: Scope) -> Evaluator:
+    place, type_ = slice_of(op), op.results[0].type
+
+    def reinterpret(source: MemRef, *dynamic: Any) -> MemRef:
+        (offset,), sizes, strides = place(dynamic)
+        require_sizes(sizes)
+        return MemRef(source.buffer, offset, tuple(sizes), tuple(strides)).typed(type_)
+
+    return reinterpret
+
+
+@evaluates("memref.extract_strided_metadata", steps=4)
+def _metadata(op: Op, scope: Scope) -> Evaluator:
+    return lambda memref: (MemRef(memref.buffer, 0, (), ()), memref.offset, *memref.sizes, *memref.strides)
+
+
+@evaluates("memref.extract_aligned_pointer_as_index", steps=1)
+def _pointer(op: Op, scope: Scope) -> Evaluator:
+    return lambda memref: memref.buffer.address
+
+
+@evaluates("memref.transpose", steps=_VIEW_STEPS)
+def _transpose(op: Op, scope: Scope) -> Evaluator:
+    permute, type_ = affine_map(op.attributes["permutation"]), op.results[0].type
+    return lambda it: MemRef(
+        it.buffer, it.offset, tuple(permute(*it.sizes)), tuple(permute(*it.strides))
+    ).typed(type_)
+
+
+@evaluates("memref.collapse_shape", steps=_VIEW_STEPS)
+def _collapse_shape(op: Op, scope: Scope) -> Evaluator:
+    groups, type_ = reassociation(op), op.results[0].type
+
+    def collapse(source: MemRef) -> MemRef:
+        sizes, strides = [], []
+        for group in groups:
+            axes = [axis for axis in group if source.sizes[axis] != 1] or group[-1:]
+            sizes.append(math.prod(source.sizes[axis] for axis in axes))
+            strides.append(source.strides[axes[-1]])
+            dense = [step * strides[-1] for step in row_major([source.sizes[axis] for axis in axes])]
+            if 0 not in source.sizes and dense != [source.strides[axis] for axis in axes]:
+                raise source.buffer.allocation.fault(
+                    "undefined", "collapses dimensions that are not contiguous"
+                )
+        return MemRef(source.buffer, source.offset, tuple(sizes), tuple(strides)).typed(type_)
+
+    return collapse
+
+
+@evaluates("memref.expand_shape", steps=_VIEW_STEPS)
+def _expand_shape(op: Op, scope: Scope) -> Evaluator:
+    groups, type_, output = reassociation(op), op.results[0].type, mixed(op, "static_output_shape")
+
+    def expand(source: MemRef, *dynamic: Any) -> MemRef:
+        (sizes,) = output(dynamic)
+        strides = [] if groups else [1] * len(sizes)
+        for group, size, stride in zip(groups, source.sizes, source.strides, strict=True):
+            parts = [sizes[axis] for axis in group]
+            require_reshape([size], parts)
+            strides += [step * stride for step in row_major(parts)]
+        return MemRef(source.buffer, source.offset, tuple(sizes), tuple(strides)).typed(type_)
+
+    return expand
+
+
+@evaluates("memref.reshape", steps=60)
+def _reshape(op: Op, scope: Scope) -> Evaluator:
+    def reshape(source: MemRef, shape: MemRef) -> MemRef:
+        sizes = tuple(known(scope.machine.memory.read(shape, op), "a size").tolist())
+        require_reshape(source.sizes, sizes)
+        require_fit(sizes, op.results[0].type)
+        return MemRef(source.buffer, source.offset, sizes, row_major(sizes))
+
+    return reshape
+
+
+@evaluates("memref.view", steps=60)
+def _view(op: Op, scope: Scope) -> Evaluator:
+    machine, type_, element = scope.machine, op.results[0].type, scope.element(op.results[0])
+    require_real_bits(machine, element.kind)
+    lanes = static_shape(shaped_type(type_).element)
+    if element.width not in (1, 8 * element.dtype.itemsize) or any(size & (size - 1) for size in lanes):
+        raise Unsupported(f"views bytes as {shaped_type(type_).element}, whose layout depends on the target")
+    width, cell = element.bytes, element.bytes * math.prod(lanes)
+
+    def view(source: MemRef, *operands: Any) -> MemRef:
+        shift, *dynamic = numbers(operands, "an offset or size")
+        sizes, raw = filled_shape(type_, dynamic), source.buffer
+        require_sizes(sizes)
+        raw.allocation.require_live("views")
+        if shift < 0:
+            raise raw.allocation.fault("out-of-bounds", f"starts at byte {shift} of a buffer")
+        cells = min(max(raw.cells - shift, 0) // cell, math.prod(sizes))
+        machine.budget.reserve((cells, cell))
+        data, marks = (array[shift : shift + cells * cell] for array in (raw.data, raw.marks))
+        # The view keeps the mark of an element in its first byte, so those of the others will go stale.
+        others = marks.reshape(-1, width)[:, 1:]
+        others[others != 0] = machine.origins.uncertain(op, "gives bytes a second type")
+        typed = data.view(element.dtype).reshape(cells, *lanes), marks[::width].reshape(cells, *lanes)
+        return MemRef(Buffer(raw.allocation, *typed, shift), 0, sizes, row_major(sizes))
+
+    return view
+
+
+@evaluates("vector.type_cast", steps=_VIEW_STEPS)
+def _type_cast(op: Op, scope: Scope) -> Evaluator:
+    sizes, lanes = static_shape(op.results[0].type), static_shape(shaped_type(op.results[0].type).element)
+    source_lanes = static_shape(shaped_type(op.operands[0].type).element)
+    if lanes[-1:] != source_lanes[-1:] and any(size & (size - 1) for size in lanes[-1:] + source_lanes[-1:]):
+        raise Unsupported("regroups elements into vectors whose padding depends on the target")
+
+    def cast(source: MemRef) -> MemRef:
+        source.require_access("casts")
+        whole = source.buffer
+        data, marks = (np.reshape(array[source.offset :], -1) for array in (whole.data, whole.marks))
+        count = math.prod(sizes + lanes)
+        regrouped = Buffer(
+            whole.allocation, data[:count].reshape(-1, *lanes), marks[:count].reshape(-1, *lanes)
+        )
+        return MemRef(regrouped, 0, sizes, row_major(sizes))
+
+    return cast

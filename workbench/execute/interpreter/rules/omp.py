@@ -1,0 +1,116 @@
+"""OpenMP as one thread runs it, with the iterations of each shared loop watched for races."""
+
+from typing import Any
+
+from workbench.execute.interpreter.engine import (
+    TERMINATORS,
+    Evaluator,
+    Frame,
+    Scope,
+    Step,
+    compiles,
+    evaluates,
+)
+from workbench.execute.interpreter.loops import loop_ranges, parallel_points
+from workbench.execute.interpreter.operands import split
+from workbench.execute.interpreter.stops import Unsupported
+from workbench.ir.attributes import items
+from workbench.ir.tree import Op
+
+TERMINATORS.update(("omp.terminator", "omp.yield"))
+
+
+@compiles("omp.parallel", steps=4)
+def _parallel(op: Op, scope: Scope) -> Step:
+    body, memory = scope.body(op.regions[0]), scope.machine.memory
+    for inner in op.children():
+        if inner.name not in ("omp.wsloop", "omp.terminator", "omp.barrier") and (
+            inner.regions or not inner.results
+        ):
+            raise Unsupported(f"has every thread run {inner.name}, so its result may depend on their number")
+
+    def step(frame: Frame) -> None:
+        depth = len(memory.stack)
+        body.run(frame)
+        memory.unwind(depth, op)
+
+    return step
+
+
+@evaluates("omp.barrier", steps=1)
+def _barrier(op: Op, scope: Scope) -> Evaluator:
+    return lambda: None
+
+
+class _Variable:
+    """What an llvm.alloca of one scalar points to. convert-scf-to-openmp reduces into these."""
+
+    def __init__(self, type_: str, value: Any = None) -> None:
+        self.type = type_
+        self.value = value
+
+
+@compiles("omp.wsloop", steps=4)
+def _worksharing_loop(op: Op, scope: Scope) -> Step:
+    machine, body = scope.machine, scope.body(op.regions[0])
+    names = items(op.attributes.get("reduction_syms") or op.attributes.get("reductions") or "[]")
+    variables = scope.getter([value for value in op.operands if value.type == "!llvm.ptr"])
+    reductions = []
+    for name in names:
+        declaration = machine.symbol(op, name)
+        own = Scope(machine, declaration)
+        start, combine = [own.body(region) for region in declaration.regions if region.blocks][:2]
+        reductions.append((own, start, combine))
+
+    def step(frame: Frame) -> None:
+        shared = list(zip(variables(frame), reductions, strict=True))
+        private = [_Variable(it.type, *start.run(own.frame(), [it.value])) for it, (own, start, _) in shared]
+        body.run(frame, private)
+        for (variable, (own, _, combine)), part in zip(shared, private, strict=True):
+            (variable.value,) = combine.run(own.frame(), (variable.value, part.value))
+
+    return step
+
+
+@compiles("omp.loop_nest", steps=20)
+def _loop_nest(op: Op, scope: Scope) -> Step:
+    body, loop = scope.body(op.regions[0]), op.parent
+    bounds = [scope.getter(values) for values in split(op.operands, [len(op.operands) // 3] * 3)]
+    inclusive = "inclusive" in op.attributes or "loop_inclusive" in op.attributes
+
+    def step(frame: Frame) -> None:
+        lows, highs, steps = (get(frame) for get in bounds)
+        if any(type(stride) is int and stride < 0 for stride in steps):
+            raise Unsupported("counts down, which the interpreter does not do")
+        ranges = [range(it.start, it.stop + inclusive, it.step) for it in loop_ranges(lows, highs, steps)]
+        for point in parallel_points(scope.machine, loop or op, body, ranges):
+            body.run(frame, point)
+
+    return step
+
+
+@evaluates("llvm.alloca", steps=2)
+def _alloca(op: Op, scope: Scope) -> Evaluator:
+    return lambda count: _Variable(op.attributes["elem_type"])
+
+
+@evaluates("llvm.store", steps=2)
+def _store(op: Op, scope: Scope) -> Evaluator:
+    def store(value: Any, variable: _Variable) -> None:
+        if variable.type != op.operands[0].type:
+            raise Unsupported(
+                "writes through a pointer to another type, which the interpreter does not follow"
+            )
+        variable.value = value
+
+    return store
+
+
+@evaluates("llvm.load", steps=2)
+def _load(op: Op, scope: Scope) -> Evaluator:
+    def load(variable: _Variable) -> Any:
+        if variable.type != op.results[0].type or variable.value is None:
+            raise Unsupported("reads memory that the interpreter does not follow")
+        return variable.value
+
+    return load

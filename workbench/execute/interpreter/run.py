@@ -1,0 +1,228 @@
+"""Runs a function, or one op, from arrays to a `Run`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import did_you_mean
+from workbench.execute.interpreter.budget import Budget
+from workbench.execute.interpreter.buffers import Allocation, MemRef
+from workbench.execute.interpreter.calls import Function, too_deep
+from workbench.execute.interpreter.engine import Scope, located
+from workbench.execute.interpreter.exchange import from_array
+from workbench.execute.interpreter.listener import Listener, ListenerFailed, Seen
+from workbench.execute.interpreter.machine import DEFAULT_STEPS, Machine
+from workbench.execute.interpreter.memory import content
+from workbench.execute.interpreter.stops import Faulted, OutOfSteps, Stop, UndefinedUse, Unsupported
+from workbench.execute.interpreter.values import as_tensor, known
+from workbench.execute.model import Fault, Ownership, Run, RunOptions
+from workbench.ir.attributes import Array
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Op, Value
+from workbench.monitor import Monitor
+
+_DEFAULT_OPTIONS = RunOptions()
+
+
+def interpret(
+    ir: Snapshot,
+    entry: str,
+    arguments: Sequence[Array],
+    options: RunOptions = _DEFAULT_OPTIONS,
+    *,
+    monitor: Monitor | None = None,
+    widen: bool = False,
+    listener: Listener | None = None,
+    steps: int = DEFAULT_STEPS,
+) -> Run:
+    """Call `entry` with one array for each of its arguments in this stage. They are not written to.
+
+    With `widen`, all float arithmetic is done in float64, and floats come back as float64.
+    """
+
+    def execute(machine: Machine) -> Run:
+        op = _function(machine, entry)
+        parameters = op.regions[0].blocks[0].arguments
+        values = _inputs(machine, parameters, arguments, f"@{entry}")
+        function = Function(machine, op)
+        results = function.run(values)
+        returning = function.body.exit.ops[-1]
+        return _finish(machine, returning, parameters, values, returning.operands, results)
+
+    return _guarded(ir, Budget(steps, options.limits, monitor or Monitor()), widen, listener, execute)
+
+
+def evaluate_op(
+    ir: Snapshot,
+    op: Op,
+    operands: Sequence[Array],
+    options: RunOptions = _DEFAULT_OPTIONS,
+    *,
+    captured: Mapping[Value, Array] | None = None,
+    monitor: Monitor | None = None,
+    widen: bool = False,
+    steps: int = DEFAULT_STEPS,
+) -> Run:
+    """Run one op of `ir` alone. `Run.buffers` has its memref operands, by position.
+
+    `captured` has the values that its regions take from outside. Constants need not be given.
+    """
+
+    def execute(machine: Machine) -> Run:
+        inside = set(op.walk())
+        used = [value for inner in op.walk() for value in inner.operands]
+        outside = [value for value in dict.fromkeys(used) if _definer(value) not in inside]
+        scope = Scope(machine, op, outside)
+        frame = scope.frame()
+        given = dict(zip(op.operands, _inputs(machine, op.operands, operands, op.name), strict=True))
+        for value in outside:
+            if value in given:
+                frame[scope.slots[value]] = given[value]
+            elif captured and value in captured:
+                frame[scope.slots[value]] = from_array(machine, captured[value], value.type, value.name)
+            elif isinstance(value.owner, Op) and not value.owner.operands and not value.owner.regions:
+                scope.compile(value.owner)(frame)
+            else:
+                raise Unsupported(f"{op.name} uses {value.name} from outside, whose value was not given")
+        try:
+            scope.compile(op)(frame)
+        except Exception as error:
+            raise located(error, op) from None
+        values = [given[value] for value in op.operands]
+        return _finish(machine, op, op.operands, values, op.results, scope.getter(op.results)(frame))
+
+    return _guarded(ir, Budget(steps, options.limits, monitor or Monitor()), widen, None, execute)
+
+
+def _definer(value: Value) -> Op | None:
+    return value.owner if value.owner is None or isinstance(value.owner, Op) else value.owner.parent
+
+
+def _guarded(
+    ir: Snapshot, budget: Budget, widen: bool, listener: Listener | None, execute: Callable[[Machine], Run]
+) -> Run:
+    if ir.tree is None:
+        return Run("interpreter", "unsupported", reason="no toolchain could read this stage")
+    machine = Machine(ir, ir.tree, budget, widen, listener)
+    start = time.perf_counter()
+    try:
+        with np.errstate(all="ignore"):
+            run = execute(machine)
+    except ListenerFailed as failure:
+        raise failure.args[0] from None
+    except Exception as error:
+        run = _stopped(machine, error)
+    finally:
+        machine.functions.clear()  # They refer back to the machine, and hold its constants.
+    seconds = time.perf_counter() - start
+    return replace(run, printed="".join(machine.printed), frees=machine.memory.frees, seconds=seconds)
+
+
+def _stopped(machine: Machine, error: Exception) -> Run:
+    if isinstance(error, UndefinedUse):
+        stop = machine.origins.explain(error)
+    elif isinstance(error, RecursionError):
+        stop = too_deep(machine)
+    elif isinstance(error, Stop):
+        stop = error
+    else:
+        stop = Unsupported(f"the interpreter failed ({type(error).__name__}: {error})")
+    op = stop.op.id if stop.op else None
+    if isinstance(stop, Faulted):
+        return Run(
+            "interpreter", "fault", fault=Fault(stop.kind, stop.clause, op, stop.allocated, stop.freed)
+        )
+    if isinstance(stop, OutOfSteps):
+        return Run("interpreter", "timeout", reason=str(stop), blocker=op)
+    return Run("interpreter", "unsupported", reason=stop.clause, blocker=op)
+
+
+def _function(machine: Machine, name: str) -> Op:
+    functions = [op for op in machine.tree.ops if op.symbol and "function_type" in op.attributes]
+    matches = [op for op in functions if op.symbol == name and op.regions and op.regions[0].blocks]
+    if not matches:
+        hint = did_you_mean(name, [op.symbol for op in functions if op.symbol and op.symbol != name])
+        raise Unsupported(f"the module defines no function @{name}{'.' if hint else ''}{hint}")
+    function = min(matches, key=lambda op: len(list(op.ancestors())))
+    if function.name != "func.func":
+        stop = Unsupported("has no rule in the interpreter")
+        stop.op = function
+        raise stop
+    return function
+
+
+def _inputs(machine: Machine, parameters: Sequence[Value], arrays: Sequence[Array], taker: str) -> list[Any]:
+    if len(arrays) != len(parameters):
+        raise Unsupported(f"{taker} takes {len(parameters)} arguments, but got {len(arrays)}")
+    return [
+        from_array(machine, array, parameter.type, f"argument {index} of {taker}")
+        for index, (parameter, array) in enumerate(zip(parameters, arrays, strict=True))
+    ]
+
+
+def _finish(
+    machine: Machine,
+    op: Op,
+    parameters: Sequence[Value],
+    arguments: Sequence[Any],
+    returned: Sequence[Value],
+    results: Sequence[Any],
+) -> Run:
+    """What `op` hands to the caller."""
+    buffers = {index: value for index, value in enumerate(arguments) if isinstance(value, MemRef)}
+    if machine.listener:
+        seen = [Seen(value, at.type, machine.widen) for at, value in zip(returned, results, strict=True)]
+        held = {index: Seen(value, parameters[index].type, machine.widen) for index, value in buffers.items()}
+        try:
+            machine.listener.finished(seen, held)
+        except Exception as error:
+            raise ListenerFailed(error) from None
+    blocks = [value.buffer.allocation if isinstance(value, MemRef) else None for value in results]
+    ownership = tuple(_ownership(block, blocks[:index], buffers) for index, block in enumerate(blocks))
+    try:
+        arrays = tuple(
+            _array(machine, value, at.type, f"result {index}")
+            for index, (at, value) in enumerate(zip(returned, results, strict=True))
+        )
+        contents = {
+            index: _array(machine, value, parameters[index].type, f"argument {index}")
+            for index, value in buffers.items()
+        }
+    except Stop as stop:
+        return replace(_stopped(machine, located(stop, op)), ownership=ownership)
+    leaks = machine.memory.leaks(set(filter(None, blocks)))
+    return Run("interpreter", "ok", arrays, contents, leaks=leaks, ownership=ownership)
+
+
+def _array(machine: Machine, value: Any, type_: str, place: str) -> Array:
+    element = machine.element(type_)
+    if element.dtype.hasobject:
+        raise Unsupported(f"gives a value of type {type_}, which NumPy cannot hold")
+    if isinstance(value, MemRef):
+        value.require_access("returns")
+        machine.budget.require_room(value.sizes)
+        return np.asarray(known(content(value), place))
+    return np.array(known(as_tensor(value, element), place), order="C")
+
+
+def _ownership(
+    block: Allocation | None, earlier: list[Allocation | None], arguments: dict[int, MemRef]
+) -> Ownership | None:
+    if block is None:
+        return None
+    match block.storage:
+        case "argument":
+            index = next((at for at, memref in arguments.items() if memref.buffer.allocation is block), None)
+            return Ownership("argument", index)
+        case "global" | "constant":
+            return Ownership("global")
+        case "stack":
+            return Ownership("stack")
+    if block.freed:
+        return Ownership("freed")
+    if block in earlier:
+        return Ownership("result", earlier.index(block))
+    return Ownership("fresh" if block.storage == "heap" else "unknown")
