@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -32,7 +33,14 @@ EMPTY_NOTEBOOK = {
     "nbformat": 4,
     "nbformat_minor": 5,
 }
-PATIENCE_MS = 90_000
+PRELUDE = f"""
+import sys; sys.path.append({str(Path(__file__).parents[2])!r})
+from pathlib import Path
+import numpy as np, workbench as wb
+from tests.browser.samples import *
+from workbench.widgets.case_view import CaseView
+"""
+PATIENCE_MS = int(os.environ.get("BROWSER_PATIENCE_MS", 90_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -106,7 +114,7 @@ class Lab:
         self.page.goto(address("scratch.ipynb"))
         self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel")
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
-        self.python("import workbench as wb, numpy as np")
+        self.python(PRELUDE)
         self.errors.clear()  # What JupyterLab says while it starts is not about us.
 
     def command(self, name, **arguments):
@@ -169,6 +177,29 @@ def jupyter_lab(browser, folder):
         lab = Lab(browser, folder, address)
         yield lab
         lab.page.close()
+
+
+def click_pass(view, stage, **options):
+    view.locator(f".wb-pass[data-stage='{stage}']").click(**options)
+
+
+def open_tab(view, name):
+    view.get_by_role("tab", name=name, exact=True).click()
+
+
+def press(view, label):
+    view.get_by_role("button", name=label, exact=True).click()
+
+
+def line(view, text, side="right"):
+    return view.locator(f".wb-cell[data-side={side}]", has_text=text).first
+
+
+def listed(view):
+    return [
+        int(stage)
+        for stage in view.locator(".wb-pass").evaluate_all("rows => rows.map(row => row.dataset.stage)")
+    ]
 
 
 def settle(view, stage):

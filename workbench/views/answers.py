@@ -4,7 +4,8 @@ import re
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff, text_diff
 from workbench.localize.inspect import fetch_value
 from workbench.localize.model import Triage
+from workbench.localize.op_errors import op_errors
 from workbench.monitor import Monitor
 from workbench.trace.lineage import Lineage
 from workbench.trace.model import Trace
@@ -80,6 +82,11 @@ class Answers:
         if run not in self._lineages:
             raise WorkbenchError("A later run has taken the place of this one.")
         return self._lineages[run]
+
+    def finished(self, run: int) -> Triage:
+        if run not in self.triages:
+            raise WorkbenchError("This run has not finished. Choose an earlier run, or start a new one.")
+        return self.triages[run]
 
     def module(self, run: int, stage: int) -> Snapshot:
         ir = self.lineage(run).trace.stages[stage].ir
@@ -204,17 +211,22 @@ class Answers:
             f"{source or ''}{f' loc({given[:200]})' if given else ''}".strip() for source, given in places
         ]
 
-    def graph(self, run: int, stage: int, focus: int | None, folded: list[int] | None) -> Json:
-        module, previous = self.module(run, stage), self.previous(run, stage)
-        status = {} if previous is None else self.lineage(run).diff(previous, stage).right_status
-        graph = dataflow_graph(
-            module, GraphOptions(focus, None if folded is None else frozenset(folded), status)
-        )
+    def graph(
+        self, run: int, stage: int, focus: int | None, folded: list[int] | None, by_error: bool
+    ) -> Json:
+        options = GraphOptions(focus, None if folded is None else frozenset(folded))
+        if (previous := self.previous(run, stage)) is not None:
+            changed = self.lineage(run).diff(previous, stage)
+            options = replace(options, status=changed.right_status)
+            if by_error:
+                errors = partial(op_errors, self.finished(run), previous, stage, changed, self._monitor)
+                options = replace(options, status={}, errors=self._texts.get(("errors", run, stage), errors))
+        graph = dataflow_graph(self.module(run, stage), options)
         return {"svg": graph.svg(), "dot": graph.dot, "folded": sorted(graph.folded), "notice": graph.note}
 
     def pairs(self, run: int, stage: int, op: int | None) -> list[ArrayPair]:
         """The outputs of a stage beside the expected ones, or the results of one of its ops."""
-        triage = self.triages[run]
+        triage = self.finished(run)
         ran = triage.checks[stage].run
 
         def compute() -> list[ArrayPair]:

@@ -9,8 +9,8 @@ from workbench.views.privacy import Scrubber
 
 #: The most characters that GitHub takes in a comment.
 LIMIT = 65_536
-_DIFF_LINES = 60
-_LONGEST_SENTENCE, _LONGEST_BLOCK, _MOST_BULLETS = 600, 4000, 12
+_DIFF_LINES, _MOST_NOTES = 50, 3
+_LONGEST_SENTENCE, _LONGEST_BLOCK, _MOST_BULLETS = 400, 3000, 10
 # In a code span GitHub makes no mention of "@main", and no link to an issue of "#1".
 _WORD = re.compile(r"(?P<name>(?<![\w`])[@#][\w$.-]*\w)|[\\`*_\[\]<>&|~$]")
 
@@ -59,6 +59,8 @@ def markdown(triage: Triage) -> str:
         ]
     if stderr := triage.trace.stages[opening_stage(triage)].stderr:
         parts.append(_folded("Output of the pass", block(stderr)))
+    for note in triage.notes[:_MOST_NOTES]:
+        parts += [f"Note: {prose(note.text)}", *[block(note.detail, "diff")] * bool(note.detail)]
     if "Pipeline" in facts:
         parts.append(_folded("The whole pipeline", block(facts["Pipeline"])))
     if finding.culprit:

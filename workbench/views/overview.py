@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from workbench.execute.model import Run
 from workbench.ir.locations import OpRef
-from workbench.localize.model import Finding, StageCheck, Triage
+from workbench.localize.model import Finding, Note, StageCheck, Triage
 from workbench.localize.shape_model import Shape, ShapeExplanation
 from workbench.toolchain.model import Diagnostic, Pass
 from workbench.toolchain.pipeline import print_pipeline
@@ -13,6 +14,7 @@ from workbench.trace.model import Stage, Trace
 from workbench.version import __version__
 from workbench.views.wire import Json, real
 
+_ECHO = "see current operation"
 _MOST_DIAGNOSTICS = 500
 _LONGEST_TEXT = 20_000
 
@@ -35,8 +37,7 @@ def opening_stage(triage: Triage) -> int:
 def overview(trace: Trace, triage: Triage | None) -> Json:
     """`triage` is None while the stages are still coming."""
     checks = triage.checks if triage else [_unjudged(stage) for stage in trace.stages]
-    notes: list[tuple[str, str, int | None]] = [("trace", text, None) for text in trace.notes]
-    notes += [(note.topic, note.text, note.stage) for note in triage.notes] if triage else []
+    notes = [*(Note("trace", text) for text in trace.notes), *(triage.notes if triage else ())]
     can_rerun = triage and triage.job.source
     return {
         "finding": triage and _finding(triage.finding),
@@ -45,7 +46,8 @@ def overview(trace: Trace, triage: Triage | None) -> Json:
             {"name": step.name, "options": step.options, "native": step.kind == "native"}
             for step in (trace.passes if can_rerun else ())
         ],
-        "notes": [{"topic": topic, "text": text, "stage": stage} for topic, text, stage in notes],
+        "planned": len(trace.passes),
+        "notes": [asdict(note) for note in notes],
         "about": about(triage) if triage else [],
     }
 
@@ -182,7 +184,10 @@ def stage_detail(trace: Trace, index: int, run: Run | None) -> Json:
             "text": text,
             "line": line,
             "position": diagnostic.position and str(diagnostic.position),
-            "notes": [placed(note) for note in diagnostic.notes],
+            # On its line, the op is in sight already.
+            "notes": [
+                placed(note) for note in diagnostic.notes if not (line and note.message.startswith(_ECHO))
+            ],
         }
 
     shown = sorted(stage.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]

@@ -111,7 +111,7 @@ def _entries(triage: Triage, answers: Answers, include_data: bool) -> Iterator[E
             (place.ref.op for place in triage.finding.places if owners[place.ref.stage] == drawn), None
         )
         with suppress(WorkbenchError):  # A graph that Graphviz gives up on is no reason to write no report.
-            yield ("graph", 0, drawn), answers.graph(0, drawn, focus, None)
+            yield ("graph", 0, drawn), answers.graph(0, drawn, focus, None, False)
     yield from _outputs(triage, answers, include_data)
 
 

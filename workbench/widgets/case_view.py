@@ -42,10 +42,10 @@ class CaseView(Viewer):
             "cancel": self._cancel,
             "show": self._show,
             "run_stage": self._run_stage,
-            "rerun": lambda run: self._start(self._finished(run).job, "again", keep_selection=True),
-            "vary": lambda run, edits: self._start(*with_passes_changed(self._finished(run), edits)),
+            "rerun": lambda run: self._start(self._answers.finished(run).job, "again", keep_selection=True),
+            "vary": lambda run, edits: self._start(*with_passes_changed(self._answers.finished(run), edits)),
             "edit": lambda run, stage, *edit: self._start(
-                from_edited_stage(self._finished(run), stage, *edit), f"from stage {stage}, edited"
+                from_edited_stage(self._answers.finished(run), stage, *edit), f"from stage {stage}, edited"
             ),
         }
         if triage:
@@ -119,11 +119,6 @@ class CaseView(Viewer):
             self._answers.remove(self._unfinished)
         self._unfinished = None
 
-    def _finished(self, run: int) -> Triage:
-        if run not in self._answers.triages:
-            raise WorkbenchError("This run did not finish. Choose an earlier run, or start a new one.")
-        return self._answers.triages[run]
-
     def _cancel(self) -> None:
         if monitor := self._monitor:
             monitor.cancel()
@@ -158,7 +153,7 @@ class CaseView(Viewer):
 
     def _run_stage(self, run: int, stage: int) -> None:
         def task(monitor: Monitor) -> None:
-            self._answers.add(run, run_stage(self._finished(run), stage, monitor))
+            self._answers.add(run, run_stage(self._answers.finished(run), stage, monitor))
             self._show(run)
 
         self._work(task)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from workbench.localize.jobs import make_job, toolchain_spec
 from workbench.monitor import Monitor
+from workbench.replay.bundle import load_bundle
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.discover import discover
 from workbench.views.wire import Json
 from workbench.widgets.case_view import CaseView
 from workbench.widgets.uploads import browse
@@ -25,9 +27,12 @@ class Workbench(CaseView):
     def _open(self, form: Json, monitor: Monitor) -> None:
         path, name = os.path.expanduser(form["module"]), self._uploads.shown_name(form["module"])
         if path.endswith(".zip"):
-            from workbench.replay.bundle import load_bundle
-
-            self._add(load_bundle(Path(path)), name)
+            triage = load_bundle(path, trust=form["trust"])
+            if form["toolchain"]:  # For "Rerun".
+                triage = replace(
+                    triage, job=replace(triage.job, toolchain=toolchain_spec(**form["toolchain"]))
+                )
+            self._add(triage, name)
             return
         files = {key: os.path.expanduser(form[key]) for key in ("inputs", "expect") if form[key]}
         options = form["toolchain"] | files | {"entry": form["entry"], "all": form["all_stages"]}
@@ -36,8 +41,6 @@ class Workbench(CaseView):
 
 
 def _toolchains() -> list[Json]:
-    from workbench.toolchain.discover import discover
-
     return [
         {
             "label": str(found.info),

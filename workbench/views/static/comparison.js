@@ -97,7 +97,7 @@ export class Comparison {
       const indent = Math.max(0, text.search(/\S/));
       const code = h("code", {}, highlight(text, marks?.spans ?? [], query));
       // Wrapped lines hang below the op, and not at the margin.
-      code.style.setProperty("--hang", `${Math.min(indent + 4, 20)}ch`);
+      code.style.setProperty("--hang", `${Math.min(indent + 2, 16)}ch`);
       return h(
         "div",
         {

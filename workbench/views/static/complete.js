@@ -51,6 +51,7 @@ export function withCompletion(field, word, suggest) {
   function accept(option) {
     const end = field.selectionStart ?? 0;
     field.setRangeText(option, end - (typed() ?? "").length, end, "end");
+    field.dispatchEvent(new Event("change"));
     if (option.endsWith("/")) open();
     else close();
   }

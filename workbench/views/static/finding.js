@@ -1,9 +1,14 @@
 // The verdict above the viewer, and the pages of details behind it.
 
-import { button, download, empty, fill, h, link, problem, range, section, select, table } from "./dom.js";
+import { button, count, download, empty, fill, h, link, problem, range, section, select, table } from "./dom.js";
 
 /** @type {Record<string, string>} */
 const TONES = { ok: "good", inconclusive: "unsure", precision: "unsure" };
+
+/** Advice names commands between backticks. @param {string} text */
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
 
 /** @param {import("./store.js").Store} store @param {Place} place */
 function placeLink(store, { role, stage, op, name, line, source, inferred }) {
@@ -51,13 +56,15 @@ export function verdictBar(store, canStart) {
         const text = working ? "Stages appear as they come." : "These are the stages so far. None was judged.";
         return void fill(words, h("p", "wb-summary", h("span", "wb-badge", working ? "working" : "stopped"), text));
       }
+      const [unchecked, notes] = [finding.unchecked.length, store.state.overview?.notes.length];
+      const more = [unchecked && `${count(unchecked, "thing")} not checked`, notes && count(notes, "note")].filter(Boolean);
       fill(
         words,
         h("p", "wb-summary", h("span", "wb-badge", finding.verdict), finding.summary),
         finding.places.length > 0 && h("p", "wb-places", finding.places.slice(0, 3).map((place) => placeLink(store, place))),
         finding.shapes?.checks.map((check) => h("p", {}, h("b", {}, "Shapes: "), shapeCheck(check))),
-        finding.nextStep && h("p", {}, h("b", {}, "Next: "), finding.nextStep),
-        finding.unchecked.length > 0 && h("p", {}, link("Not everything could be checked.", () => store.set({ tab: "Finding" }))),
+        finding.nextStep && h("p", {}, h("b", {}, "Next: "), withCode(finding.nextStep)),
+        more.length > 0 && h("p", {}, link(more.join(", "), () => store.set({ tab: "Finding" }))),
       );
     },
   );
@@ -104,7 +111,7 @@ export function findingPane(store) {
         ],
         [...new Set(notes.map((note) => note.topic))].map((topic) =>
           section(`Notes: ${topic}`, [
-            bullets(notes.filter((note) => note.topic === topic).map(({ text, stage }) => [text, " ", stage !== null && stageLink(stage)])),
+            bullets(notes.filter((note) => note.topic === topic).map(({ text, stage, detail }) => [text, " ", stage !== null && stageLink(stage), detail && h("pre", {}, detail)])),
           ]),
         ),
         section("About this case", [

@@ -1,6 +1,6 @@
 // The dataflow graph of the selected stage. Graph and text select each other.
 
-import { button, clamp, download, empty, fill, h, problem, svg } from "./dom.js";
+import { button, clamp, download, empty, fill, h, problem, select, svg } from "./dom.js";
 import { Text } from "./text.js";
 
 const SHAPES = new Set(["g", "path", "polygon", "polyline", "ellipse", "text"]);
@@ -32,10 +32,12 @@ export function graphPane(store) {
   let picture = null;
   /** @type {number[] | null} */
   let folded = null;
+  let byError = false;
   let [zoom, size, drawn, version] = [1, [0, 0], "", 0];
 
   const textStage = () => store.stages[store.state.stage]?.text ?? store.textBefore(store.state.stage);
   const selected = () => (store.state.op?.stage === textStage() ? (store.state.op?.op ?? null) : null);
+  const blamed = () => store.state.overview?.finding?.places.slice(0, 1).find(({ stage }) => stage === textStage())?.op ?? null;
   /** @param {number | null} op */
   const nodeOf = (op) => canvas.querySelector(`.op.of-op-${op}`);
 
@@ -102,7 +104,12 @@ export function graphPane(store) {
       for (const node of canvas.querySelectorAll(`.status-${status} text:first-of-type`)) node.prepend(`${SIGNS[status]} `);
     }
     fill(key, present.map((status) => h("span", `wb-tag wb-${status}`, `${SIGNS[status]} ${status}`)));
-    scale(1);
+    if (byError) key.append(canvas.querySelector("[class*=error-]:not(.error-0)") ? "Errors are relative to the stage before." : "No op's value differs from the stage before.");
+    const culprit = nodeOf(blamed());
+    culprit?.classList.add("wb-blamed");
+    culprit?.querySelector("text")?.prepend("! ");
+    if (culprit) key.append(h("span", "wb-tag wb-removed", "! at fault"));
+    scale(clamp((canvas.clientWidth - 16) / (size[0] * 1.2), 0.7, 1) / zoom);
     centre(canvas.querySelector(".focus") ?? canvas.querySelector("[class*=status-]"));
   }
 
@@ -114,10 +121,9 @@ export function graphPane(store) {
     if (!drawn.startsWith(`${subject}/`)) folded = null;
     const inSight = selected() === null || nodeOf(selected()) || !store.source.live;
     if (drawn === `${subject}/${version}` && inSight) return markSelection();
-    const blamed = store.state.overview?.finding?.places.find((place) => place.stage === stage)?.op;
     fill(note, "Laying out the graph…").hidden = false;
     try {
-      const answer = await store.ask("graph", store.run, stage, selected() ?? blamed ?? null, folded);
+      const answer = await store.ask("graph", store.run, stage, selected() ?? blamed(), folded, byError);
       if (stale()) return;
       [picture, drawn] = [answer, `${subject}/${version}`];
       if (picture) draw(picture);
@@ -131,11 +137,15 @@ export function graphPane(store) {
     fill(note, picture?.notice).hidden = !picture?.notice;
   }
 
+  /** @type {[string, string][]} */
+  const colours = [["changes", "Colour by change"], ["error", "Colour by error"]];
+  const colouring = select("Colour", colours, (by) => ((byError = by === "error"), version++, store.set({})));
   const bar = h(
     "div",
     "wb-bar",
     h("span", "wb-group", button("−", () => scale(0.8), { "aria-label": "Zoom out" }), button("+", () => scale(1.25), { "aria-label": "Zoom in" })),
     store.source.live && fold,
+    store.source.live && colouring,
     button("Save SVG", () => picture && download(`stage-${textStage()}.svg`, picture.svg)),
     button("Save DOT", () => picture && download(`stage-${textStage()}.dot`, picture.dot)),
     key,

@@ -7,7 +7,6 @@ import { clamp, h } from "./dom.js";
 
 export const VALUE_STOPS = [[44, 36, 96], [48, 104, 150], [38, 166, 140], [150, 208, 84], [250, 232, 90]];
 export const ERROR_STOPS = [[253, 214, 150], [244, 130, 60], [208, 40, 44]];
-const SIZE = 256;
 
 /** @param {number[][]} stops @param {number} fraction */
 function colour(stops, fraction) {
@@ -23,22 +22,22 @@ export function legend(stops, low, high) {
   return h("div", "wb-legend", low, ramp, high);
 }
 
-/** How many pixels an element takes along each axis. Below 1, elements share a pixel. @param {Plane} plane */
-function cellSize({ rows, columns }) {
-  const square = Math.min(32, SIZE / Math.max(rows, columns));
+/** How many pixels an element takes along each axis. Below 1, elements share a pixel. @param {Plane} plane @param {number} room */
+function cellSize({ rows, columns }, room) {
+  const square = Math.min(32, room / Math.max(rows, columns));
   // A long thin plane would be a hairline with square cells.
   return [rows, columns].map((length) => {
     const size = Math.max(square, 24 / length);
-    return size >= 1 ? Math.floor(size) : size;
+    return size >= 3 ? Math.floor(size) : size;
   });
 }
 
 /**
- * @param {string} label @param {Plane} plane @param {Scale} scale
+ * @param {string} label @param {Plane} plane @param {Scale} scale @param {number} room in pixels
  * @param {(row: number, column: number) => void} onpoint
  */
-export function heatMap(label, plane, scale, onpoint) {
-  const [cellHeight, cellWidth] = cellSize(plane);
+export function heatMap(label, plane, scale, room, onpoint) {
+  const [cellHeight, cellWidth] = cellSize(plane, room);
   const [height, width] = [Math.ceil(plane.rows * cellHeight), Math.ceil(plane.columns * cellWidth)];
   const image = new ImageData(width, height);
   for (let y = 0; y < height; y++) {
@@ -53,7 +52,7 @@ export function heatMap(label, plane, scale, onpoint) {
         }
       }
       let pixel = [0, 0, 0, 0];
-      if (Number.isNaN(value)) pixel = (x + y) % 6 < 2 ? [255, 255, 255, 255] : [176, 58, 166, 255];
+      if (Number.isNaN(value)) pixel = (x + y) % 6 < 1 ? [240, 214, 238, 255] : [150, 72, 146, 255];
       else if (!Number.isFinite(value)) pixel = (value > 0 ? x : y) % 4 < 1 ? [255, 255, 255, 255] : [30, 30, 30, 255];
       else if (scale.place(value) >= 0) pixel = [...colour(scale.stops, scale.place(value)), 255];
       image.data.set(pixel, 4 * (y * width + x));

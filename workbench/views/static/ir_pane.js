@@ -1,7 +1,7 @@
 // The IR of the selected stage, as a diff: layout, folding, the cursor, and jumps to definitions.
 
 import { Comparison, SIDES, diagnosticBox } from "./comparison.js";
-import { button, checkbox, clamp, download, empty, fill, h, problem, range, select } from "./dom.js";
+import { button, checkbox, clamp, download, empty, fill, h, problem, range, select, table } from "./dom.js";
 import { functionFilter, searchBox } from "./ir_tools.js";
 import { FOLD, Rows, around } from "./rows.js";
 import { definition } from "./syntax.js";
@@ -10,7 +10,7 @@ import { VirtualList } from "./virtual.js";
 /** @typedef {import("./rows.js").Stretch} Stretch */
 /** @typedef {import("./rows.js").SideName} SideName */
 
-const NARROW = 560;
+const NARROW = 620;
 const SCREENFUL = 36;
 
 /**
@@ -159,6 +159,7 @@ export function irPane(store) {
       notices,
       notes.map((note) => note && h("div", "wb-notice", note)),
       comparison.diagnostics.filter(({ text, line }) => !line || !comparison.sideOf(text)).map(diagnosticBox),
+      details.statistics.length > 0 && h("details", {}, h("summary", {}, "Statistics"), table(["Counter", "Value"], details.statistics, "wb-figures")),
       details.stderr && h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, details.stderr)),
     );
     fill(

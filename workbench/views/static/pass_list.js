@@ -25,15 +25,25 @@ export function passList(store) {
   /** @param {number} index @returns {Summary | null | undefined} */
   const summaryOf = (index) => store.peek("summary", store.run, index);
 
+  /** Writes a row's second line. @param {HTMLElement} node */
+  function describe(node) {
+    const index = Number(node.dataset.stage);
+    const stage = store.stages[index];
+    const summary = [stage.symbol && `@${stage.symbol}`, stage.changed && summaryOf(index)?.text];
+    const status = [stage.mark !== "input" && stage.mark, stage.diagnostics && count(stage.diagnostics, "diagnostic")];
+    const words = /** @type {Node} */ (node.lastChild?.lastChild);
+    words.nodeValue = [...status, ...summary].filter(Boolean).join(" · ");
+    node.title = [stage.pass, ...summary, stage.detail].filter(Boolean).join("\n");
+    return node;
+  }
+
   /** @param {number} at */
   function row(at) {
     const index = listed[at];
     const stage = store.stages[index];
-    const finding = store.state.overview?.finding;
-    const blame = finding?.culprit === index ? "culprit" : finding?.suspects.includes(index) && "suspect";
-    const status = stage.mark === "input" ? "" : stage.mark;
-    const summary = [stage.symbol && `@${stage.symbol}`, stage.changed && summaryOf(index)?.text].filter(Boolean);
-    return h(
+    const { overview, base } = store.state;
+    const blame = overview?.finding?.culprit === index ? "culprit" : overview?.finding?.suspects.includes(index) && "suspect";
+    const node = h(
       "div",
       {
         class: "wb-pass",
@@ -42,43 +52,31 @@ export function passList(store) {
         "aria-selected": String(index === store.state.stage),
         "data-stage": index,
         "data-mark": stage.mark,
-        "data-base": store.state.base?.run === store.run && store.state.base.stage === index,
-        title: [stage.pass, ...summary, stage.detail].filter(Boolean).join("\n"),
+        "data-blame": blame,
+        "data-base": base?.run === store.run && base.stage === index,
         onclick: (event) => (event.shiftKey ? store.set({ base: { run: store.run, stage: index } }) : store.go(index)),
       },
       markIcon(stage.mark),
       h("span", "wb-pass-name", h("span", "wb-dim", index), " ", stage.name),
-      blame ? h("span", `wb-tag wb-${blame}`, blame) : h("span", "wb-pass-time", duration(stage.seconds)),
-      h(
-        "span",
-        "wb-pass-summary",
-        [blame && duration(stage.seconds), status, stage.diagnostics && count(stage.diagnostics, "diagnostic"), ...summary]
-          .filter(Boolean)
-          .join(" · "),
-      ),
+      h("span", "wb-pass-time", duration(stage.seconds)),
+      h("span", "wb-pass-summary", blame && h("b", `wb-${blame}`, `${blame} · `), " "),
     );
+    return describe(node);
   }
 
   // A summary costs a diff, so only the rows in sight get one, and one at a time.
   list.onpaint = async () => {
     if (summarising || !store.state.overview?.finding) return;
-    const index = [...list.shown.keys()]
-      .map((at) => listed[at])
-      .find((at) => store.stages[at].text === at && summaryOf(at) === undefined);
+    const inSight = [...list.shown.keys()].map((at) => listed[at]);
+    const index = inSight.find((at) => store.stages[at].text === at && summaryOf(at) === undefined);
     list.element.setAttribute("aria-busy", String(index !== undefined));
     if (index === undefined) return;
     summarising = true;
     const arrived = await store.get("summary", store.run, index).then(() => true, () => false);
     summarising = false;
-    if (!arrived) return;
-    // The row stays the same element, or a click that has begun on it would be lost.
-    const [at, part] = [listed.indexOf(index), ".wb-pass-summary"];
-    const [shown, fresh] = at < 0 ? [] : [list.shown.get(at)?.querySelector(part), row(at)];
-    if (shown && fresh?.lastChild) {
-      shown.textContent = fresh.lastChild.textContent;
-      shown.parentElement?.setAttribute("title", fresh.title);
-    }
-    list.onpaint();
+    // Rows stay the same elements, or a click that has begun on one would be lost.
+    list.shown.forEach(describe);
+    if (arrived) list.onpaint();
   };
 
   function update() {
@@ -88,7 +86,8 @@ export function passList(store) {
       const { changed, mark } = store.stages[index];
       return (kept?.has(index) ?? true) && (!hideUnchanged || changed || mark === "failed");
     });
-    fill(total, count(Math.max(0, store.stages.length - 1), "pass", "passes"));
+    const [ran, planned] = [Math.max(0, store.stages.length - 1), overview?.planned ?? 0];
+    fill(total, ran < planned ? `${ran} of ${planned} passes` : count(ran, "pass", "passes"));
     filter.hidden = !only;
     fill(filter, h("span", {}, only?.label), link("Show all", () => store.set({ only: null })));
     list.element.setAttribute("aria-activedescendant", `${prefix}-${stage}`);
@@ -122,5 +121,5 @@ export function passList(store) {
     update();
     reveal();
   });
-  return { step, element: h("nav", "wb-sidebar", h("div", "wb-bar wb-spread", total, hide), filter, list.element) };
+  return { step, redescribe: () => list.shown.forEach(describe), element: h("nav", "wb-sidebar", h("div", "wb-bar wb-spread", total, hide), filter, list.element) };
 }

@@ -28,7 +28,7 @@ export function setupForm(store) {
     function upload(file) {
       if (!file) return;
       const sending = sendFile(store, file, (fraction) => fill(pick, `${Math.round(100 * fraction)}%`))
-        .then((path) => (input.value = path), (error) => fill(complaint, problem(error)))
+        .then((path) => ((input.value = path), input.dispatchEvent(new Event("change"))), (error) => fill(complaint, problem(error)))
         .finally(() => (fill(pick, "Upload…"), uploads.delete(sending), (picker.value = "")));
       uploads.add(sending);
     }
@@ -44,7 +44,12 @@ export function setupForm(store) {
   const entry = h("input", { type: "text", spellcheck: "false", "aria-label": "Entry function", placeholder: "The only public function" });
   const toolchain = h("select", { "aria-label": "Toolchain", onchange: () => (binary.element.hidden = toolchain.value !== OTHER) });
   binary.element.hidden = true;
-  let [execute, allStages] = [true, false];
+  let [execute, allStages, trusted] = [true, false, false];
+  const trust = checkbox("Trust this bundle: let it run its own passes and tools", (on) => (trusted = on));
+  const offerTrust = () => (trust.hidden = !module.input.value.trim().endsWith(".zip"));
+  module.input.addEventListener("input", offerTrust);
+  module.input.addEventListener("change", offerTrust);
+  offerTrust();
 
   const chosenToolchain = () => (toolchain.value === OTHER ? { opt: binary.input.value } : JSON.parse(toolchain.value || "{}"));
 
@@ -71,6 +76,7 @@ export function setupForm(store) {
       expect: expect.input.value.trim(),
       execute,
       all_stages: allStages,
+      trust: trusted && !trust.hidden,
     });
   }
 
@@ -99,7 +105,7 @@ export function setupForm(store) {
       h("div", {}, module.element, field("Or paste IR", pasted), field("Pipeline", withCompletion(pipeline, /[a-z][\w-]*$/i, passNames).element)),
       h("div", {}, field("Toolchain", toolchain), binary.element, field("Entry function", entry), inputs.element, expect.element),
     ),
-    h("div", "wb-actions", go, back, checkbox("Run the stages", (on) => (execute = on), true), checkbox("Every stage, without bisecting", (on) => (allStages = on))),
+    h("div", "wb-actions", go, back, checkbox("Run the stages", (on) => (execute = on), true), checkbox("Every stage, without bisecting", (on) => (allStages = on)), trust),
     complaint,
   );
 }

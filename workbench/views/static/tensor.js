@@ -120,9 +120,10 @@ export function tensorView(info, fetchBlock) {
       );
     }
 
+    const room = clamp(Math.floor((maps.clientWidth - 36) / (expected ? 3 : 1)), 132, 288);
     /** @param {string} label @param {(at: number) => number} value @param {import("./heat_map.js").Scale} scale @param {HTMLElement} key */
     function panel(label, value, scale, key) {
-      const map = heatMap(label, { rows, columns, at: (row, column) => value(offset(row, column)) }, scale, point);
+      const map = heatMap(label, { rows, columns, at: (row, column) => value(offset(row, column)) }, scale, room, point);
       return { map, element: h("figure", {}, h("figcaption", {}, label), map.element, key) };
     }
     /** @param {string} label @param {Numbers} numbers */

@@ -61,7 +61,9 @@ interface Overview {
   stages: StageRow[];
   /** Empty if the pipeline cannot be run again, as from a log. */
   passes: PassRow[];
-  notes: { topic: string; text: string; stage: number | null }[];
+  /** How many passes the pipeline has, whether they ran or not. */
+  planned: number;
+  notes: { topic: string; text: string; stage: number | null; detail: string }[];
   about: [string, string][];
   /** Files that a report carries. */
   files?: string[];
