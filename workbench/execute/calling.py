@@ -47,7 +47,7 @@ class Convention:
     original: Signature
     parameters: tuple[Slot, ...]
     results: tuple[Slot, ...]
-    #: The results that were dropped, each with the input whose buffer holds it.
+    #: The results that were dropped, each with the input that holds it.
     aliases: Mapping[int, int] = field(default_factory=dict)
     #: The last stage without out-parameters, which knows their dynamic sizes.
     sizing_stage: int | None = None
@@ -98,7 +98,11 @@ class Convention:
             slot.index: self._owner(owner) for slot, owner in zip(self.results, run.ownership, strict=False)
         }
         owners |= {slot.index: Ownership("out-parameter") for slot in self.parameters if slot.is_result}
-        owners |= {result: Ownership("argument", index) for result, index in self.aliases.items()}
+        owners |= {
+            result: Ownership("argument", index)
+            for result, index in self.aliases.items()
+            if self.original.results[result].in_memory
+        }
         if run.status != "ok":
             return replace(
                 run, results=(), buffers={}, ownership=tuple(owners.values()) if run.ownership else ()
@@ -198,7 +202,7 @@ class _Change:
         equivalents = {place: self._equivalent(place) for place in range(len(old.results))}
         droppable = {place for place, index in equivalents.items() if index is not None}
         buffers = {place for place, slot in enumerate(old.results) if slot.port.in_memory}
-        for kept in self._alignments(old.results, self.results, range(len(old.results)), buffers):
+        for kept in self._alignments(old.results, self.results, range(len(old.results)), buffers | droppable):
             gone = [place for place in range(len(old.results)) if place not in kept]
             for count in range(min(len(gone), len(self.parameters)) + 1):
                 split = len(self.parameters) - count
@@ -245,7 +249,7 @@ class _Change:
 
     def _equivalent(self, place: int) -> int | None:
         """The input whose buffer held a result, or would once tensors are buffers."""
-        if not self.function or not self.old.results[place].port.in_memory:
+        if not self.function:
             return None
         entry = self.function.regions[0].blocks[0]
         returns = [b.ops[-1] for b in self.function.regions[0].blocks if b.ops[-1].name.endswith("return")]

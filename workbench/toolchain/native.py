@@ -38,6 +38,7 @@ def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limit
         if isinstance(toolchain, BindingsToolchain):
             with toolchain.session(limits, monitor) as session:
                 lowered, output = session.call("jit.engine.lower", text=text, pipeline=pipeline)
+                output = output if lowered else session.printed + output
         else:
             spec = toolchain.spec
             argv = [

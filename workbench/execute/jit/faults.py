@@ -79,7 +79,7 @@ class Wording:
             message = f"{who} {verb} stack memory of a function that has returned"
             return Fault("stack-escape", message, op, _op(facts["stack_op"]))
         if not block:
-            what = {"null": "through a null pointer", "global": "a constant"}.get(region or "")
+            what = "a constant" if region == "global" else None
             return Fault(
                 "out-of-bounds", f"{who} {verb} {what or 'memory that is no buffer, or is constant'}", op
             )

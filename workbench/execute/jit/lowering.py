@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from workbench.errors import InvalidPipeline, UnreadableModule
+from workbench.execute.jit.keep_alive import keep_unused_values
 from workbench.execute.jit.pipelines import DIALECTS, reference_pipeline
 from workbench.execute.jit.prepare import prepare
+from workbench.execute.jit.rewrites import rewrite
 from workbench.execute.model import RunOptions, Unsupported
 from workbench.ir.constants import Constants
 from workbench.ir.locations import file_positions, labels
@@ -29,7 +31,7 @@ _LEFT_OVER = re.compile(
 _LABEL = re.compile(r'"wb-stage-0":(\d+):')
 _ERROR = re.compile(r"^(.*?)error: (.*)", re.M)
 #: A time limit that suits a pass or a run may be too short to lower and compile a large model.
-_LEAST_SECONDS = 120.0
+_LEAST_SECONDS, _CHARACTERS_A_SECOND = 20.0, 5000
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,10 @@ class Lowered:
     allocators: frozenset[int]
 
 
-def own_work(limits: Limits) -> Limits:
-    """The limits of lowering and compiling."""
-    return Limits(max(limits.seconds, _LEAST_SECONDS), max(limits.memory_mb, Limits().memory_mb))
+def own_work(limits: Limits, text: str) -> Limits:
+    """The limits of lowering and compiling a module."""
+    seconds = _LEAST_SECONDS + len(text) // _CHARACTERS_A_SECOND
+    return Limits(max(limits.seconds, seconds), max(limits.memory_mb, Limits().memory_mb))
 
 
 def labelled_op(text: str, start: int = 0) -> int | None:
@@ -69,7 +72,7 @@ def describe_errors(errors: str) -> tuple[str, int | None]:
 class Lowering:
     def __init__(self, ir: Snapshot, entries: Sequence[str], options: RunOptions, monitor: Monitor) -> None:
         self.ir, self.entries, self.options, self.monitor = ir, entries, options, monitor
-        self.limits = own_work(options.limits)
+        self.limits = own_work(options.limits, ir.text)
         self.names: dict[int, str] = {}
         self.allocators: set[int] = set()
 
@@ -98,9 +101,9 @@ class Lowering:
 
     def _own_id(self, op: Op) -> int:
         self.names[op.id] = op.name
-        if op.name == "llvm.call" or any(value.type.startswith("memref<") for value in op.results):
-            if not op.name.startswith("bufferization.to_"):
-                self.allocators.add(op.id)
+        gives_buffer = any(value.type.startswith("memref<") for value in op.results)
+        if op.name == "llvm.call" or (gives_buffer and not op.name.startswith("bufferization.to_")):
+            self.allocators.add(op.id)
         return op.id
 
     def _lower(
@@ -109,11 +112,12 @@ class Lowering:
         module = prepare(ir, self.entries, origin)
         if self.options.lowering:
             module = prepare(self._users_lowering(toolchain, module), self.entries, _label_of)
-        ops = list(module.walk())
-        has_tensors = any("tensor<" in value.type for op in ops for value in (*op.operands, *op.results))
-        has_tensors |= any("tensor<" in op.attributes.get("function_type", "") for op in ops)
-        passes = reference_pipeline({op.name for op in ops}, has_tensors, alternative=alternative)
-        foreign = next((op for op in ops if op.dialect not in DIALECTS and op.name != "gpu.module"), None)
+        keep_unused_values(module)
+        rewrite(module)
+        passes = reference_pipeline(module, alternative=alternative)
+        foreign = next(
+            (op for op in module.walk() if op.dialect not in DIALECTS and op.name != "gpu.module"), None
+        )
         try:
             text = native.lower(
                 toolchain, print_tree(module, locations=True), passes, self.limits, self.monitor

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 
+from workbench.ir.tree import Op
 from workbench.toolchain.model import Pass
 
 #: The dialects that the pipelines know how to lower.
@@ -14,18 +15,19 @@ _ARITH_TO_EXPAND = {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"}
 _VECTOR_TO_LOOPS = {"vector.transfer_read", "vector.transfer_write", "vector.print"}
 
 
-def reference_pipeline(ops: Set[str], has_tensors: bool, *, alternative: bool) -> list[Pass]:
-    """The passes that take a module with these op names to the LLVM dialect.
+def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
+    """The passes that take a module to the LLVM dialect.
 
     The alternative decides otherwise wherever there is a choice: it copies every tensor before a write,
-    turns vector transfers into loops, calls libm for maths, folds, and converts to LLVM in one pass.
+    turns vector transfers into loops, reduces vectors in another order, and converts to LLVM in one pass.
     """
+    ops = {op.name for op in module.walk()}
     dialects = {name.partition(".")[0] for name in ops}
     if dialects <= {"llvm", "builtin", "omp"} and "builtin.unrealized_conversion_cast" not in ops:
         return [Pass("convert-openmp-to-llvm")] if "omp" in dialects else []
     passes = list(_from_frontends(dialects))
-    if has_tensors:
-        passes += _bufferize(alternative)
+    if on_tensors := {op.name for op in module.walk() if _has_tensors(op)}:
+        passes += _bufferize(alternative, calls="func.call" in on_tensors)
     # Frontends and bufferization make ops of almost any dialect.
     if passes:
         dialects |= {"linalg", "memref"}
@@ -33,6 +35,11 @@ def reference_pipeline(ops: Set[str], has_tensors: bool, *, alternative: bool) -
         dialects, ops = dialects | {"math", "complex"}, ops | _ARITH_TO_EXPAND
     passes += _to_loops(ops, dialects, alternative)
     return [*passes, *_to_llvm(ops, dialects, alternative), Pass("reconcile-unrealized-casts")]
+
+
+def _has_tensors(op: Op) -> bool:
+    types = [op.attributes.get("function_type", ""), *(value.type for value in op.operands + op.results)]
+    return any("tensor<" in text for text in types)
 
 
 def _in_functions(name: str, options: str = "") -> Pass:
@@ -55,13 +62,13 @@ def _from_frontends(dialects: Set[str]) -> Iterator[Pass]:
         yield Pass("cse")  # Erases the shape constants, which nothing lowers.
 
 
-def _bufferize(alternative: bool) -> Iterator[Pass]:
+def _bufferize(alternative: bool, calls: bool) -> Iterator[Pass]:
     yield Pass("convert-elementwise-to-linalg")
-    if alternative:
-        yield Pass("canonicalize")
     yield Pass("empty-tensor-to-alloc-tensor")
     options = "bufferize-function-boundaries=true allow-return-allocs-from-loops=true"
-    yield Pass("one-shot-bufferize", options + " copy-before-write=true" * alternative)
+    # Copying before each write crashes or hangs on a call that passes tensors.
+    other = " analysis-heuristic=top-down" if calls else " copy-before-write=true"
+    yield Pass("one-shot-bufferize", options + other * alternative)
 
 
 def _to_loops(ops: Set[str], dialects: Set[str], alternative: bool) -> Iterator[Pass]:
@@ -90,18 +97,15 @@ def _to_loops(ops: Set[str], dialects: Set[str], alternative: bool) -> Iterator[
         yield Pass("affine-expand-index-ops")
         ops = ops | _ARITH_TO_EXPAND
     yield Pass("lower-affine")
-    if alternative:
-        yield Pass("canonicalize")
     if "complex" in dialects:
         yield Pass("convert-complex-to-standard")
     if ops & {"math.ipowi", "math.fpowi"} or ("math" in dialects and "stablehlo" in dialects):
         yield Pass("convert-math-to-funcs")
-    if ops & _ARITH_TO_EXPAND or alternative:
+    if ops & _ARITH_TO_EXPAND:
         yield Pass("arith-expand")
 
 
 def _to_llvm(ops: Set[str], dialects: Set[str], alternative: bool) -> Iterator[Pass]:
-    # Named linalg ops hold maths too, but their generic form shows it.
     if dialects & {"math", "complex"}:
         yield Pass("convert-math-to-llvm", "approximate-log1p=false")
         yield Pass("convert-math-to-libm")

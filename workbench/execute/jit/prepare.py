@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 
 from workbench.execute.model import Unsupported
-from workbench.execute.signature import functions
+from workbench.execute.signature import declared_types, functions
 from workbench.ir.attributes import symbol_path
 from workbench.ir.constants import INLINE_PREFIX, Constants, references, replace_references
 from workbench.ir.locations import OpRef, label
 from workbench.ir.parser import parse_generic
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op
+from workbench.ir.types import shaped
 
 #: A constant of more bytes stays in its file, and compiled code gets its address.
 _SMALL_CONSTANT = 1024
@@ -28,7 +29,7 @@ def prepare(ir: Snapshot, entries: Sequence[str], origin: Callable[[Op], int | N
         raise Unsupported(f"the function @{absent[0]} is gone")
     module = defined[entries[0]].parent
     assert module is not None
-    _keep_reachable(module, entries)
+    called = _keep_reachable(module, entries)
     # The rest describes a target, and this code runs on the host.
     module.attributes = {key: text for key, text in module.attributes.items() if key == "dlti.dl_spec"}
     for op in module.walk():
@@ -38,25 +39,43 @@ def prepare(ir: Snapshot, entries: Sequence[str], origin: Callable[[Op], int | N
     for name in entries:
         for key in ("sym_visibility", "linkage", "llvm.linkage"):
             defined[name].attributes.pop(key, None)
+        if name not in called and defined[name].name == "func.func":
+            _fix_layouts(defined[name])
     for function in module.children():
         if function.children():
             function.attributes.pop("llvm.emit_c_interface", None)
     return module
 
 
-def _keep_reachable(module: Op, entries: Sequence[str]) -> None:
-    """A function that is never called must not stand in the way."""
+def _fix_layouts(entry: Op) -> None:
+    """We pass contiguous tensors. With unknown strides, MLIR can drop the wrong unit dimension of a slice."""
+    layouts = []
+    for text in declared_types(entry)[0]:
+        type_ = shaped(text)
+        axes = ", ".join(f"d{axis}" for axis in range(len(type_.shape or ()))) if type_ else ""
+        is_plain = type_ and type_.kind == "tensor" and axes
+        layouts.append(
+            f"{{bufferization.buffer_layout = affine_map<({axes}) -> ({axes})>}}" if is_plain else "{}"
+        )
+    if set(layouts) - {"{}"}:
+        entry.attributes["arg_attrs"] = f"[{', '.join(layouts)}]"
+
+
+def _keep_reachable(module: Op, entries: Sequence[str]) -> set[str]:
+    """A function that is never called must not stand in the way. Gives the symbols that are referred to."""
     body = module.regions[0].blocks[0]
     symbols = {op.symbol: op for op in body.ops if op.symbol}
     needed = [op for op in body.ops if op.symbol in entries or (not op.symbol and op.dialect == "llvm")]
-    seen = set(needed)
+    seen, named = set(needed), set()
     for top in needed:
         texts = [text for op in top.walk() for text in op.attributes.values() if "@" in text]
         for name in (name for text in texts for name in symbol_path(text)):
+            named.add(name)
             if name in symbols and symbols[name] not in seen:
                 seen.add(symbols[name])
                 needed.append(symbols[name])
     body.ops = [op for op in body.ops if op in seen]
+    return named
 
 
 def _settle_constants(op: Op, constants: Constants, source: int | None) -> None:

@@ -61,7 +61,7 @@ class Program:
         text = add_guards(text, checked=build.checked) if build.guarded else text
         linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
         text, imports = add_helpers(linked.text)
-        self._engine = native.Engine(bindings, own_work(options.limits), monitor)
+        self._engine = native.Engine(bindings, own_work(options.limits, text), monitor)
         try:
             self._compile(text, list(entries), imports, linked)
         except BaseException:

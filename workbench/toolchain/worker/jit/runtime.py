@@ -156,7 +156,7 @@ class Runtime:
         if self._lowest <= address < self.stack + STACK_BYTES:
             return "stack" if address >= self.stack else "below-stack"
         inside = any(start <= address < start + size for start, size in self.globals.items())
-        return "global" if inside or address == _GLOBAL_MARK else "null" if address < libc.PAGE else "unknown"
+        return "global" if inside or address == _GLOBAL_MARK else "unknown"
 
     def stack_op(self, address: int) -> int:
         """The op that allocated a stack buffer which was then returned, or -1."""
