@@ -43,7 +43,7 @@ def diff(before: Snapshot, after: Snapshot, hints: Hints | None = None) -> Diff:
     return replace(
         result,
         matching=dict(matching.pairs()),
-        sources=_sources(matching, changes),
+        sources=_sources(matching, changes) | {b: (a,) for b, a in found.wrappers.items()},
         left_status={a: change.kind for change in _by_rank(changes) for a in change.before},
         right_status={
             b: change.kind

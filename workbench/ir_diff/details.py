@@ -33,13 +33,16 @@ def details(a: Op, b: Op, found: Correspondence) -> Iterator[Detail]:
 
 def _operands(a: Op, b: Op, found: Correspondence) -> Iterator[Detail]:
     def changed(index: int, ours: Value | None, theirs: Value | None) -> Detail:
-        return Detail("operand", f"operand {index}", _value(found.left, ours), _value(found.right, theirs))
+        old, new = _value(found.left, ours), _value(found.right, theirs)
+        if old == new:
+            old, new = _value(found.left, ours, placed=True), _value(found.right, theirs, placed=True)
+        return Detail("operand", f"operand {index}", old, new)
 
     if len(a.operands) == len(b.operands):
         for index, (ours, theirs) in enumerate(zip(a.operands, b.operands, strict=True)):
             if not found.same_value(ours, theirs):
                 yield changed(index, ours, theirs)
-            elif ours.type != theirs.type and ours not in found.values and not found.left.tokens:
+            elif ours.type != theirs.type and ours in found.substitutes and not found.left.tokens:
                 yield _retyped(f"operand {index}", ours.type, theirs.type)
         return
     x = y = 0
@@ -80,7 +83,8 @@ def _attributes(a: Op, b: Op, left: Side, right: Side) -> Iterator[Detail]:
         yield Detail("text", TEXT, *map(_short, lines))
         return
     for name in ours | theirs:
-        if ours.get(name) != theirs.get(name):
+        follows_operands = name == "operandSegmentSizes" and len(a.operands) != len(b.operands)
+        if ours.get(name) != theirs.get(name) and not follows_operands:
             old, new = a.attributes.get(name), b.attributes.get(name)
             if old == new:
                 new = f"{new}, with other data"
@@ -101,17 +105,19 @@ def _regions(a: Op, b: Op, found: Correspondence) -> Iterator[Detail]:
             yield from _declared(what, block.arguments, partner.arguments, found)
 
 
-def _value(side: Side, value: Value | None) -> str | None:
+def _value(side: Side, value: Value | None, *, placed: bool = False) -> str | None:
     if value is None:
         return None
-    name = side.name(value)
-    if isinstance(value.owner, Op):
-        return f"{name} ({value.owner.name})" if name else f"result {value.index} of {value.owner.name}"
-    return name or f"block argument {value.index}"
+    is_result = isinstance(value.owner, Op)
+    name = side.name(value) or f"{'result' if is_result else 'block argument'} {value.index}"
+    op = value.owner.parent if isinstance(value.owner, Block) else value.owner
+    if op and placed:
+        return f"{name} ({op.name}, line {side.line(op.id)})"
+    return f"{name} ({op.name})" if op and is_result else name
 
 
 def _block(side: Side, block: Block | None) -> str | None:
-    return block and (side.block_name(block) or "block")
+    return (side.block_name(block) or "block") if block else None
 
 
 def _short(text: str) -> str:

@@ -5,13 +5,13 @@ each side, dataflow from ops that are matched, and last the order of what lies b
 Every step takes about linear time.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from workbench.ir.tree import Op
+from workbench.ir.tree import Block, Op
 from workbench.ir_diff.model import Hints
 from workbench.ir_diff.sequences import Pair, align, heaviest_chain, unique_pairs
-from workbench.ir_diff.side import Side, blocks_of
+from workbench.ir_diff.side import Side, blocks_of, is_last
 
 Key = Callable[[Side], Sequence[Hashable]]
 Gap = tuple[list[int], list[int]]
@@ -44,9 +44,7 @@ class Matching:
         return ((a, b) for a, b in enumerate(self.forward) if b >= 0)
 
     def _match(self) -> None:
-        whole: Key = lambda side: side.contexts[0]  # noqa: E731
-        far: Key = lambda side: side.contexts[1]  # noqa: E731
-        near: Key = lambda side: side.contexts[2]  # noqa: E731
+        whole, far, near = map(_context, range(3))
         self._pair(0, 0)
         self._match_hinted(_signatures)
         self._match_unique(_symbols)
@@ -58,6 +56,7 @@ class Matching:
             self._match_in_order(key)
             self._follow_dataflow(near)
         self._follow_dataflow(_signatures, again=True)
+        self._match_by_arguments()
         self._match_hinted(_names)
         self._match_in_order(_signatures)
         self._follow_dataflow(_signatures)
@@ -67,6 +66,7 @@ class Matching:
         self._follow_dataflow(_names, again=True)
         self._match_in_order(_outlines)
         self._match_in_order(_names)
+        self._follow_bodies()
         self._repair()
         self._drop_coincidences()
         self._match_bare_terminators()
@@ -149,6 +149,38 @@ class Matching:
                 self._offer(unique_pairs(lefts.items(), rights.items()))
         self._fresh = []
 
+    def _match_by_arguments(self) -> None:
+        """Of the loops of a tiling, the old one is that whose induction variable the body still uses."""
+        votes: Counter[Pair] = Counter()
+        for a, b in self.pairs():
+            for ours, theirs in zip(self.left.ops[a].operands, self.right.ops[b].operands, strict=False):
+                x, y = (v.owner.parent if isinstance(v.owner, Block) else None for v in (ours, theirs))
+                if x and y and x.name == y.name and ours.index == theirs.index:
+                    votes[x.id, y.id] += 1
+        for (a, b), _ in votes.most_common():
+            if self.forward[a] < 0 and self.backward[b] < 0 and not self._has_other_origin(a, b):
+                self._pair(a, b)
+                self._certain.add((a, b))
+
+    def _follow_bodies(self) -> None:
+        """Where a function was renamed and another took its name, the body tells which is which."""
+        sides = (
+            (self.left, self.right, self.forward, self.backward),
+            (self.right, self.left, self.backward, self.forward),
+        )
+        for ours, theirs, there, back in sides:
+            for op in ours.ops[1:]:
+                if op.regions and there[op.id] >= 0 and "sym_name" in op.attributes:
+                    body = op.children()
+                    homes = Counter(theirs.parents[there[inner.id]] for inner in body if there[inner.id] >= 0)
+                    for home, count in homes.most_common(1):
+                        if 2 * count > len(body) > 2 and back[home] < 0 and theirs.ops[home].name == op.name:
+                            back[there[op.id]], there[op.id], back[home] = -1, home, op.id
+
+    def _has_other_origin(self, a: int, b: int) -> bool:
+        """Tiling gives all its loops the location of the outermost, so that one does not count."""
+        return not any(source <= a < source + self.left.sizes[source] for source in self.hints.get(b, (a,)))
+
     def _layout(self) -> tuple[set[int], list[Gap]]:
         """Unmatched ops count as transparent here, so a body that got a new loop around it has not moved."""
         ours, theirs = _members(self.left, self.forward), _members(self.right, self.backward)
@@ -172,7 +204,7 @@ class Matching:
     def _weight(self, a: int) -> int:
         """Of two ops that passed each other, the smaller one moved, and a constant sooner than any other."""
         op = self.left.ops[a]
-        return 4 * self.left.sizes[a] + bool(op.operands) + 2 * _is_last(op)
+        return 4 * self.left.sizes[a] + bool(op.operands) + 2 * is_last(op)
 
     def _agreement(self, a: int, b: int) -> tuple[int, int]:
         """How many of the dataflow edges of a pair the matching keeps, and how many it contradicts."""
@@ -195,7 +227,7 @@ class Matching:
             return 0
         beside = (self.forward[a - 1] == b - 1) + (self.forward[a + 1 : a + 2] == [b + 1])
         exact = self.left.signatures[a] == self.right.signatures[b]
-        return 3 * self._agreement(a, b)[0] + 2 * beside + 3 * exact + 1
+        return 3 * self._agreement(a, b)[0] + beside + 3 * exact + 1
 
     def _repair(self) -> None:
         """Among look-alikes an early guess may be wrong. Swap partners where that explains more."""
@@ -268,12 +300,8 @@ def _members(side: Side, partners: list[int]) -> dict[tuple[int, int], list[int]
     return members
 
 
-def _is_last(op: Op) -> bool:
-    return op.block is not None and op.block.ops[-1] is op and not op.results and not op.regions
-
-
 def _is_bare(op: Op) -> bool:
-    return not (op.operands or op.attributes or op.successors) and _is_last(op)
+    return not (op.operands or op.attributes or op.successors) and is_last(op)
 
 
 def _signatures(side: Side) -> Sequence[Hashable]:
@@ -293,6 +321,10 @@ def _symbols(side: Side) -> Sequence[Hashable]:
         (side.scopes[op.id], op.name, op.attributes["sym_name"]) if "sym_name" in op.attributes else None
         for op in side.ops
     ]
+
+
+def _context(level: int) -> Key:
+    return lambda side: side.contexts[level]
 
 
 def _in_scope(key: Key) -> Key:

@@ -116,7 +116,7 @@ def make_patch(found: Correspondence, changes: Sequence[Change]) -> TreePatch:
                 continue
             for value in op.results + [value for block in blocks_of(op) for value in block.arguments]:
                 if value in found.values:
-                    moves[value] = found.values[value]
+                    moves.setdefault(value, found.values[value])
     # An op that lost or gained a loop around it has not moved, but it stands in another block.
     for a, b in found.op_pairs():
         if a.block and (forward[found.left.parents[a.id]] < 0 or b.block in touched):

@@ -1,12 +1,13 @@
 """Links the ops that are gone to the ops that stand for them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from workbench.ir.tree import Op
 from workbench.ir_diff.model import Replacement
-from workbench.ir_diff.sequences import align
-from workbench.ir_diff.side import producer
+from workbench.ir_diff.sequences import align, heaviest_chain
+from workbench.ir_diff.side import Side, is_last, producer
 from workbench.ir_diff.values import Correspondence
 
 
@@ -34,7 +35,10 @@ class Replacements:
         self.absorbed: dict[int, tuple[Replacement, int]] = {}
         self._by_location()
         self._by_results()
-        self._by_place()
+        self._by_attributes()
+        for gone, new in self.matching.gaps:
+            self._by_place(gone, new)
+            self._share_out(gone, new)
         self._gather_new_ops()
         self._gather_old_ops()
 
@@ -63,6 +67,9 @@ class Replacements:
         return self.matching.forward[a] < 0 and not (
             a in self.leaders or a in self.followers or a in self.absorbed
         )
+
+    def _may_lead(self, a: int) -> bool:
+        return a in self.leaders or self._is_free(a)
 
     def _is_orphan(self, b: int) -> bool:
         return self.matching.backward[b] < 0 and b not in self.heirs and b not in self.matching.hints
@@ -93,7 +100,7 @@ class Replacements:
                 if new is None:
                     continue
                 b = producer(new)
-                if b >= 0 and self._is_orphan(b) and (self._is_free(op.id) or op.id in self.leaders):
+                if b >= 0 and self._is_orphan(b) and self._may_lead(op.id):
                     self._link_with_operands(op.id, b)
                 elif not self._is_free(op.id):
                     continue
@@ -101,7 +108,7 @@ class Replacements:
                     self.followers[op.id] = self.heirs[b]
                 elif value in found.substitutes and new in found.kept:
                     self.absorbed[op.id] = ("merged", b)
-                elif (target := self._body_went_to(op)) is not None:
+                elif (target := self._body_went_to(op) or self._changed_user(op)) is not None:
                     self.absorbed[op.id] = ("fused", target)
                 else:
                     self.absorbed[op.id] = ("folded", b)
@@ -117,27 +124,75 @@ class Replacements:
                     self._link(x, y)
                     pending.append((x, y))
 
-    def _by_place(self) -> None:
+    def _by_attributes(self) -> None:
+        """A symbol or a constant that only one old op named shows where that op went."""
+
+        def telling(side: Side, op: Op) -> list[str]:
+            return [text for text in side.attributes(op).values() if text.startswith(("@", "dense"))]
+
+        owners: dict[str, int] = {}
+        for op in self.gone:
+            for text in telling(self.left, op):
+                owners[text] = -1 if text in owners else op.id
+        for op in self.new:
+            for a in (owners.get(text, -1) for text in telling(self.right, op)):
+                if a >= 0 and self._is_orphan(op.id) and self._may_lead(a):
+                    self._link(a, op.id)
+
+    def _by_place(self, gone: list[int], new: list[int]) -> None:
         """For ops without results: what stands in the same place, under a like name or on the same values."""
-        for gone, new in self.matching.gaps:
-            lefts = [self.left.ops[a] for a in gone if self._is_free(a) and a in self.left.spans]
-            rights = [self.right.ops[b] for b in new if self._is_orphan(b) and b in self.right.spans]
-            pairs = align([_short_name(op) for op in lefts], [_short_name(op) for op in rights])
-            for i, j in [(0, 0)] if len(lefts) == len(rights) == 1 else pairs:
-                if self._is_free(lefts[i].id) and self._is_orphan(rights[j].id):
-                    self._link_with_operands(lefts[i].id, rights[j].id)
-            users = defaultdict(list)
-            for op in reversed(rights):
+        lefts = [self.left.ops[a] for a in gone if self._is_free(a) and a in self.left.spans]
+        rights = [self.right.ops[b] for b in new if self._is_orphan(b) and b in self.right.spans]
+        pairs = align([_short_name(op) for op in lefts], [_short_name(op) for op in rights])
+        for i, j in [(0, 0)] if len(lefts) == len(rights) == 1 else pairs:
+            if self._is_free(lefts[i].id) and self._is_orphan(rights[j].id):
+                self._link_with_operands(lefts[i].id, rights[j].id)
+        users = defaultdict(list)
+        for op in reversed(rights):
+            for value in op.operands:
+                users[value].append(op.id)
+        inner = set(gone)
+        for op in lefts:
+            if self._is_free(op.id) and not op.results and self.left.parents[op.id] not in inner:
                 for value in op.operands:
-                    users[value].append(op.id)
-            for op in lefts:
-                for value in reversed(op.operands) if self._is_free(op.id) and not op.results else ():
                     candidates = users[self.found.counterpart(value) or value]
                     while candidates and not self._is_orphan(candidates[-1]):
                         candidates.pop()
                     if candidates:
                         self._link(op.id, self._outermost_orphan(candidates[-1]))
                         break
+
+    def _share_out(self, gone: list[int], new: list[int]) -> None:
+        """A pattern builds its ops where the old op stood, and the one that gives the result comes last."""
+        left, right, near = self.left, self.right, set(new)
+        for b in reversed(new):
+            self._join(b, (user for user, _ in right.uses[b] if user in near))
+        for b in new:
+            self._join(b, (op for op in (right.parents[b], *right.producers[b]) if op in near))
+        for b in reversed(new):
+            self._join(b, (user for user, _ in right.uses[b] if user in near))
+        # A terminator stands for the end of the op around it.
+        olds = [
+            left.parents[a] if is_last(left.ops[a]) and self._may_lead(left.parents[a]) else a for a in gone
+        ]
+        olds = [
+            a for a in dict.fromkeys(olds) if self._may_lead(a) and (left.uses[a] or not left.ops[a].results)
+        ]
+        places = {a: i for i, a in enumerate(olds)}
+        known = {places[self.heirs[b]]: j for j, b in enumerate(new) if self.heirs.get(b) in places}
+        x = y = 0
+        for i, j in (*heaviest_chain(sorted(known.items())), (len(olds), len(new))):
+            takers = olds[x:i] or olds[i : i + 1] or olds[-1:]
+            rest = [b for b in new[y:j] if self._is_orphan(b)]
+            for number, b in enumerate(rest if takers else ()):
+                self._link(takers[number * len(takers) // len(rest)], b)
+            x, y = i + 1, j + 1
+
+    def _join(self, b: int, neighbours: Iterable[int]) -> None:
+        if self._is_orphan(b) and (
+            leader := next((self.heirs[n] for n in neighbours if n in self.heirs), None)
+        ):
+            self.heirs[b] = leader
 
     def _outermost_orphan(self, b: int) -> int:
         while self._is_orphan(self.right.parents[b]):
@@ -148,13 +203,9 @@ class Replacements:
         """A new op without a location belongs with the new op that it is in, or that it feeds."""
         for _ in range(2):
             for op in self.new:
-                if self._is_orphan(op.id) and (parent := self.right.parents[op.id]) in self.heirs:
-                    self.heirs[op.id] = self.heirs[parent]
+                self._join(op.id, [self.right.parents[op.id]])
             for op in reversed(self.new):
-                if self._is_orphan(op.id):
-                    served = [self.heirs[user] for user, _ in self.right.uses[op.id] if user in self.heirs]
-                    if served:
-                        self.heirs[op.id] = served[0]
+                self._join(op.id, (user for user, _ in self.right.uses[op.id]))
 
     def _gather_old_ops(self) -> None:
         """An old op that left no trace of its own went with its body, its users or the op around it."""
@@ -166,6 +217,8 @@ class Replacements:
                 self._follow_users(op)
             elif target in self.heirs:
                 self.followers[op.id] = self.heirs[target]
+            elif self.matching.backward[target] < 0:
+                self._link(op.id, target)
             else:
                 self.absorbed[op.id] = ("fused", target)
         for op in self.gone:
@@ -191,6 +244,14 @@ class Replacements:
             self.followers[a] = self.followers.get(other, other)
         elif other in self.absorbed and (self.absorbed[other][0] == "fused" or other == self.left.parents[a]):
             self.absorbed[a] = self.absorbed[other]
+
+    def _changed_user(self, op: Op) -> int | None:
+        """A user that changed in more than its operand has taken over the op's work."""
+        for user, _ in self.left.uses[op.id] if op.operands else ():
+            partner = self.matching.forward[user]
+            if partner >= 0 and self.left.signatures[user] != self.right.signatures[partner]:
+                return partner
+        return None
 
     def _body_went_to(self, op: Op) -> int | None:
         """The op of the same kind that now holds the body of this one."""

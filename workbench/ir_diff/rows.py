@@ -1,5 +1,6 @@
 """Lays the two texts side by side, following the matching of their ops."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -12,8 +13,8 @@ from workbench.ir_diff.side import Side, blocks_of
 from workbench.ir_diff.statements import ALIAS_DEFINITION
 from workbench.ir_diff.values import Correspondence
 
-# Which lines stay abreast where not all can: ops that stayed, then moved ones, then replaced ones.
-_STAYED, _MOVED, _REPLACED = 1 << 40, 1 << 20, 1
+# Which lines stay abreast where not all can: ops that stayed, the bodies of moved ops, moved ops, replaced ops.
+_STAYED, _CARRIED, _MOVED, _REPLACED = 4 << 20, 3 << 20, 1 << 20, 1
 
 
 def lay_out(found: Correspondence, changes: Sequence[Change]) -> tuple[Row, ...]:
@@ -75,13 +76,16 @@ class _Layout:
         self.left = _Text(found.left, self.matching.forward)
         self.right = _Text(found.right, self.matching.backward)
         self.any_change = bool(changes)
-        self.modified = {c.before[0]: {d.aspect for d in c.details} for c in changes if c.kind == "modified"}
-        self.replaced = {
-            c.before[0]: c.after[0] for c in changes if c.how and c.after and self.matching.backward[c.after[0]] < 0
-            if c.how in ("rewritten", "fused")
-        }  # fmt: skip
-        self.replaced = {a: b for b, a in {b: a for a, b in self.replaced.items()}.items()}
-        self.moved = {op for a in self.matching.moved for op in range(a, a + found.left.sizes[a])}
+        self.details = {change.before[0]: change.details for change in changes if change.kind == "modified"}
+        self.modified = {a: {detail.aspect for detail in details} for a, details in self.details.items()}
+        leaders = {
+            change.after[0]: change.before[0]
+            for change in changes
+            if change.how in ("rewritten", "fused") and self.matching.backward[change.after[0]] < 0
+        }
+        #: The old and the new op of a replacement that are shown abreast.
+        self.replaced = {a: b for b, a in leaders.items()}
+        self.carried = {op for a in self.matching.moved for op in range(a, a + found.left.sizes[a])}
         #: The left ids of ops that stand in for a changed op which neither text shows.
         self.hiding = {self._shown_around(change) for change in changes}
 
@@ -123,7 +127,9 @@ class _Layout:
             x, y = i + 1, j + 1
 
     def _weight(self, a: int) -> int:
-        return _REPLACED if a in self.replaced or a < 0 else _MOVED if a in self.moved else _STAYED
+        if a in self.replaced or a < 0:
+            return _REPLACED
+        return _MOVED if a in self.matching.moved else _CARRIED if a in self.carried else _STAYED
 
     def _abreast(self, i: int, j: int) -> Iterator[Row]:
         a = self.left.owners[i]
@@ -145,7 +151,7 @@ class _Layout:
         if not self.modified.get(a, set()) - {"region", "type", "shape", "text"}:
             return False
         ours, theirs = self.found.left.spans[a], self.found.right.spans[self.matching.forward[a]]
-        return ours[0] == ours[1] or not any(self._marks(ours[1], theirs[1]))
+        return ours[0] == ours[1] or theirs[0] == theirs[1] or not any(self._marks(ours[1], theirs[1]))
 
     def _alone(self, text: _Text, other: _Text, number: int, kind: RowKind) -> RowKind:
         side, owner = text.side, text.owners[number]
@@ -156,6 +162,9 @@ class _Layout:
         # One side may be in generic form, which shows more of an unchanged op.
         while (partner := text.partners[owner]) >= 0:
             a = owner if text is self.left else partner
+            reprinted = side.is_generic(owner) != other.side.is_generic(partner) and owner in side.spans
+            if reprinted and partner in other.side.spans and "region" not in self.modified.get(a, ()):
+                return "ignored"
             if a in self.modified or a in self.matching.moved:
                 break
             if partner in other.side.spans or side.parents[owner] < 0:
@@ -182,12 +191,29 @@ class _Layout:
         if "successor" in aspects:
             ours |= {found.left.block_name(block): found.blocks.get(block, block) for block in a.successors}
             theirs |= {found.right.block_name(block): block for block in b.successors}
-        return mark(
-            found.left.lines[i - 1],
-            found.right.lines[j - 1],
-            _meaning(found.left, ours),
-            _meaning(found.right, theirs),
+        old, new = found.left.lines[i - 1], found.right.lines[j - 1]
+        if found.left.is_generic(a.id) == found.right.is_generic(b.id):
+            return mark(old, new, _meaning(found.left, ours), _meaning(found.right, theirs))
+        if kept and found.left.spans[a.id][0] != i and _typed_alike(a, b) and not aspects & {"type", "shape"}:
+            return (), ()
+        # Invalid IR is printed in generic form. Against the custom form, only what the change names is marked.
+        details = self.details.get(a.id, ())
+        return (
+            _find(old, [detail.before for detail in details if detail.before]),
+            _find(new, [detail.after for detail in details if detail.after]),
         )
+
+
+def _find(line: str, texts: list[str]) -> Marks:
+    """The last place of each type, attribute or value in a line. A value comes as "%name (op)"."""
+    words = [
+        re.escape(text.partition(" (")[0]) + r"\b" if text[0] == "%" else re.escape(text) for text in texts
+    ]
+    return (
+        tuple(sorted({found[0]: found.span() for found in re.finditer("|".join(words), line)}.values()))
+        if words
+        else ()
+    )
 
 
 def _typed_alike(a: Op, b: Op) -> bool:

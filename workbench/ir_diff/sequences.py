@@ -73,6 +73,9 @@ def _align_middle(left: Sequence[Hashable], right: Sequence[Hashable], depth: in
         shared = set(left) & set(right)
         ours = [i for i, item in enumerate(left) if item in shared]
         theirs = [j for j, item in enumerate(right) if item in shared]
+        if min(len(ours), len(theirs)) > max(MAX_EDITS_PER_SEARCH, 0.75 * max(len(left), len(right))):
+            # In unrolled code, an altered item has to keep its place, or all after it slip by a trip.
+            return _myers(left, right, substitute=True)
         return [(ours[i], theirs[j]) for i, j in _myers([left[i] for i in ours], [right[j] for j in theirs])]
     pairs: list[Pair] = []
     x = y = 0
@@ -88,11 +91,11 @@ def _align_middle(left: Sequence[Hashable], right: Sequence[Hashable], depth: in
 _Path = tuple[int, int, int, "_Path | None"]
 
 
-def _myers(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
+def _myers(left: Sequence[Hashable], right: Sequence[Hashable], substitute: bool = False) -> list[Pair]:
     pairs: list[Pair] = []
     x = y = 0
     while x < len(left) and y < len(right):
-        furthest = _furthest_path(left, right, x, y)
+        furthest = _furthest_path(left, right, x, y, substitute)
         x, y = furthest[:2]
         found: list[Pair] = []
         path: _Path | None = furthest
@@ -103,7 +106,9 @@ def _myers(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
     return pairs
 
 
-def _furthest_path(left: Sequence[Hashable], right: Sequence[Hashable], x: int, y: int) -> _Path:
+def _furthest_path(
+    left: Sequence[Hashable], right: Sequence[Hashable], x: int, y: int, substitute: bool
+) -> _Path:
     width, height = len(left), len(right)
 
     def slide(x: int, y: int, before: _Path | None) -> _Path:
@@ -112,14 +117,17 @@ def _furthest_path(left: Sequence[Hashable], right: Sequence[Hashable], x: int, 
             x, y = x + 1, y + 1
         return x, y, x - start, before
 
-    paths = [slide(x, y, None)]
+    paths: list[_Path | None] = [slide(x, y, None)]  # By diagonal.
     for _ in range(MAX_EDITS_PER_SEARCH):
-        if any(path[0] >= width or path[1] >= height for path in paths):
+        if any(path[0] >= width or path[1] >= height for path in paths if path):
             break
-        longer = [slide(paths[0][0], paths[0][1] + 1, paths[0])]
-        for low, high in zip(paths, paths[1:], strict=False):
-            longer.append(
-                slide(low[0] + 1, low[1], low) if low[0] >= high[0] else slide(high[0], high[1] + 1, high)
-            )
-        paths = [*longer, slide(paths[-1][0] + 1, paths[-1][1], paths[-1])]
-    return max(paths, key=lambda path: path[0] + path[1])
+        longer: list[_Path | None] = []
+        for low, level, high in zip(
+            [None, None, *paths], [None, *paths, None], [*paths, None, None], strict=True
+        ):
+            steps = [(low[0] + 1, low[1], low)] if low else []
+            steps += [(high[0], high[1] + 1, high)] if high else []
+            steps += [(level[0] + 1, level[1] + 1, level)] if level and substitute else []
+            longer.append(slide(*max(steps, key=lambda step: step[0])) if steps else None)
+        paths = longer
+    return max(filter(None, paths), key=lambda path: path[0] + path[1])

@@ -10,6 +10,7 @@ from workbench.ir.spans import Span
 from workbench.ir.tree import Block, Op, Value
 from workbench.ir_diff.statements import NAME, RESULTS, read_aliases, read_statements, result_names
 
+_GENERIC = re.compile(r'\s*(?:%[^="]*= )?"')
 _NAMES = re.compile(rf"{STRING}|//.*|({NAME})")
 
 
@@ -19,6 +20,11 @@ def lines_of(text: str) -> list[str]:
 
 def blocks_of(op: Op) -> Iterator[Block]:
     return (block for region in op.regions for block in region.blocks)
+
+
+def is_last(op: Op) -> bool:
+    """Whether it may be a terminator."""
+    return op.block is not None and op.block.ops[-1] is op and not op.results and not op.regions
 
 
 def producer(value: Value) -> int:
@@ -139,6 +145,10 @@ class Side:
         while op >= 0 and op not in self.spans:
             op = self.parents[op]
         return self.spans[op][0] if op >= 0 else None
+
+    def is_generic(self, op: int) -> bool:
+        span = self.spans.get(op)
+        return bool(span and _GENERIC.match(self.lines[span[0] - 1]))
 
     def label_line(self, block: Block) -> int | None:
         """The line of `^name(...):`, where the text has one."""

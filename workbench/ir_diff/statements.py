@@ -21,7 +21,7 @@ ALIAS_DEFINITION = re.compile(r"([#!][\w$.-]+)\s*=\s*(.*)")
 RESULTS = re.compile(r"\s*((?:%[\w$.-]+(?::\d+)?\s*,\s*)*%[\w$.-]+(?::\d+)?)\s*=\s*")
 
 _RESULT = re.compile(r"(%[\w$.-]+)(?::(\d{1,4}))?")
-_PART = re.compile(rf"{STRING}|//.*|({NAME})(?=(:| ?=(?!=))?)")
+_PART = re.compile(rf"{STRING}|//.*|({NAME})(?=( ?:| ?=(?!=))?)")
 _ALIAS_USE = re.compile(rf"{STRING}|[#!][\w$.-]+")
 _SPACING = re.compile(rf"({STRING})|(?<=\w)(\s)\s*(?=\w)|\s+")
 _OP_NAME = re.compile(r'"?([A-Za-z_][\w$.]*)')
@@ -112,12 +112,15 @@ class _Reader:
         else:
             op = self.statement(number, line[results.end() :] if results else line, body)
         opens = body.endswith("{") and len(self.scopes) < MAX_NESTING
+        is_signature = not results and _SYMBOL.match(line)
         declared = []
         for name, follower in names:
             if name[0] == "^":
                 op.successors.append(self.scopes[-1].blocks.setdefault(name, Block()))
-            elif name not in self.values and (opens or follower):
-                declared.append(name)
+            elif is_signature and follower.endswith(":") and (follower == ":" or name not in self.values):
+                declared += [name] if opens else []
+            elif sum((opens, follower in (":", "=", " ="), name not in self.values)) >= 2:
+                declared.append(name)  # Any two of these three signs mean that the line defines the name.
             else:
                 self.use(op, name)
         for name in (result_names(results[1]) if results else []) + ([] if opens else declared):
@@ -132,7 +135,7 @@ class _Reader:
         def blank(part: re.Match[str]) -> str:
             if not part[1]:
                 return part[0] if part[0][0] == '"' else ""
-            names.append((part[1], part[2]))
+            names.append((part[1], part[2] or ""))
             return part[1][0]
 
         body = _PART.sub(blank, line)

@@ -1,11 +1,11 @@
 """Which blocks and values correspond, once the ops are matched."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
 from workbench.ir.tree import Block, Op, Value
 from workbench.ir_diff.matching import Matching
-from workbench.ir_diff.sequences import align, heaviest_chain
+from workbench.ir_diff.sequences import Pair, align, heaviest_chain
 from workbench.ir_diff.side import Side, producer
 
 
@@ -30,12 +30,15 @@ class Correspondence:
         self._follow_bodies()
         self.kept = set(self.values.values())
         self._find_substitutes()
+        #: New ops, such as the loops of a tiling, and the op inside whose result they now give.
+        self.wrappers: dict[int, int] = {}
+        self._find_wrappers()
 
     def op_pairs(self) -> Iterator[tuple[Op, Op]]:
         return ((self.left.ops[a], self.right.ops[b]) for a, b in self.matching.pairs())
 
     def counterpart(self, value: Value) -> Value | None:
-        return self.values.get(value) or self.substitutes.get(value)
+        return self.substitutes.get(value) or self.values.get(value)
 
     def same_value(self, ours: Value, theirs: Value) -> bool:
         """Invalid IR can use a value that nothing defines. Only its type is known."""
@@ -104,6 +107,7 @@ class Correspondence:
                 home = self.right.ops[partner].block if partner >= 0 else None
                 if home and (j := places.get(home)):
                     votes[i, j] += 1
+        self._favour_branch_targets(ours, places, votes)
         found, taken = {0: 0}, {0}
         for (i, j), _ in votes.most_common():
             if i not in found and j not in taken:
@@ -119,6 +123,25 @@ class Correspondence:
                 found.update(zip(lefts, rights, strict=True))
             x, y = i + 1, j + 1
         return [(ours[i], theirs[j]) for i, j in found.items()]
+
+    def _favour_branch_targets(
+        self, ours: list[Block], places: dict[Block, int], votes: Counter[Pair]
+    ) -> None:
+        """A block that was split is its first half, and two that were merged are the first of them."""
+        rights, lefts = defaultdict(set), defaultdict(set)
+        for i, j in votes:
+            rights[i].add(j)
+            lefts[j].add(i)
+        numbers = {block: i for i, block in enumerate(ours)}
+        for end in (block.ops[-1] for block in ours if block.ops):
+            partner = self.matching.forward[end.id]
+            for old, new in zip(
+                end.successors, self.right.ops[partner].successors if partner >= 0 else (), strict=False
+            ):
+                i, j = numbers.get(old, 0), places.get(new, 0)
+                split, merged = j + 1 in rights[i] and lefts[j] <= {i}, i + 1 in lefts[j] and rights[i] <= {j}
+                if i and j and (split or merged):
+                    votes[i, j] += len(self.left.ops)
 
     def _find_substitutes(self) -> None:
         disputed = set()
@@ -151,3 +174,33 @@ class Correspondence:
                     quiet = op.id not in named or op.id in self.matching.hints.get(producer(new), (op.id,))
                 if quiet:
                     self.substitutes[value] = new
+        # A twin proves nothing about code that is simply dead.
+        for op in reversed(self.left.ops):
+            users = (self.left.ops[user] for user, _ in self.left.uses[op.id])
+            guessed = [
+                value for value in op.results if value in self.substitutes and value not in self.successors
+            ]
+            if guessed and not any(value in self.substitutes for user in users for value in user.results):
+                for value in guessed:
+                    del self.substitutes[value]
+
+    def _find_wrappers(self) -> None:
+        forward, backward = self.matching.forward, self.matching.backward
+        for a, b in self.op_pairs():
+            if not a.results or b.parent is None or backward[b.parent.id] >= 0:
+                continue
+            for value in a.results:
+                now = {
+                    theirs
+                    for user in self.left.tree.users.get(value, ())
+                    if forward[user.id] >= 0
+                    for ours, theirs in zip(
+                        user.operands, self.right.ops[forward[user.id]].operands, strict=False
+                    )
+                    if ours is value
+                }
+                new = now.pop() if len(now) == 1 else None
+                outer = producer(new) if new else -1
+                if new and 0 <= outer < b.id < outer + self.right.sizes[outer] and backward[outer] < 0:
+                    self.substitutes[value] = new
+                    self.wrappers[outer] = a.id

@@ -21,9 +21,10 @@ def explain_shapes(trace: Trace, lineage: Lineage, ref: OpRef) -> ShapeExplanati
         return None
     op = module.tree.ops[ref.op]
     try:
-        if all([shape_of(value) is None for value in op.operands + op.results]):  # noqa: C419
-            return None
+        shapes = {shape_of(value) for value in op.operands + op.results}
     except ParseError:
+        return None
+    if shapes <= {None}:
         return None
     operands = _Operands(trace, lineage, module, ref)
     described = tuple(operands.describe(*operand) for operand in enumerate(op.operands[:MAX_OPERANDS]))

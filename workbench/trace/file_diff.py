@@ -8,11 +8,10 @@ from workbench import files
 from workbench.errors import UnreadableModule
 from workbench.ir.constants import Constants
 from workbench.ir.locations import strip_locations
-from workbench.ir.parser import parse_generic
 from workbench.ir.scan import ParseError
-from workbench.ir.snapshot import Snapshot, Structure
+from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import Diff, diff, text_diff
-from workbench.ir_diff.statements import read_statements
+from workbench.ir_diff.generic import from_generic
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Limits, Source, ToolchainSpec
@@ -34,7 +33,7 @@ def diff_files(
         note = str(error).partition("\n")[0]
         left, right = (_without_locations(_as_text(source, spec)) for source in sources)
         try:
-            left, right = _as_generic(left), _as_generic(right)
+            left, right = from_generic(left), from_generic(right)
             note = f"Both files were read as generic form, without MLIR, because of this: {note}"
         except ParseError:
             pass
@@ -78,10 +77,3 @@ def _without_locations(module: Snapshot) -> Snapshot:
         return Snapshot(strip_locations("\n".join(lines)), module.constants)
     except ParseError:
         return module
-
-
-def _as_generic(module: Snapshot) -> Snapshot:
-    ends = dict(read_statements(module.text)[1].values())
-    ops = parse_generic(module.text).ops
-    spans = {op.id: (op.line, ends.pop(op.line)) for op in ops if op.line in ends}
-    return Snapshot(module.text, module.constants, lambda: Structure(module.text, spans))

@@ -4,12 +4,14 @@ Labels in locations are the first evidence. The diff of two stages adds what lab
 merged or fused, and ops without a location. Those links are marked as inferred.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from workbench.errors import WorkbenchError
-from workbench.ir.locations import FilePosition, OpRef, file_positions, labels
+from workbench.ir.locations import FilePosition, OpRef, labels
+from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, OpTree
 from workbench.ir_diff import Diff, diff
@@ -135,13 +137,10 @@ class Lineage:
         """What stands in the `loc(...)` that the input gave the op it goes back to."""
         root = self.root(ref)
         location = self._op(root.ref).location if root else "unknown"
-        places = [(place.file, place.line) for place in file_positions(location)]
         source = self.source(ref)
         # MLIR's parser gives the place in the input itself to an op that has no location.
-        implied = (
-            source and places == [(source.file, source.line)] and location.startswith(f'"{source.file}":')
-        )
-        return None if location == "unknown" or implied else location
+        own = rf"{re.escape(quote(self.trace.input_name))}:{source.line if source else 0}:\d+"
+        return None if location == "unknown" or re.fullmatch(own, location) else location
 
     def _module(self, stage: int) -> Snapshot:
         if not 0 <= stage < len(self.trace.stages):

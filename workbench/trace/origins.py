@@ -59,7 +59,8 @@ def _borrow_from_neighbours(tree: OpTree, links: list[tuple[Edge, ...]]) -> None
     for borrowers in (operands, parent, operands, users, Op.children):
         if all(links):
             return
-        lenders = deque(op for op in tree.ops if links[op.id])
+        # The last op of a body says most about the loop around it.
+        lenders = deque(op for op in (tree.ops[::-1] if borrowers is parent else tree.ops) if links[op.id])
         while lenders:
             lender = lenders.popleft()
             for op in borrowers(lender):

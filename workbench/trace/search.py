@@ -39,7 +39,7 @@ def search(trace: Trace, query: str) -> SearchResult:
         raise WorkbenchError(f"Search for an op name, a type or an attribute of 1 to {MAX_QUERY} characters.")
     pattern = _pattern(query)
     counts: list[int | None] = []
-    appears, vanishes, hits = [], [], []
+    appears, vanishes, hits = list[int](), list[int](), list[Hit]()
     previous, lines = None, list[tuple[int, str]]()
     for stage in trace.stages:
         if stage.ir and stage.ir is not previous:

@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from workbench.errors import WorkbenchError
 from workbench.ir.snapshot import Snapshot
@@ -227,19 +228,17 @@ class _Drawing:
                 fresh = fresh[: self.options.max_nodes - len(chosen)]
                 chosen.update(fresh)
                 queue.extend(fresh)
+            # A function has no edges of its own, so go on with what is inside it.
             if not queue and len(chosen) < self.options.max_nodes:
-                queue.extend(following := [next((n for n in inside if n not in chosen), start)])
-                if following == [start]:
-                    break
-                chosen.update(following)
+                queue.extend(islice((inner for inner in inside if inner not in chosen), 1))
+                chosen.update(queue)
         return chosen
 
     def _inside(self, op: Op, shown: set[int], arguments: Mapping[int, Mapping[Value, str]]) -> Iterator[str]:
         for value, node in arguments.get(op.id, {}).items():
             name = self.side.name(value) or f"argument {value.index}"
-            yield (
-                f'{node} [shape=ellipse label={_quote(name)} class="argument of-op-{op.id}" tooltip={_quote(value.type)}]'
-            )
+            texts = f"label={_quote(name)} tooltip={_quote(value.type)}"
+            yield f'{node} [shape=ellipse {texts} class="argument of-op-{op.id}"]'
         for inner in op.children():
             if inner.id not in shown:
                 continue
