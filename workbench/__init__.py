@@ -11,16 +11,32 @@ from workbench.errors import WorkbenchError
 from workbench.version import __version__
 
 if TYPE_CHECKING:
-    from workbench.api import Case, capture, demo, triage
+    from workbench.api import Case, capture, demo, load, triage
+    from workbench.notebook import DiffView, GraphView, TensorView, Workbench
 
-__all__ = ["Case", "WorkbenchError", "__version__", "capture", "demo", "triage"]
+_WIDGETS = ("DiffView", "GraphView", "TensorView", "Workbench")
+__all__ = [
+    "Case",
+    "DiffView",
+    "GraphView",
+    "TensorView",
+    "Workbench",
+    "WorkbenchError",
+    "__version__",
+    "capture",
+    "demo",
+    "load",
+    "triage",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `import workbench` is quick."""
     if name not in __all__:
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
-    return getattr(importlib.import_module("workbench.api"), name)
+    return getattr(
+        importlib.import_module("workbench.notebook" if name in _WIDGETS else "workbench.api"), name
+    )
 
 
 def __dir__() -> list[str]:

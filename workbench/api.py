@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from workbench.demos import demo_job
 from workbench.errors import WorkbenchError
@@ -26,6 +26,10 @@ from workbench.views.as_json import triage_json
 from workbench.views.text import triage_text
 from workbench.widgets.progress import notebook_progress
 
+if TYPE_CHECKING:
+    from workbench.replay.choice import Choices
+    from workbench.replay.rerun import Replayed
+
 
 def triage(module: object, pipeline: "PipelineLike | None" = None, **options: Unpack[Options]) -> "Case":
     """Step `module` through `pipeline`, run the stages, and name the pass at fault.
@@ -40,6 +44,16 @@ def triage(module: object, pipeline: "PipelineLike | None" = None, **options: Un
 def demo(name: str) -> "Case":
     """Triage a pipeline with a planted fault, such as "transpose" or "garbage"."""
     return _run(demo_job(name))
+
+
+def load(path: str | os.PathLike[str], *, trust: bool = False) -> "Case":
+    """Open a bundle. That needs no toolchain, and runs nothing.
+
+    Only with `trust` will the case ever use the binaries, libraries and Python code that the bundle names.
+    """
+    from workbench.replay.bundle import load_bundle
+
+    return Case(load_bundle(path, trust=trust))
 
 
 @contextmanager
@@ -116,6 +130,20 @@ class Case:
         save_bundle(self.triage, Path(path))
         return Path(path)
 
+    def replay(self, *, repeat: int = 1, **choices: "Unpack[Choices]") -> "Replay":
+        """Run it again, on the same inputs. The main options are `opt`, `bindings`, `python` and `trust`."""
+        from workbench.replay.rerun import replay_triage
+
+        with notebook_progress() as monitor:
+            return Replay(replay_triage(self.triage, monitor, repeat, **choices))
+
+    def reduce(self, *, seconds: float = 120, **choices: "Unpack[Choices]") -> "Case":
+        """The same failure with one pass and a few ops: the best found in `seconds`, or when interrupted."""
+        from workbench.replay.reduce.shrink import reduce_triage
+
+        with notebook_progress() as monitor:
+            return Case(reduce_triage(self.triage, monitor, seconds, **choices).triage)
+
     def __repr__(self) -> str:
         return triage_text(self.triage)
 
@@ -128,6 +156,35 @@ class Case:
         from workbench.widgets.case_view import CaseView
 
         CaseView(self.triage)._ipython_display_()
+
+
+class Replay:
+    """What became of a case when it ran again."""
+
+    def __init__(self, replayed: "Replayed") -> None:
+        self._replayed = replayed
+        #: "reproduced", "fixed", "changed" or "unavailable".
+        self.outcome: str = replayed.word
+        #: The new triage, and its finding.
+        self.case = Case(replayed.triage)
+        self.finding: Finding = self.case.finding
+        #: The first stage that is not as it was saved. None if all are.
+        self.first_difference: int | None = replayed.difference[0] if replayed.difference else None
+        #: Each fact about the toolchain or the machine that differs, as (saved, now).
+        self.environment: Mapping[str, tuple[str, str]] = replayed.environment
+        #: How many of the runs gave each outcome.
+        self.runs: Mapping[str, int] = {str(word): count for word, count in replayed.runs.items()}
+
+    def json(self) -> dict[str, Any]:
+        """The object that `workbench replay --json` prints."""
+        from workbench.replay.wording import replay_json
+
+        return replay_json(self._replayed)
+
+    def __repr__(self) -> str:
+        from workbench.replay.wording import replay_text
+
+        return replay_text(self._replayed)
 
 
 class Stage:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import diff, doctor, triage
+from workbench.cli import diff, doctor, reduce, replay, triage
 from workbench.version import __version__
 
 app = typer.Typer(
@@ -33,5 +33,8 @@ def _workbench(
 app.command()(triage.triage)
 app.command("trace", help="The same as triage, without running the stages.")(triage.triage)
 app.command()(triage.demo)
+app.command()(replay.replay)
+app.command()(reduce.reduce)
+app.command()(replay.report)
 app.command()(diff.diff)
 app.command()(doctor.doctor)

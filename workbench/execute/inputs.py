@@ -108,7 +108,9 @@ class _Generator:
         yield self.make("type limits", self.limits, risky=True)
         for index in (index for index in counts[:4] if _width(self.ports[index]) > 13):
             yield self.make("a long loop", self.in_range, fixed={index: _LONG_LOOP}, risky=True)
-        for number in range(1, 1 + (MIXED_SETS if self.elements <= FEW_ELEMENTS or counts else 0)):
+        # Floats seldom steer a program, so arrays of them need fewer sets.
+        few = self.elements > FEW_ELEMENTS or (self.elements > 16 and not any(map(_width, self.ports)))
+        for number in range(1, 1 + (MIXED_SETS // 10 if few and not counts else MIXED_SETS)):
             yield self.mixed(number)
 
     def mixed(self, number: int) -> InputSet:

@@ -26,7 +26,7 @@ SETS_IN_BOTH = 6
 MAX_SETS_IN_JIT = 24
 #: No more sets are made once the runs of stage 0 have taken so long.
 SEARCH_SECONDS = 1.5
-#: A generated set on which stage 0 takes longer is dropped, unless it is the first.
+#: A generated set on which stage 0 takes longer is dropped, if another set could be quicker.
 SLOW_SECONDS = 1.0
 #: A framework's own result has the rounding errors of its own order and approximations.
 EXPECT_SLACK = 8
@@ -60,7 +60,12 @@ class BaselineBuilder:
         assert ir and ir.tree
         self.tree = ir.tree
         self.arithmetic = arithmetic_of(self.tree)
+        #: Whether inputs can be indices, counts or sizes, and so decide if the program is defined and ends.
+        self.steerable = any(
+            not epsilon(port.dtype) or None in port.shape for port in self.runner.signature.inputs
+        )
         self.interpretable = True
+        self.attempts = 0
         self.spent = 0.0
 
     def build(self, search: bool) -> Baseline:
@@ -93,9 +98,7 @@ class BaselineBuilder:
             if inputs.risky and not self.interpretable:
                 continue
             self.monitor.report("Trying inputs", len(references), None, inputs.name)
-            outcome = self.attempt(
-                inputs, both=len(references) < SETS_IN_BOTH, first=not references and not rejections
-            )
+            outcome = self.attempt(inputs, both=len(references) < SETS_IN_BOTH, patient=not self.steerable)
             in_jit += not self.interpretable
             if isinstance(outcome, Reference):
                 references.append(outcome)
@@ -105,6 +108,12 @@ class BaselineBuilder:
                 rejections.append(outcome)
                 if outcome.seen.run.status == "unsupported" and not references:
                     break
+        slow = next(
+            (r.inputs for r in rejections if r.seen.run.status == "timeout" and not r.inputs.risky), None
+        )
+        if slow and self.steerable and not references:
+            outcome = self.attempt(slow, both=True, patient=True)
+            references += [outcome] if isinstance(outcome, Reference) else []
         return Baseline(
             tuple(references), tuple(rejections), None if references else self.common_fault(rejections)
         )
@@ -113,8 +122,6 @@ class BaselineBuilder:
         """A fault that no choice of inputs avoids, as far as the sets show."""
         faulty = [rejection for rejection in rejections if rejection.seen.fault]
         faults = [rejection.seen.fault for rejection in faulty if rejection.seen.fault]
-        ports = self.runner.signature.inputs
-        steerable = any(not epsilon(port.dtype) or None in port.shape for port in ports)
         for rejection, fault in zip(faulty, faults, strict=True):
             if fault.kind in (
                 "uninitialised",
@@ -125,15 +132,16 @@ class BaselineBuilder:
             ):
                 return rejection
         same = len(faults) == len(rejections) and len(set(faults)) == 1 and faults[0].kind != "assertion"
-        return faulty[0] if faulty and (same or not steerable) else None
+        return faulty[0] if faulty and (same or not self.steerable) else None
 
-    def attempt(self, inputs: InputSet, both: bool, first: bool = True) -> Reference | Rejection:
+    def attempt(self, inputs: InputSet, both: bool, patient: bool = True) -> Reference | Rejection:
         seen: dict[str, Run] = {}
         start = time.thread_time()
         if self.interpretable:
-            seen["interpreter"] = run = self.runner.interpret(self.stage, inputs.arrays)
+            seen["interpreter"] = run = self.executors.runs.interpret(self.stage, inputs.arrays)
             self.spent += time.thread_time() - start
-            self.interpretable = not (first and run.status == "unsupported")
+            self.interpretable = self.attempts > 0 or run.status != "unsupported"
+            self.attempts += 1
             if run.status == "fault" or (run.status != "ok" and inputs.risky):
                 return Rejection(
                     inputs, Observation("wrong" if run.fault else "unknown", run, fault=run.fault)
@@ -141,7 +149,7 @@ class BaselineBuilder:
         quick = time.thread_time() - start < SLOW_SECONDS
         interpreted = "interpreter" in seen and seen["interpreter"].status == "ok"
         if both or not interpreted:
-            seen["jit"] = run = self.compiled(inputs, patient=first)
+            seen["jit"] = run = self.compiled(inputs, patient)
             self.spent += SLOW_SECONDS if run.status == "timeout" else 2 * run.seconds
             if not interpreted and run.status != "ok":
                 return self.without_a_run(inputs, run)
@@ -166,9 +174,9 @@ class BaselineBuilder:
 
     def compiled(self, inputs: InputSet, patient: bool) -> Run:
         options = self.executors.within(None if patient else SLOW_SECONDS)
-        run = self.runner.run(self.stage, inputs.arrays, options)
+        run = self.executors.runs.run(self.stage, inputs.arrays, options)
         if run.status == "fault":  # The reference lowering may be what is faulty.
-            second = self.runner.run(self.stage, inputs.arrays, options, alternative=True)
+            second = self.executors.runs.run(self.stage, inputs.arrays, options, alternative=True)
             return second if second.status == "ok" else run
         return run
 
@@ -212,7 +220,7 @@ class BaselineBuilder:
                 (widened(a) * random.uniform(0.97, 1.03, a.shape)).astype(a.dtype) if epsilon(a.dtype) else a
                 for a in inputs.arrays
             )
-            more = self.errors_of(nearby, self.runner.interpret(self.stage, nearby)) or {}
+            more = self.errors_of(nearby, self.executors.runs.interpret(self.stage, nearby)) or {}
             errors |= {
                 name: np.fmax(errors[name], array)
                 for name, array in more.items()
@@ -221,7 +229,7 @@ class BaselineBuilder:
         return errors
 
     def errors_of(self, arrays: tuple[Array, ...], run: Run) -> dict[str, Array] | None:
-        wide = self.runner.interpret(self.stage, arrays, widen=True) if run.status == "ok" else run
+        wide = self.executors.runs.interpret(self.stage, arrays, widen=True) if run.status == "ok" else run
         if wide.status != "ok":
             return None
         exact = named_outputs(wide)

@@ -68,7 +68,7 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
         except NotRunnable as reason:
             return Triage(job, trace, findings.nothing_ran(trace, None, str(reason)), blank_checks(trace))
         with runner:
-            checking = _Checking(job, places, toolchain, Executors(runner, trace, job.checks.run), monitor)
+            checking = _Checking(job, places, toolchain, Executors(runner, toolchain, job.checks), monitor)
             baseline, start = checking.baseline(stages)
             if not baseline.references:
                 return checking.without_reference(baseline, start)

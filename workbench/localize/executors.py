@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+from workbench.execute.cached import CachedRunner
+from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.outputs import named_outputs
 from workbench.execute.runner import Runner
 from workbench.ir.attributes import Array
+from workbench.localize.model import Checks
 from workbench.localize.reference import Observation, Reference
-from workbench.trace.model import Trace
+from workbench.toolchain.base import Toolchain
 
 #: The second fill byte. As a float it is large and finite, so `max` cannot swallow it as it does NaN.
 OTHER_FILL = 0x5A
@@ -15,15 +18,19 @@ OTHER_FILL = 0x5A
 ENDLESS_FACTOR = 1000
 ENDLESS_SECONDS = 5.0
 
+#: While searching, the interpreter gives up so many times sooner than when it confirms.
+_GLANCE = 10
 _MAKES_MEMORY = ("alloc", "empty", "llvm.call", "uninitialized", "undef", "poison", "gpu.")
 
 
 class Executors:
-    def __init__(self, runner: Runner, trace: Trace, options: RunOptions) -> None:
-        self.runner, self.trace, self.options = runner, trace, options
+    def __init__(self, runner: Runner, toolchain: Toolchain | None, checks: Checks) -> None:
+        self.runner, self.trace, self.options = runner, runner.trace, runner.options
+        self.runs = CachedRunner(runner, toolchain, checks.cache)
 
-    def interpret(self, stage: int, reference: Reference) -> Observation:
-        return reference.observe(self.runner.interpret(stage, reference.inputs.arrays))
+    def interpret(self, stage: int, reference: Reference, *, patient: bool) -> Observation:
+        steps = DEFAULT_STEPS if patient else DEFAULT_STEPS // _GLANCE
+        return reference.observe(self.runs.interpret(stage, reference.inputs.arrays, steps=steps))
 
     def compile(
         self, stage: int, reference: Reference, *, twice: bool, alternative: bool = False
@@ -35,7 +42,7 @@ class Executors:
             else None
         )
         options = self.within(patience)
-        run = self.runner.run(stage, reference.inputs.arrays, options, alternative=alternative)
+        run = self.runs.run(stage, reference.inputs.arrays, options, alternative=alternative)
         if run.status == "timeout" and patience == options.limits.seconds:
             ending = f"the code is still running after {patience:g} s, and the input took {reference.seconds:.1g} s"
             return Observation("wrong", run, fault=Fault("endless", ending))
@@ -59,7 +66,7 @@ class Executors:
         if ir and not any(word in ir.text for word in _MAKES_MEMORY) and "tensor" not in ir.text:
             return None
         fill = OTHER_FILL if options.fill != OTHER_FILL else RunOptions.fill
-        other = self.runner.run(stage, inputs, replace(options, fill=fill), alternative=alternative)
+        other = self.runs.run(stage, inputs, replace(options, fill=fill), alternative=alternative)
         if other.status in ("timeout", "unsupported") or (
             other.status == "ok" and _bits(other) == _bits(run)
         ):

@@ -167,7 +167,11 @@ def nothing_wrong(trace: Trace, search: Search, every: bool) -> Finding:
         unchecked += (
             f"{wording.counted(skipped, 'changed stage')} in between did not run; --all runs them.",
         )
-    return Finding("ok", wording.all_right(ran, changed, references), unchecked=unchecked)
+    return Finding(
+        "ok",
+        wording.all_right(ran, changed, references[0], search.probe.sets_right(right[-1])),
+        unchecked=unchecked,
+    )
 
 
 def nothing_ran(trace: Trace, baseline: Baseline | None, reason: str) -> Finding:

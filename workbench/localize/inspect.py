@@ -120,7 +120,7 @@ def run_stage(triage: Triage, stage: int, monitor: Monitor) -> Triage:
     """The same triage, with this stage run and marked."""
     with _runner(triage, stage, monitor) as runner:
         inputs = _inputs(triage, runner)
-        executors = Executors(runner, triage.trace, triage.job.checks.run)
+        executors = Executors(runner, job_toolchain(triage.job), replace(triage.job.checks, cache=False))
         first = next(s.index for s in triage.trace.stages if s.ir and s.ir.tree)
         checks = replace(triage.job.checks, inputs=inputs)
         references = BaselineBuilder(executors, checks, first, monitor).build(search=False).references

@@ -47,6 +47,8 @@ class Checks:
     atol: float | None = None
     all_stages: bool = False
     seed: int = 0
+    #: False: execute every run anew, as when measuring a flaky failure.
+    cache: bool = True
     run: RunOptions = field(default_factory=RunOptions)
 
 

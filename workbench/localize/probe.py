@@ -44,6 +44,10 @@ class Judgement:
         return any(seen.run.executor == executor and seen.state == state for seen in self.observations)
 
 
+def _answers(seen: Observation | None) -> bool:
+    return seen is not None and seen.state != "unknown"
+
+
 class Probe:
     """Remembers all that it has seen. Threads may judge different stages at once."""
 
@@ -51,6 +55,7 @@ class Probe:
         self.executors, self.references = executors, references
         self.trace = executors.trace
         self._known: dict[tuple[int, Reference], tuple[Judgement, bool]] = {}
+        #: Stages on which the interpreter failed or was slow with the first set, so the JIT takes the others.
         self._not_interpretable: set[int] = set()
 
     def judge(self, stage: int, references: Sequence[Reference] = (), thorough: bool = False) -> Judgement:
@@ -83,6 +88,9 @@ class Probe:
         changed = replace(judgement, state=state, dispute=dispute)
         self._known[judgement.stage, judgement.reference] = changed, True
 
+    def sets_right(self, stage: int) -> int:
+        return sum(known.stage == stage and known.state == "right" for known, _ in self._known.values())
+
     def disputes(self) -> list[Judgement]:
         """The first for each stage."""
         found = {known.stage: known for known, _ in reversed(self._known.values()) if known.dispute}
@@ -91,30 +99,24 @@ class Probe:
     def _observe(
         self, stage: int, reference: Reference, known: Judgement | None, thorough: bool
     ) -> Judgement:
-        interpreted = known.interpreted if known else None
-        compiled = known.compiled if known else None
+        interpreted, compiled = (known.interpreted, known.compiled) if known else (None, None)
         if stage == reference.stage:
             interpreted, compiled = reference.seen.get("interpreter"), compiled or reference.seen.get("jit")
-        elif not interpreted and (thorough or reference.interpret) and stage not in self._not_interpretable:
-            interpreted = self.executors.interpret(stage, reference)
-            if interpreted.state == "unknown" and reference is self.references[0]:
+        elif thorough and not _answers(interpreted):
+            interpreted = self.executors.interpret(stage, reference, patient=True)
+        elif not interpreted and reference.interpret and stage not in self._not_interpretable:
+            interpreted = self.executors.interpret(stage, reference, patient=False)
+            slow = interpreted.run.seconds > _QUICK_SECONDS / 10 and len(self.references) > 1
+            if reference is self.references[0] and (slow or not _answers(interpreted)):
                 self._not_interpretable.add(stage)
-        twice = thorough or (reference.seconds or 0) < _QUICK_SECONDS
-        if interpreted and interpreted.state != "unknown":
-            twice = False  # The interpreter sees uninitialised reads by itself.
+        # The interpreter sees uninitialised reads by itself.
+        twice = not _answers(interpreted) and (thorough or (reference.seconds or 0) < _QUICK_SECONDS)
         needed = thorough or reference.both or not interpreted or interpreted.state != "right"
-        lacks_refill = (
-            compiled and compiled.varies is None and compiled.state == "right" and stage != reference.stage
-        )
-        if needed and (not compiled or (twice and lacks_refill)):
+        once = compiled and compiled.varies is None and compiled.state == "right" and stage != reference.stage
+        if needed and (not compiled or (twice and once)):
             compiled = self.executors.compile(stage, reference, twice=twice)
-        if (
-            compiled
-            and compiled.state == "unknown"
-            and not interpreted
-            and stage not in self._not_interpretable
-        ):
-            interpreted = self.executors.interpret(stage, reference)
+        if not (thorough or stage == reference.stage or _answers(compiled) or _answers(interpreted)):
+            interpreted = self.executors.interpret(stage, reference, patient=True)
         return Judgement(stage, "unknown", reference, interpreted, compiled)
 
     def _weigh(self, judgement: Judgement, thorough: bool) -> Judgement:

@@ -55,10 +55,10 @@ def explain_by_rounding(
 def _agrees_in_float64(executors: Executors, stage: int, reference: Reference) -> bool | None:
     if reference.stage is None:
         return None
-    now = executors.runner.interpret(stage, reference.inputs.arrays, widen=True)
+    now = executors.runs.interpret(stage, reference.inputs.arrays, widen=True)
     if now.status != "ok":
         return None
-    first = executors.runner.interpret(reference.stage, reference.inputs.arrays, widen=True)
+    first = executors.runs.interpret(reference.stage, reference.inputs.arrays, widen=True)
     if first.status != "ok":
         return None
     # Constants that a pass has folded keep the rounding of their own type, so hold it to that type.

@@ -38,7 +38,9 @@ def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None
         trace = trace_pipeline(toolchain, job.source, job.passes, job.limits, monitor, watch)
     else:
         if job.log is None:
-            raise WorkbenchError("The bundle has a log's stages but no pipeline. Use `replay` to judge them again.")
+            raise WorkbenchError(
+                "The bundle has a log's stages but no pipeline. Use `replay` to judge them again."
+            )
         trace = read_log(job.log, toolchain, job.limits, monitor, watch)
     return judge_trace(job, trace, toolchain, monitor)
 

@@ -232,12 +232,12 @@ def unchecked_passes(trace: Trace, suspects: Sequence[int], last_right: int | No
     )
 
 
-def all_right(ran: int, changed: int, references: Sequence[Reference]) -> str:
-    sets = on_inputs(references[0]) if len(references) == 1 else f"on {len(references)} sets of inputs"
+def all_right(ran: int, changed: int, first: Reference, count: int) -> str:
+    sets = on_inputs(first) if count == 1 else f"on {count} sets of inputs"
     if not changed:
         return f"No pass changed the module, and it runs cleanly {sets}."
     if ran == changed > 1:
-        return f"No fault found: all {ran} stages that a pass changed are right {sets}."
+        return f"No fault found: all {ran} stages that a pass changed are right, the last one {sets}."
     return f"No fault found: the last stage is right {sets}."
 
 

@@ -10,11 +10,14 @@ from workbench.trace.model import Stage
 
 def triage_json(triage: Triage) -> dict[str, Any]:
     trace, info = triage.trace, triage.trace.toolchain
-    notes = [{"topic": "trace", "text": text, "stage": None} for text in trace.notes]
+    notes = [{"topic": "trace", "text": text, "stage": None, "detail": ""} for text in trace.notes]
     return {
         **_finding(triage, triage.finding),
         "notes": notes
-        + [{"topic": note.topic, "text": note.text, "stage": note.stage} for note in triage.notes],
+        + [
+            {"topic": note.topic, "text": note.text, "stage": note.stage, "detail": note.detail}
+            for note in triage.notes
+        ],
         "toolchain": {"kind": info.kind, "name": info.name, "version": info.version},
         "entry": triage.entry,
         "inputs": triage.input_set or None,

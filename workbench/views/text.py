@@ -19,8 +19,12 @@ def triage_text(triage: Triage) -> str:
         _passes(triage),
         *_finding(triage),
     ]
-    text = "\n\n".join("\n".join(section) for section in sections if section)
-    return _CONTROL.sub("?", text)  # IR and logs must not steer the terminal.
+    return printable("\n\n".join("\n".join(section) for section in sections if section))
+
+
+def printable(text: str) -> str:
+    """IR and logs must not steer the terminal."""
+    return _CONTROL.sub("?", text)
 
 
 def _passes(triage: Triage) -> list[str]:
@@ -62,7 +66,8 @@ def _finding(triage: Triage) -> list[list[str]]:
         *finding.evidence,
     ]
     return [
-        [f"note: {text}" for text in (*triage.trace.notes, *(note.text for note in triage.notes))],
+        [f"note: {text}" for text in triage.trace.notes]
+        + ["\n    ".join([f"note: {note.text}", *note.detail.splitlines()]) for note in triage.notes],
         _last_words(failed) if failed else [],
         [f"{finding.verdict}: {finding.summary}"],
         [line for place in finding.places for line in _place(place)],
