@@ -56,9 +56,9 @@ def test_a_model_runs_at_every_stage(toolchain):
 def test_openmp_stages_use_the_threads_that_are_asked_for(toolchain):
     if not native.openmp_library():
         missing("libomp")
-    text = (
-        "module {\n" + shared("models/matmul.mlir").read_text().partition("{\n")[2]
-    )  # 19 spells DLTI otherwise.
+    files = set(glob.glob("/dev/shm/__KMP_*"))
+    # Without the DLTI attribute, which 19 spells otherwise.
+    text = "module {\n" + shared("models/matmul.mlir").read_text().partition("{\n")[2]
     with runner(text, pipeline_for("openmp", toolchain), toolchain) as stages:
         generator = np.random.default_rng(0)
         inputs = [
@@ -71,8 +71,10 @@ def test_openmp_stages_use_the_threads_that_are_asked_for(toolchain):
             assert np.array_equal(outcome.results[0], inputs[0] @ inputs[1])
         timings = [stages.time(stage, inputs, 0, 1, RunOptions(threads=3)) for stage in (0, last)]
     assert [timing.threads for timing in timings] == [1, 3]
-    registered = [int(path.split("_")[-2]) for path in glob.glob("/dev/shm/__KMP_REGISTERED_LIB_*")]
-    assert all(psutil.pid_exists(pid) or pid < os.getpid() for pid in registered)
+    assert not any(
+        os.path.exists(path) and not psutil.pid_exists(int(path.split("_")[-2]))
+        for path in set(glob.glob("/dev/shm/__KMP_*")) - files
+    )
 
 
 def test_a_missing_openmp_runtime_is_explained(monkeypatch):
@@ -145,7 +147,7 @@ def test_the_users_passes_lower_what_the_reference_cannot():
     }"""
     with runner(text) as stages:
         assert "quant.qcast" in stages.run(0, [1.6]).reason
-        lowering = "builtin.module(func.func(lower-quant-ops))"
+        lowering = "builtin.module(func.func(lower-quant-ops,canonicalize))"
         assert stages.run(0, [1.6], RunOptions(lowering=lowering)).results[0] == 3
 
 

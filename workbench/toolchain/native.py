@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,14 +16,15 @@ from workbench.toolchain.pipeline import print_pipeline
 from workbench.toolchain.process import ProcessDied, describe_exit, run_program
 from workbench.toolchain.session import Session
 
+#: Versions disagree on how booleans are packed in hex.
+_NO_HEX = "--mlir-print-elementsattrs-with-hex-if-larger=-1"
 _OPT_FLAGS = (
     "--mlir-disable-threading",
     "--verify-each=false",
     "--mlir-print-debuginfo",
     "--mlir-print-local-scope",
     "--mlir-print-op-on-diagnostic=false",
-    # Versions disagree on how booleans are packed in hex.
-    "--mlir-print-elementsattrs-with-hex-if-larger=-1",
+    _NO_HEX,
 )
 _OPENMP_NAMES = ("libomp.so.5", "libomp.so", "libomp.dylib", "libiomp5.so")
 _OPENMP_FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/lib/llvm-*/lib", "/usr/local/lib")
@@ -59,6 +62,29 @@ def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limit
     if not lowered:
         raise LoweringFailed(output)
     return str(output)
+
+
+def through_llvm_ir(toolchain: Toolchain, text: str, limits: Limits, monitor: Monitor) -> str | None:
+    """The module after a trip through LLVM IR, which leaves only plain ops of the LLVM dialect.
+
+    None unless the toolchain is an opt binary with a working `mlir-translate` beside it.
+    """
+    binary = shutil.which(os.path.expanduser(toolchain.spec.opt or ""))
+    translate = binary and shutil.which("mlir-translate", path=os.path.dirname(os.path.realpath(binary)))
+    if not translate:
+        return None
+    try:
+        exported = run_program([translate, "--mlir-to-llvmir"], limits, monitor, text.encode())
+        # Older importers cannot read globals without names.
+        named = re.sub(
+            rb'"[^"]*"|@(\d+)', lambda m: b"@wb_unnamed_" + m[1] if m[1] else m[0], exported.stdout
+        )
+        done = run_program(
+            [translate, "--import-llvm", "--mlir-print-local-scope", _NO_HEX], limits, monitor, named
+        )
+    except ProcessDied:
+        return None
+    return None if exported.code or done.code else done.stdout.decode(errors="replace")
 
 
 def engine_for(toolchain: Toolchain) -> BindingsToolchain:

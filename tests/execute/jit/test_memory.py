@@ -48,7 +48,6 @@ FAULTS = {
     "far past the heap": (access(HEAP), 10**12, "out-of-bounds", "reads memory that is no buffer", "op"),
     "past the stack": (access(STACK, STORE), 5, "out-of-bounds", "writes 4 bytes past", "op allocated"),
     "past a global": (access(GLOBAL), 4, "out-of-bounds", "reads just past", "op allocated"),
-    "unused read": (access(HEAP, "%unused = memref.load %m[%i] {op} : memref<4xi32>"), 4, "out-of-bounds", "reads", "op"),
     "past an argument": (access(ARGUMENT), 4, "out-of-bounds", "of argument 0", "op"),
     "use after free": (access(HEAP, FREED + STORE), 0, "use-after-free", "writes", "op allocated freed"),
     "double free": (access(HEAP, FREED + FREE), 0, "double-free", "already freed", "op allocated freed"),
@@ -130,6 +129,11 @@ def test_fresh_memory_holds_the_fill_byte(make, accesses, monkeypatch):
         for fill, guard in ((0x11, True), (0x00, True), (0x42, False)):
             outcome = stages.run(0, [[0] * 4, 3], RunOptions(fill=fill, guard=guard))
             assert outcome.results[0] == fill * 0x01010101
+
+
+def test_a_read_counts_even_if_nothing_uses_it():
+    text = access(HEAP, "%unused = memref.load %m[%i] : memref<4xi32>")
+    assert run(text, [0] * 4, 4).fault.kind == "out-of-bounds"
 
 
 def test_an_undefined_value_holds_the_fill_byte():

@@ -2,11 +2,12 @@
 
 import re
 
-#: Hints to the optimiser whose syntax has changed. Code means the same without them.
-_HINTS = re.compile(r"memory(?:_effects)? = #llvm\.memory_effects<[^>]*>(?:, )?")
 _REWRITES = (
-    (_HINTS, ""),
-    (re.compile(r", }"), "}"),
+    # Hints to the optimiser, whose syntax has changed. Code means the same without them.
+    (re.compile(r"memory(?:_effects)? = #llvm\.memory_effects<[^>]*>(?:, )?"), ""),
+    (re.compile(r", }(?= |$)", re.M), "}"),
+    # The attributes of the module describe the host, which the engine knows.
+    (re.compile(r"\A(module(?: @\S+)?) attributes .*"), r"\1 {"),
 )
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.execute.jit import abi, linking
 from workbench.execute.jit.faults import Wording
@@ -56,33 +56,44 @@ class Program:
         self._functions: dict[Signature, abi.Function] = {}
         if not options.trusted:
             linking.refuse_untrusted(lowered.text)
-        bindings = native.engine_for(lowered.toolchain)
-        text = lowered.text if bindings is lowered.toolchain else to_default_syntax(lowered.text)
-        text = add_guards(text, checked=build.checked) if build.guarded else text
+        text = add_guards(lowered.text, checked=build.checked) if build.guarded else lowered.text
         linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
         text, imports = add_helpers(linked.text)
-        self._engine = native.Engine(bindings, own_work(options.limits, text), monitor)
+        bindings, limits = native.engine_for(lowered.toolchain), own_work(options.limits, text)
+        self._engine = native.Engine(bindings, limits, monitor)
+        linked = replace(linked, imports=linked.imports + imports)
         try:
-            self._compile(text, list(entries), imports, linked)
+            is_foreign = bindings is not lowered.toolchain
+            errors = self._compile(to_default_syntax(text) if is_foreign else text, entries, linked)
+            if (
+                errors
+                and is_foreign
+                and (plain := native.through_llvm_ir(lowered.toolchain, text, limits, monitor))
+            ):
+                errors = self._compile(to_default_syntax(plain), entries, linked)
+            if errors:
+                message, blocker = describe_errors(errors)
+                raise Unsupported(f"the lowered stage cannot be compiled: {message}", blocker)
         except BaseException:
             self.close()
             raise
         self.compile_seconds = time.perf_counter() - start
 
-    def _compile(self, text: str, entries: list[str], imports: list[str], linked: linking.Linked) -> None:
+    def _compile(self, text: str, entries: Sequence[str], linked: linking.Linked) -> str | None:
+        """Gives MLIR's errors, if it rejects the module."""
         try:
             problem, subject = self._engine.build(
                 text=text,
                 level=self.build.level,
-                entries=entries,
-                imports=linked.imports + imports,
+                entries=list(entries),
+                imports=linked.imports,
                 libraries=linked.libraries,
                 weights=linked.weights,
             )
         except ProcessDied as death:
             last_words = death.output.strip().partition("\n")[0][:200]
             raise Unsupported(
-                f"LLVM {death.ending} while it compiled the stage{': ' * bool(last_words)}{last_words}"
+                f"LLVM {death.ending} while it compiled the stage: {last_words}".rstrip(": ")
             ) from None
         if problem == "symbol":
             raise Unsupported(
@@ -90,9 +101,7 @@ class Program:
             )
         if problem == "library":
             raise Unsupported(f"a shared library cannot be loaded: {subject}", final=True)
-        if problem:
-            message, blocker = describe_errors(subject)
-            raise Unsupported(f"the lowered stage cannot be compiled: {message}", blocker)
+        return subject if problem else None
 
     def close(self) -> None:
         self.alive = False

@@ -48,6 +48,7 @@ class Caller:
     def _answer_all(self) -> None:
         libc.catch_faults(self._on_signal)
         self.other_threads = _thread_count() - 1
+        _start_openmp()
         try:
             while True:
                 self._send(self._call(**pickle.load(self.requests)))
@@ -199,6 +200,13 @@ def _capture_output() -> None:
         libc.c.setvbuf(ctypes.c_void_p.in_dll(libc.c, "stdout"), None, _UNBUFFERED, 0)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_FSIZE, (PRINT_LIMIT, PRINT_LIMIT))
+
+
+def _start_openmp() -> None:
+    """LLVM's runtime leaves a file behind unless it ends in good order, which it never does here."""
+    with contextlib.suppress(AttributeError, OSError):
+        libc.c.omp_get_max_threads()
+        os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
 
 
 def _thread_count() -> int:

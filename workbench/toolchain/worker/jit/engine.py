@@ -164,6 +164,4 @@ class _Fork:
         self.output.close()
         with contextlib.suppress(OSError):
             self.requests.close()
-        with contextlib.suppress(OSError):  # LLVM's OpenMP runtime removes this only on an orderly exit.
-            os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{self.pid}_{os.getuid()}")
         return code

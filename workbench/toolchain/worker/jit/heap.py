@@ -65,7 +65,8 @@ class Arena:
         entries = ARENA_BYTES >> TABLE_SHIFT
         self.start = libc.reserve(ARENA_BYTES)
         self.table = libc.reserve(16 * entries, usable=True)
-        self.bounds = np.frombuffer((ctypes.c_char * (16 * entries)).from_address(self.table), np.uint64)
+        memory: Any = (ctypes.c_char * (16 * entries)).from_address(self.table)
+        self.bounds = np.frombuffer(memory, np.uint64)
 
     def set_bounds(self, block: Block, start: int, end: int) -> None:
         first, last = ((address - self.start) >> TABLE_SHIFT for address in (block.low, block.high))

@@ -102,7 +102,11 @@ class Runtime:
                 c_int64,
             ),
             "wb_realloc": (self._reallocate, c_void_p, c_size_t, c_int64),
-            "wb_free": (lambda address: address and self.heap.release(address, self.op), None, c_size_t),
+            "wb_free": (
+                lambda address: self.heap.release(address, self.op) if address else None,
+                None,
+                c_size_t,
+            ),
             "wb_abort": (lambda: stop("abort"), None),
             "wb_exit": (lambda _: stop("exit"), None, c_int),
             "wb_too_long": (lambda: stop("too-long"), None),

@@ -25,7 +25,7 @@ def format_memref(array: Any) -> str:
     def rows(values: Any, depth: int) -> str:
         if depth == array.ndim:
             return format_number(values)
-        between = ", " + "\n" * (depth + 1 < array.ndim) + " " * (depth + 1)
+        between: str = ", " + "\n" * (depth + 1 < array.ndim) + " " * (depth + 1)
         return "[" + between.join(rows(value, depth + 1) for value in values) + "]"
 
     data = rows(array.tolist(), 0)
