@@ -18,6 +18,14 @@ from workbench.ir.tree import Op
 _UNLIKELY_BYTE = 0x5B
 
 
+_user_ops: set[str] = set()
+
+
+def has_user_rules() -> bool:
+    """Whether results may depend on code from outside the workbench."""
+    return bool(_user_ops)
+
+
 def register_rule(op_name: str) -> Callable[[F], F]:
     """Teach the interpreter an op: `function(op, *arrays)` gives an array, or a tuple with one for each result.
 
@@ -29,6 +37,8 @@ def register_rule(op_name: str) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         evaluates(op_name)(lambda op, scope: _evaluator(op, scope, function))
+        if not str(getattr(function, "__module__", "")).startswith(f"{__package__}."):
+            _user_ops.add(op_name)
         return function
 
     return register

@@ -35,7 +35,7 @@ ARRAY_OP_STEPS = 24
 class Rule:
     compile: Compiler
     steps: int = 1
-    #: Whether the op has no effect, and takes a Tensor of lanes in place of each scalar operand.
+    #: Whether the op changes nothing, and takes a Tensor of lanes in place of each scalar operand.
     lanewise: bool = False
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from workbench.execute.interpreter.engine import Evaluator, Frame, Scope, Step, compiles, evaluates
 from workbench.execute.interpreter.operands import listed, segments, split
 from workbench.execute.interpreter.stops import Faulted
@@ -43,10 +45,10 @@ def _switch(op: Op, scope: Scope) -> Step:
     return step
 
 
-@evaluates("cf.assert", steps=2)
+@evaluates("cf.assert", steps=2, lanewise=True)
 def _assert(op: Op, scope: Scope) -> Evaluator:
     def check(condition: Any) -> None:
-        if not known(condition, "an assertion"):
+        if condition is not True and not np.all(known(condition, "an assertion")):
             raise Faulted("assertion", f"fails: {unquote(op.attributes['msg'])}")
 
     return check

@@ -13,23 +13,8 @@ from workbench.ir.attributes import Array, constant, items
 from workbench.ir.tree import Op
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(np, name)
-        for name in [
-            "abs",
-            "angle",
-            "sin",
-            "cos",
-            "tan",
-            "tanh",
-            "exp",
-            "expm1",
-            "log",
-            "log1p",
-            "sqrt",
-            "sign",
-        ]
-    },
+    **{name: getattr(np, name) for name in ("abs", "angle", "sign", "sin", "cos", "tan", "tanh")},
+    **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
     "div": np.divide,
     "pow": np.power,
     "powi": np.power,

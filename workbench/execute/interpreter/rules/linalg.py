@@ -1,5 +1,6 @@
 """The structured ops of linalg. In generic form each has its body, so they differ only in their maps."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,36 +30,10 @@ from workbench.ir.types import shaped
 
 TERMINATORS.add("linalg.yield")
 
-_ELEMENTWISE = [
-    "map",
-    "fill",
-    "copy",
-    "elementwise",
-    "elemwise_unary",
-    "elemwise_binary",
-    "abs",
-    "add",
-    "ceil",
-    "div",
-    "div_unsigned",
-    "erf",
-    "exp",
-    "floor",
-    "log",
-    "max",
-    "min",
-    "mul",
-    "negf",
-    "powf",
-    "reciprocal",
-    "round",
-    "rsqrt",
-    "select",
-    "sqrt",
-    "square",
-    "sub",
-    "tanh",
-]
+_ELEMENTWISE = re.compile(
+    r"map|fill|copy|elementwise|elemwise_(?:unary|binary)|abs|add|ceil|div|div_unsigned|erf|exp|floor|log|max|min"
+    r"|mul|negf|powf|reciprocal|round|rsqrt|select|sqrt|square|sub|tanh"
+)
 
 
 # MLIR's verifier leaves the maps of every other named op in an attribute, so those need no list of names.
@@ -87,7 +62,7 @@ def _maps(op: Op, inputs: int) -> list[AffineMap]:
             projections = [kept, loops]
         case "reduce":
             projections = [loops] * inputs + [kept] * inputs
-        case name if name in _ELEMENTWISE:
+        case name if _ELEMENTWISE.fullmatch(name):
             projections = [range(rank) for rank in ranks]
         case _:
             raise Unsupported("does not state its indexing maps")
