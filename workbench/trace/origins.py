@@ -41,7 +41,12 @@ def infer_origins(tree: OpTree, labelled: Mapping[int, tuple[int, ...]], diff: D
         links.append(tuple(edges.items()))
     _borrow_from_neighbours(tree, links)
     copied = {origin for op in diff.right_status if op not in survivors for origin, _ in links[op][:1]}
-    return Origins(links, survivors, frozenset(diff.left_status) | copied, frozenset(diff.right_status))
+    return Origins(
+        links,
+        survivors,
+        frozenset(diff.left_status) | copied,
+        frozenset(diff.right_status).union(diff.sources),
+    )
 
 
 def _borrow_from_neighbours(tree: OpTree, links: list[tuple[Edge, ...]]) -> None:
