@@ -18,9 +18,8 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(prog="%%mlir_triage", add_help=False, allow_abbrev=False)
     parser.add_argument(
-        "pipeline", nargs="*", help="as text, flags or a file; without one, the cell's RUN line"
+        "--pipeline", help="text or a file; the rest of the line is a pipeline too, as text or flags"
     )
-    parser.add_argument("--pipeline", "-p", dest="named_pipeline", metavar="PIPELINE")
     for name in ("opt", "bindings", "python", "entry"):
         parser.add_argument(f"--{name}")
     for name in ("inputs", "expect"):
@@ -35,22 +34,19 @@ def _parser() -> _Parser:
 def register(ipython: Any) -> None:
     def mlir_triage(line: str, cell: str) -> api.Case:
         try:
-            parsed, flags = _parser().parse_known_args(shlex.split(line))
+            parsed, rest = _parser().parse_known_args(shlex.split(line))
         except ValueError as error:
             raise WorkbenchError(f"The line does not parse: {error}. Check the quotes.") from None
         options = {name: value for name, value in vars(parsed).items() if value is not None}
-        words, variable = options.pop("pipeline"), options.pop("variable", None)
-        pipeline = options.pop("named_pipeline", None) or " ".join(words) or None
-        if flags and pipeline:
-            raise WorkbenchError(
-                f"There is no option {flags[0]}. Give the passes as a pipeline or as flags, not both."
-            )
+        pipeline, variable = options.pop("pipeline", None), options.pop("variable", None)
+        if pipeline and rest:
+            raise WorkbenchError(f"There is no option {rest[0]}. With --pipeline, put all passes in it.")
+        if rest:
+            pipeline = shlex.join(rest) if any(word.startswith("--") for word in rest) else " ".join(rest)
         for name in options.keys() & {"inputs", "expect"}:
             options[name] = ipython.user_ns.get(options[name], options[name])
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
-        case = api.triage(
-            Source(to_source(f"\n{cell}").data, "cell"), pipeline or shlex.join(flags) or None, **options
-        )
+        case = api.triage(Source(to_source(f"\n{cell}").data, "cell"), pipeline, **options)
         if variable:
             ipython.user_ns[variable] = case
         return case

@@ -1,11 +1,12 @@
 """How far each op's value is from that of its counterpart before the pass."""
 
+import math
+
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.execute.recording import StepRecorder
+from workbench.execute.recording import Product, StepRecorder
 from workbench.execute.signature import functions
-from workbench.ir.attributes import Array
 from workbench.ir_diff.model import Diff
 from workbench.localize.inspect import _inputs, _runner
 from workbench.localize.model import Triage
@@ -18,7 +19,7 @@ def op_errors(triage: Triage, before: int, after: int, diff: Diff, monitor: Moni
     with _runner(triage, after, monitor) as runner:
         inputs = _inputs(triage, runner)
 
-        def values(stage: int) -> dict[int, list[Array]]:
+        def values(stage: int) -> dict[int, list[Product]]:
             ir = triage.trace.stages[stage].ir
             entry = functions(ir.tree).get(runner.signature.entry) if ir and ir.tree else None
             recorder = entry and StepRecorder(entry)
@@ -28,9 +29,7 @@ def op_errors(triage: Triage, before: int, after: int, diff: Diff, monitor: Moni
                 raise WorkbenchError(
                     f"The values of stage {stage} cannot be followed: {why}. Try an earlier stage."
                 )
-            return {
-                op.id: [product.array for product in step.products] for op, step in recorder.steps.items()
-            }
+            return {op.id: step.products for op, step in recorder.steps.items()}
 
         old, new = values(before), values(after)
     kept = {right: left for left, right in diff.matching.items()}
@@ -38,12 +37,16 @@ def op_errors(triage: Triage, before: int, after: int, diff: Diff, monitor: Moni
     last = {diff.sources[op][0]: op for op in new if op not in kept and diff.sources.get(op)}
     partners = kept | {op: source for source, op in last.items() if source not in diff.matching}
     errors = {}
-    for op, arrays in new.items():
-        found = [
-            relative_error(right, array)
-            for right, array in zip(old.get(partners.get(op, -1), ()), arrays, strict=False)
-            if right.shape == array.shape
-        ]
-        if found:
+    for op, products in new.items():
+        pairs = zip(old.get(partners.get(op, -1), ()), products, strict=False)
+        if found := [_error(a, b) for a, b in pairs if a.array.shape == b.array.shape]:
             errors[op] = float(np.max(found))
     return errors
+
+
+def _error(old: Product, new: Product) -> float:
+    """NaN if an element has lost its definition. What was undefined before does not count."""
+    defined = np.ones(old.array.shape, bool) if old.undefined is None else ~old.undefined
+    if new.undefined is not None and new.undefined[defined].any():
+        return math.nan
+    return relative_error(old.array[defined], new.array[defined])

@@ -25,7 +25,7 @@ from workbench.views.wire import Json, encode
 _PAGE_SIZE = 2048
 _FALLBACK_LINES = 200
 #: The heat maps hold so many elements of one array, and so many bytes in all.
-_ELEMENTS, _ARRAY_BYTES = 128 * 128, 300_000
+_ELEMENTS, _ARRAY_BYTES = 128 * 128, 200_000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 _PAGE_STYLE = """
 html { color-scheme: light dark; }

@@ -63,8 +63,11 @@ class TensorView(Viewer):
     """Heat maps of an array of any rank, beside the `expected` one and their difference."""
 
     def __init__(self, actual: object, expected: object = None) -> None:
-        arrays = [np.asarray(array) for array in (actual, expected) if array is not None]
-        if actual is None or not all(np.can_cast(array.dtype, np.complex128) for array in arrays):
+        try:
+            arrays = [np.asarray(array) for array in (actual, *[expected] * (expected is not None))]
+        except ValueError:  # Ragged lists.
+            arrays = []
+        if not arrays or not all(np.can_cast(array.dtype, np.complex128) for array in arrays):
             raise WorkbenchError("A tensor view shows arrays of numbers. Pass NumPy arrays, or nested lists.")
         pair = ArrayPair("array", *arrays)
         super().__init__("tensor")

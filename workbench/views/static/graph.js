@@ -1,6 +1,6 @@
 // The dataflow graph of the selected stage. Graph and text select each other.
 
-import { button, clamp, download, empty, fill, h, problem, select, svg } from "./dom.js";
+import { button, clamp, count, download, empty, fill, h, problem, select, svg } from "./dom.js";
 import { Text } from "./text.js";
 
 const SHAPES = new Set(["g", "path", "polygon", "polyline", "ellipse", "text"]);
@@ -104,7 +104,7 @@ export function graphPane(store) {
       for (const node of canvas.querySelectorAll(`.status-${status} text:first-of-type`)) node.prepend(`${SIGNS[status]} `);
     }
     fill(key, present.map((status) => h("span", `wb-tag wb-${status}`, `${SIGNS[status]} ${status}`)));
-    if (byError) key.append(canvas.querySelector("[class*=error-]:not(.error-0)") ? "Errors are relative to the stage before." : "No op's value differs from the stage before.");
+    if (byError) key.append(`${count(canvas.querySelectorAll("[class*=error-]").length, "op")} compared with the stage before`);
     const culprit = nodeOf(blamed());
     culprit?.classList.add("wb-blamed");
     culprit?.querySelector("text")?.prepend("! ");

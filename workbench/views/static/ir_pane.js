@@ -1,8 +1,8 @@
 // The IR of the selected stage, as a diff: layout, folding, the cursor, and jumps to definitions.
 
-import { Comparison, SIDES, diagnosticBox } from "./comparison.js";
-import { button, checkbox, clamp, download, empty, fill, h, problem, range, select, table } from "./dom.js";
-import { functionFilter, searchBox } from "./ir_tools.js";
+import { Comparison, diagnosticBox } from "./comparison.js";
+import { button, checkbox, clamp, download, empty, fill, h, problem, range, select } from "./dom.js";
+import { functionFilter, searchBox, sideTitles, stageNotices } from "./ir_tools.js";
 import { FOLD, Rows, around } from "./rows.js";
 import { definition } from "./syntax.js";
 import { VirtualList } from "./virtual.js";
@@ -12,6 +12,7 @@ import { VirtualList } from "./virtual.js";
 
 const NARROW = 620;
 const SCREENFUL = 36;
+const PATIENCE_MS = 300;
 
 /**
  * Goes to where a name is defined.
@@ -43,6 +44,8 @@ export function irPane(store) {
   let rows = new Rows(new Int32Array(), { unified: false, within: null, open: null });
   /** @type {Stretch[]} */
   let unfolded = [];
+  /** @type {Promise<Comparison | null>} */
+  let queue = Promise.resolve(null);
   let [layout, plain, folding, split, cursor] = ["auto", false, true, false, -1];
 
   /** The lines that must not be folded away, the most important first. @param {Comparison} comparison */
@@ -67,10 +70,9 @@ export function irPane(store) {
   }
 
   /** @param {number} [position] */
-  function layOut(position) {
+  function layOut(position, arranged = shown && arrange(shown)) {
     const comparison = shown;
-    if (!comparison) return;
-    const arranged = arrange(comparison);
+    if (!comparison || !arranged) return;
     [rows, split] = [arranged.rows, arranged.wide && !!comparison.left];
     layouts.value = arranged.wide ? "split" : "unified";
     list.element.dataset.layout = split ? "split" : "unified";
@@ -102,75 +104,70 @@ export function irPane(store) {
     return Math.max(0, pinned.find((row) => row >= 0) ?? 0);
   }
 
+  /** The old diff stays up until the new one can be drawn whole, so that stepping does not flicker.
+   * @param {Comparison} comparison @param {StageDetail} details @param {() => boolean} stale */
+  async function present(comparison, details, stale) {
+    await functions.load(comparison);
+    if (stale()) return;
+    unfolded = [];
+    const next = arrange(comparison);
+    const start = firstToSee(next.rows, comparison);
+    const from = clamp(start - 4, 0, Math.max(0, next.rows.length - SCREENFUL));
+    const screen = range(Math.min(SCREENFUL, next.rows.length - from));
+    await Promise.all(screen.flatMap((index) => comparison.missing(next.rows.at(from + index))));
+    if (stale()) return;
+    [shown, cursor] = [comparison, -1];
+    fill(notices, stageNotices(store, comparison, details, next.rows.changed));
+    fill(heads, sideTitles(store, comparison));
+    layOut(0, next);
+    if (!list.sees(Math.min(start + 1, rows.length - 1))) list.scrollTo(start - 3);
+    search.again();
+  }
+
+  /** @param {Child} why */
+  function showNothing(why) {
+    shown = undefined;
+    heads.hidden = true;
+    list.reset(0, list.render);
+    fill(notices, why);
+  }
+
   /** @param {() => boolean} stale */
   async function load(stale) {
     const { stage, base, tab } = store.state;
-    const row = store.stages[stage];
-    if (!row || tab !== "IR") return;
-    const text = row.text ?? store.textBefore(stage);
+    if (!store.stages[stage] || tab !== "IR") return;
+    const { run } = store;
     const previous = store.textBefore(stage);
-    const before = base
-      ? { run: base.run, stage: base.run === store.run ? (store.stages[base.stage]?.text ?? text ?? 0) : base.stage }
-      : previous === null ? null : { run: store.run, stage: previous };
+    const text = store.stages[stage].text ?? previous;
+    const other = base?.run === run ? store.stages[base.stage]?.text : base ? base.stage : previous;
+    const before = other == null ? null : { run: base?.run ?? run, stage: other };
     element.setAttribute("aria-busy", "true");
     try {
       /** @type {Promise<StageDetail>} */
-      const detail = store.ask("stage", store.run, stage);
-      const comparison = text === null ? undefined : await Comparison.load(store, { run: store.run, stage: text }, before, plain, detail);
-      if (stale()) return;
-      await functions.load(comparison);
-      let start = 0;
-      if (comparison && !stale()) {
-        unfolded = [];
-        // The old diff stays up until the new one can be drawn whole, so that stepping does not flicker.
-        const next = arrange(comparison).rows;
-        start = firstToSee(next, comparison);
-        const from = clamp(start - 4, 0, Math.max(0, next.length - SCREENFUL));
-        await Promise.all(range(Math.min(SCREENFUL, next.length - from)).flatMap((i) => comparison.missing(next.at(from + i))));
+      const detail = store.ask("stage", run, stage);
+      if (text === null) {
+        const { diagnostics } = await detail;
+        if (!stale()) showNothing([diagnostics.map(diagnosticBox), empty("There is no IR for this stage.")]);
+      } else {
+        // A diff can take the kernel seconds. One is asked for at a time, and none for a stage that was only passed through.
+        const ready = !base && !plain && store.peek("summary", run, text);
+        const ask = () => (stale() ? null : Comparison.load(store, { run, stage: text }, before, plain, detail));
+        const loading = ready ? Promise.resolve(ask()) : (queue = queue.then(ask, ask));
+        if (await Promise.race([loading.then(() => false), new Promise((late) => setTimeout(late, PATIENCE_MS, true))])) {
+          const meanwhile = await Comparison.load(store, { run, stage: text }, null, plain, detail);
+          meanwhile.diff.notice = "Working out the diff. Meanwhile, this is the stage's text.";
+          await present(meanwhile, await detail, stale);
+          if (!stale()) element.dataset.stage = String(stage);
+        }
+        const comparison = await loading;
+        if (comparison) await present(comparison, await detail, stale);
       }
-      const details = await detail;
-      if (stale()) return;
-      [shown, cursor] = [comparison, -1];
-      if (comparison) describe(comparison, row, details);
-      else fill(notices, details.diagnostics.map(diagnosticBox), empty("There is no IR for this stage."));
-      if (comparison) layOut(0);
-      else list.reset(0, list.render);
-      if (!list.sees(Math.min(start + 1, rows.length - 1))) list.scrollTo(start - 3);
-      if (comparison?.left && !rows.changed) notices.append(h("div", "wb-notice", "No differences."));
-      search.again();
     } catch (error) {
-      if (stale()) return;
-      shown = undefined;
-      list.reset(0, list.render);
-      fill(notices, problem(error));
+      if (!stale()) showNothing(problem(error));
     }
+    if (stale()) return;
     element.setAttribute("aria-busy", "false");
     element.dataset.stage = String(stage);
-  }
-
-  /** @param {Comparison} comparison @param {StageRow} row @param {StageDetail} details */
-  function describe(comparison, row, details) {
-    const notes = [
-      row.text === null && "This pass left no IR. This is the module that it was given.",
-      !row.changed && !comparison.left && "This pass changed nothing.",
-      comparison.diff.notice,
-    ];
-    fill(
-      notices,
-      notes.map((note) => note && h("div", "wb-notice", note)),
-      comparison.diagnostics.filter(({ text, line }) => !line || !comparison.sideOf(text)).map(diagnosticBox),
-      details.statistics.length > 0 && h("details", {}, h("summary", {}, "Statistics"), table(["Counter", "Value"], details.statistics, "wb-figures")),
-      details.stderr && h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, details.stderr)),
-    );
-    fill(
-      heads,
-      SIDES.map((side) => {
-        const text = comparison[side];
-        const other = store.state.session.runs.find(({ id }) => id === text?.run && id !== store.run);
-        const name = text && (other ? `${other.label}, stage ${text.stage}` : store.title(text.stage));
-        return h("span", {}, h("b", {}, side === "left" ? "− " : "+ "), name);
-      }),
-    );
   }
 
   /** Brings the selected line into sight, unfolding it if need be. */

@@ -1,7 +1,7 @@
-// The search box and the filter by function, above the IR.
+// What stands above the IR: the search box, the filter by function, notices, and the titles of the sides.
 
-import { SIDES } from "./comparison.js";
-import { button, count, fill, h, range } from "./dom.js";
+import { SIDES, diagnosticBox } from "./comparison.js";
+import { button, count, fill, h, range, table } from "./dom.js";
 
 /**
  * @param {import("./store.js").Store} store
@@ -131,4 +131,33 @@ export function functionFilter(store, onchange) {
       return stretches.length ? stretches : null;
     },
   };
+}
+
+/**
+ * @param {import("./store.js").Store} store @param {import("./comparison.js").Comparison} comparison
+ * @param {StageDetail} details @param {boolean} differs
+ */
+export function stageNotices(store, comparison, { diagnostics, statistics, stderr }, differs) {
+  const row = store.stages[store.state.stage];
+  const notes = [
+    row.text === null && "This pass left no IR. This is the module that it was given.",
+    comparison.left ? !differs && "No differences." : !row.changed && row.text !== null && "This pass changed nothing.",
+    comparison.diff.notice,
+  ];
+  return [
+    notes.map((note) => note && h("div", "wb-notice", note)),
+    diagnostics.filter(({ text, line }) => !line || !comparison.sideOf(text)).map(diagnosticBox),
+    statistics.length > 0 && h("details", {}, h("summary", {}, "Statistics"), table(["Counter", "Value"], statistics, "wb-figures")),
+    stderr && h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, stderr)),
+  ];
+}
+
+/** @param {import("./store.js").Store} store @param {import("./comparison.js").Comparison} comparison */
+export function sideTitles(store, comparison) {
+  return SIDES.map((side) => {
+    const text = comparison[side];
+    const other = store.state.session.runs.find(({ id }) => id === text?.run && id !== store.run);
+    const name = text && (other ? `${other.label}, stage ${text.stage}` : store.title(text.stage));
+    return h("span", {}, h("b", {}, side === "left" ? "− " : "+ "), name);
+  });
 }

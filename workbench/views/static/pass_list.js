@@ -67,8 +67,8 @@ export function passList(store) {
   // A summary costs a diff, so only the rows in sight get one, and one at a time.
   list.onpaint = async () => {
     if (summarising || !store.state.overview?.finding) return;
-    const inSight = [...list.shown.keys()].map((at) => listed[at]);
-    const index = inSight.find((at) => store.stages[at].text === at && summaryOf(at) === undefined);
+    const inSight = [store.state.stage, ...[...list.shown.keys()].map((at) => listed[at])];
+    const index = inSight.find((at) => store.stages[at]?.text === at && summaryOf(at) === undefined);
     list.element.setAttribute("aria-busy", String(index !== undefined));
     if (index === undefined) return;
     summarising = true;
@@ -76,6 +76,7 @@ export function passList(store) {
     summarising = false;
     // Rows stay the same elements, or a click that has begun on one would be lost.
     list.shown.forEach(describe);
+    store.set({});
     if (arrived) list.onpaint();
   };
 
@@ -121,5 +122,5 @@ export function passList(store) {
     update();
     reveal();
   });
-  return { step, redescribe: () => list.shown.forEach(describe), element: h("nav", "wb-sidebar", h("div", "wb-bar wb-spread", total, hide), filter, list.element) };
+  return { step, element: h("nav", "wb-sidebar", h("div", "wb-bar wb-spread", total, hide), filter, list.element) };
 }

@@ -56,8 +56,8 @@ function progressBar(store) {
   return [working, complaint];
 }
 
-/** The selected stage's name and status, what it is compared with, and the button that runs it. @param {Store} store @param {() => void} onsummary */
-function stageBar(store, onsummary) {
+/** The selected stage's name and status, what it is compared with, and the button that runs it. @param {Store} store */
+function stageBar(store) {
   const title = h("div", "wb-stage-title");
   const base = h("select", { "aria-label": "Compare with", title: "Compare with; or Shift+click a pass", onchange });
   const run = button("Run stage", async () => (await store.act("run_stage", store.run, store.state.stage), store.set({ tab: "Numbers", value: null })));
@@ -94,19 +94,15 @@ function stageBar(store, onsummary) {
   store.watch((state) => [state.overview?.run, state.overview?.finding && store.stages.length, state.session.runs.length], listBases);
   store.watch((state) => [state.base], showBase);
   store.watch(
-    (state) => [state.overview, state.stage, !state.session.progress],
-    async (stale) => {
-      const stage = store.stages[store.state.stage];
+    (state) => [state.overview, state.stage, !state.session.progress, store.peek("summary", store.run, state.stage)],
+    () => {
+      const { overview, stage: index, session } = store.state;
+      const stage = store.stages[index];
       if (!stage) return;
-      run.disabled = stage.text === null || stage.mark === "failed" || !store.state.overview?.finding || !!store.state.session.progress;
+      run.disabled = stage.text === null || stage.mark === "failed" || !overview?.finding || !!session.progress;
       const status = [stage.mark !== "input" && stage.mark, stage.detail].filter(Boolean).join(": ");
-      const words = h("span", { class: "wb-dim", title: status }, status);
-      fill(title, markIcon(stage.mark), h("b", { title: stage.pass }, store.title(store.state.stage)), words);
-      if (stage.text !== store.state.stage || !store.state.overview?.finding) return;
-      /** @type {Summary | null} */
-      const summary = await store.get("summary", store.run, stage.text).catch(() => null);
-      onsummary();
-      if (!stale()) words.title = words.textContent = [status, summary?.text].filter(Boolean).join(" · ");
+      const words = [status, store.peek("summary", store.run, index)?.text].filter(Boolean).join(" · ");
+      fill(title, markIcon(stage.mark), h("b", { title: stage.pass }, store.title(index)), h("span", { class: "wb-dim", title: words }, words));
     },
   );
   return h("div", "wb-bar wb-stage", title, base, store.source.live && run);
@@ -149,7 +145,7 @@ export function viewer(store, canStart) {
     ...(store.source.live ? { "What if": whatIfPane(store) } : {}),
   };
   const help = h("details", "wb-help", h("summary", {}, "Keys"), table(["Key", "Action"], KEYS.map(([key, text]) => [h("kbd", {}, key), text])));
-  const stage = h("div", "wb-main", stageBar(store, passes.redescribe), h("div", "wb-tab-row", tabBar(store, panes), help), Object.values(panes).map((pane) => pane.element), inspector(store));
+  const stage = h("div", "wb-main", stageBar(store), h("div", "wb-tab-row", tabBar(store, panes), help), Object.values(panes).map((pane) => pane.element), inspector(store));
   const [verdict, body] = [verdictBar(store, canStart), h("div", "wb-body", passes.element, stage)];
   const form = canStart ? setupForm(store) : null;
   store.watch(
