@@ -110,7 +110,7 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
         None if options.get("atol") is None else _number(options, "atol", 0),
         bool(options.get("all")),
         int(_number(options, "seed", 0)),
-        RunOptions(
+        run=RunOptions(
             limits,
             lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
             shared_libs=libraries,
