@@ -15,6 +15,13 @@ from workbench.errors import WorkbenchError
 FORMAT, VERSION = "mlir-workbench-bundle", 1
 MANIFEST, MANIFEST_SUM = "manifest.json", "manifest.sha256"
 
+#: The first member. Its name tells a bundle from other zip files, even one that is cut off.
+_README = f"{FORMAT}.txt"
+_ABOUT = (
+    b"A saved triage of an MLIR pass pipeline. `workbench report` shows it, `workbench replay` runs it.\n"
+)
+_NAME_OFFSET = 30
+
 MAX_BYTES = 8 << 30
 MAX_MANIFEST_BYTES = 128 << 20
 MAX_MEMBERS = 100_000
@@ -33,11 +40,23 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def is_bundle(path: Path) -> bool:
+    """Whether a file is meant to be a bundle, whole or not."""
+    try:
+        with path.open("rb") as file:
+            if file.read(_NAME_OFFSET + len(_README))[_NAME_OFFSET:] == _README.encode():
+                return True
+            return _README in zipfile.ZipFile(file).namelist()
+    except _UNREADABLE:
+        return False
+
+
 class ArchiveWriter:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._zip = archive
         self._sums: dict[str, str] = {}
         self._packed = self.unpacked = 0
+        self.add(_README, _ABOUT)
 
     def add(self, name: str, data: bytes) -> str:
         self._sums[name] = checksum(data)

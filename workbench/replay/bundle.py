@@ -8,7 +8,6 @@ from pathlib import Path
 from workbench.errors import WorkbenchError
 from workbench.execute.signature import Signature, check_inputs, find_signature, to_array
 from workbench.ir.attributes import Array
-from workbench.localize.baseline import GIVEN
 from workbench.localize.expect import expected_outputs
 from workbench.localize.model import Checks, Job, Recorded, Triage
 from workbench.localize.trust import objection
@@ -113,23 +112,6 @@ def _signature(triage: Triage) -> Signature | None:
         return find_signature(first, triage.entry or checks.entry) if first else None
     except WorkbenchError:
         return None
-
-
-def exposing_checks(triage: Triage, checks: Checks) -> Checks:
-    """`checks` with the very inputs on which the triage saw a wrong stage, be they given or generated."""
-    if (
-        triage.input_set in ("", GIVEN)
-        or triage.trace.failed
-        or not any(c.mark == "wrong" for c in triage.checks)
-    ):
-        return checks
-    is_for_these = checks.inputs is not None and _bits(checks.inputs) == _bits(triage.inputs)
-    expect = checks.expect if callable(checks.expect) or is_for_these else None
-    return replace(checks, inputs=triage.inputs, expect=expect)
-
-
-def _bits(arrays: tuple[Array, ...]) -> list[bytes]:
-    return [to_array(array).tobytes() for array in arrays]
 
 
 def _check_stages(triage: Triage) -> None:

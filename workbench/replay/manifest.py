@@ -116,6 +116,7 @@ JOB = record(
     limits=LIMITS,
     checks=record(
         Checks,
+        ("cache",),  # A replay never takes a run from the cache.
         execute=FLAG,
         entry=MAYBE_TEXT,
         inputs=optional(ARRAYS),

@@ -90,10 +90,10 @@ def _ends_alike(last: Stage, whole: Outcome) -> bool:
     if last.status != "ok" or whole.status != "ok":
         return last.status != "ok" and whole.status != "ok"
     assert last.ir and whole.ir
-    return last.ir.digest == whole.ir.digest or _without_counters(last.ir) == _without_counters(whole.ir)
+    return last.ir.digest == whole.ir.digest or without_counters(last.ir) == without_counters(whole.ir)
 
 
-def _without_counters(ir: Snapshot) -> str:
+def without_counters(ir: Snapshot) -> str:
     """The text with numbered symbols renumbered in order. Some passes take those from a global counter."""
     numbers: dict[str, int] = {}
     text = ir.constants.by_content(ir.text)

@@ -1,0 +1,64 @@
+"""`workbench reduce`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from workbench.cli import options
+from workbench.cli.output import check_writable, progress
+from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, choices_of
+from workbench.errors import WorkbenchError
+
+
+def reduce(
+    bundle: Bundle,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="G.zip", help="The reduced bundle. G.test.mlir is the lit test."),
+    ],
+    opt: options.Opt = None,
+    opt_arg: options.OptArgs = None,
+    bindings: options.Bindings = None,
+    python: options.Python = None,
+    setup: options.Setup = None,
+    shared_lib: SharedLibs = None,
+    trust: Trust = False,
+    timeout: SavedTimeout = None,
+    seconds: Annotated[
+        float, Option(metavar="S", min=0, help="The time budget of the search. Ctrl-C ends it early.")
+    ] = 120,
+    as_json: options.Json = False,
+) -> None:
+    """Shrink a bundle to one pass and a few ops, and write a lit test.
+
+    This runs native code and is not a sandbox.
+    """
+    from workbench import files
+    from workbench.localize.model import exit_code
+    from workbench.replay.bundle import load_bundle, save_bundle
+    from workbench.replay.reduce.lit import lit_obstacle, lit_test
+    from workbench.replay.reduce.shrink import reduce_triage
+    from workbench.views.as_json import triage_json
+    from workbench.views.text import triage_text
+
+    check_writable(output)
+    # Not G.mlir, which may well be the user's own input.
+    test = output.with_suffix(".test.mlir")
+    check_writable(test)
+    if output.resolve() == bundle.resolve():
+        raise WorkbenchError(f"The result would replace the bundle {bundle}. Choose another name with -o.")
+    choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
+    with progress() as monitor:
+        reduced = reduce_triage(load_bundle(bundle), monitor, seconds, **choices)
+    triage, obstacle = reduced.triage, lit_obstacle(reduced.triage)
+    save_bundle(triage, output)
+    with files.replacing(test) as scratch:
+        scratch.write_text(lit_test(triage), encoding="utf-8")
+    added = {"ops": reduced.ops, "passes": reduced.passes, "lit_test": None if obstacle else str(test)}
+    print(json.dumps(triage_json(triage) | added, indent=2) if as_json else triage_text(triage), flush=True)
+    kind = f"module {test}. It is no lit test: {obstacle}." if obstacle else f"lit test {test}"
+    print(f"Saved {output}, and the {kind}", file=sys.stderr)
+    raise Exit(exit_code(triage.finding.verdict))

@@ -1,0 +1,78 @@
+"""A module on its way down, with its inputs, and the measure by which it must get smaller."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.ir.attributes import Array
+from workbench.ir.constants import Constants, references
+from workbench.ir.parser import parse_generic
+from workbench.ir.scan import ParseError
+from workbench.ir.snapshot import Snapshot, Structure
+from workbench.ir.tree import Op, OpTree, Value
+from workbench.ir.types import shaped
+
+#: An integer in an attribute: not part of a name, a float or a shape.
+INTEGER = re.compile(r"(?<![\w.#!@-])\d{1,19}(?![\w.])")
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    #: In generic form, with its constants by name. Invalid input that has no op tree is as the user wrote it.
+    text: str
+    constants: Constants
+    entry: str | None = None
+    #: One for each argument of the entry. None if it is not run.
+    inputs: tuple[Array, ...] | None = None
+
+    @cached_property
+    def tree(self) -> OpTree | None:
+        """Only to read. An edit parses its own."""
+        try:
+            return parse_generic(self.text)
+        except ParseError:
+            return None
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.text, self.constants, lambda: Structure(self.text, {}))
+
+    @cached_property
+    def size(self) -> tuple[int, ...]:
+        """Ops first; then blocks, constant data, elements, the numbers that bound loops, and letters."""
+        if not self.tree:
+            return (self.text.count("\n"),)
+        ops = self.tree.ops
+        return (
+            len(ops) - 1,
+            sum(len(region.blocks) for op in ops for region in op.regions),
+            sum(self.constants[name].size for name in references(self.text) if name in self.constants),
+            sum(elements(value.type) for op in ops for value in defined_by(op)),
+            sum(
+                int(number)
+                for op in ops
+                for name in bounds_of(op)
+                for number in INTEGER.findall(op.attributes[name])
+            ),
+            len(self.text),
+        )
+
+
+def defined_by(op: Op) -> list[Value]:
+    """Its results, and the arguments of its blocks."""
+    return [*op.results, *(a for region in op.regions for block in region.blocks for a in block.arguments)]
+
+
+def elements(type_: str) -> int:
+    found = shaped(type_)
+    return math.prod(size or 1 for size in found.shape or ()) if found else 1
+
+
+def bounds_of(op: Op) -> list[str]:
+    """The attributes that may decide how long a loop runs."""
+    return [
+        name
+        for name, text in op.attributes.items()
+        if "upperbound" in name.lower() or (name == "value" and re.fullmatch(r"\d+ : (?:index|i\d+)", text))
+    ]
