@@ -15,7 +15,7 @@ from workbench.toolchain.model import Limits
 ELEMENTS_PER_STEP = 256
 _STEPS_BETWEEN_CHECKS = 20_000
 # A run that cannot finish still goes on for so long, since many faults show in the first iterations.
-_LAST_STEPS = 40_000
+_LAST_STEPS = 100_000
 _MAX_MEMORY_MB = 2048
 # An element, its mark, and the temporaries of one op.
 _BYTES_PER_ELEMENT = 32

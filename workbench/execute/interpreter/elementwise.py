@@ -30,6 +30,7 @@ from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
 _DECLINED = (TypeError, ValueError, ArithmeticError)
+_FASTMATH_PROMISES = (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Site:
     flags: frozenset[str] = frozenset()
 
     def poison(self, data: Any, where: Any, deed: str, *, certain: bool = True) -> Tensor:
-        if not np.any(where):
+        if where is False or not np.count_nonzero(where):
             return Tensor(np.asarray(data))
         origins = self.machine.origins
         mark = origins.poison(self.op, deed) if certain else origins.uncertain(self.op, deed)
@@ -58,7 +59,7 @@ class Site:
         data = (result[0] if type(result) is tuple else result).data
         # NumPy has no fast loops for narrow floats or Python ints.
         slowness = 16 if data.dtype.char in "eEO" or data.dtype.kind == "V" else 1
-        self.machine.budget.spend(ARRAY_OP_STEPS + slowness * data.size // ELEMENTS_PER_STEP)
+        self.machine.budget.spend(2 * ARRAY_OP_STEPS + slowness * data.size // ELEMENTS_PER_STEP)
         return result
 
 
@@ -106,14 +107,10 @@ def inheriting(site: Site, result: Any, *operands: Tensor) -> Tensor:
     """`result`, undefined wherever an operand is, and wherever it breaks a promise of fastmath."""
     own: Tensor = result if type(result) is Tensor else Tensor(np.asarray(result))
     sources = [*operands, own]
-    for flag, test, noun in (
-        (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity")) if site.flags else ()
-    ):
+    for flag, test, noun in _FASTMATH_PROMISES:
         if flag in site.flags:
-            found = [test(each.data) for each in (*operands, own) if each.data.dtype.kind in "fVc"]
-            sources.append(
-                site.poison(own.data, reduce(np.logical_or, found, False), f"meets {noun} despite {flag}")
-            )
+            found = sum(test(each.data) for each in (*operands, own) if each.data.dtype.kind in "fVc")
+            sources.append(site.poison(own.data, found, f"meets {noun} despite {flag}"))
     marks = [source.marks for source in sources if source.marks is not None]
     if not marks:
         return own

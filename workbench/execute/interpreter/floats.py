@@ -83,4 +83,5 @@ def _to_odd(nearest: Array, error: Array) -> Array:
 def smallest_normal(type_: Scalar) -> float:
     import ml_dtypes
 
-    return float(ml_dtypes.finfo(scalar_of(type_.name).dtype).smallest_normal)
+    limits = ml_dtypes.finfo(scalar_of(type_.name).dtype)  # type: ignore[no-untyped-call]
+    return float(limits.smallest_normal)

@@ -75,7 +75,7 @@ def tiles(outer: Tile, loops: Sequence[int], limit: int) -> Iterator[Tile]:
     if math.prod(sizes) <= limit:
         yield outer
         return
-    lengths = []
+    lengths: list[int] = []
     for size in reversed(sizes):
         lengths.insert(0, max(1, min(size, limit)))
         limit //= size

@@ -25,13 +25,15 @@ def shaped_type(type_: str) -> ShapedType:
     return parts
 
 
+@lru_cache(4096)
 def static_shape(type_: str) -> tuple[int, ...]:
     """The shape of a static type. That of a scalar is empty."""
     parts = shaped(type_)
-    return () if parts is None else filled_shape(type_, ())
+    return () if parts is None else filled_shape(type_)
 
 
-def filled_shape(type_: str, dynamic: Sequence[int]) -> tuple[int, ...]:
+@lru_cache(1024)
+def filled_shape(type_: str, *dynamic: int) -> tuple[int, ...]:
     shape = shaped_type(type_).shape
     if shape is None or shape.count(None) != len(dynamic):
         raise Unsupported(f"does not give the sizes of {type_[:80]}")
@@ -81,7 +83,8 @@ def _from_map(text: str) -> Layout | None:
     return Layout(tuple(terms[0].get(Dimension(at), 0) for at in range(layout.dimensions)), terms[1])
 
 
-def placement(type_: str, sizes: Sequence[int]) -> tuple[int, tuple[int, ...], int]:
+@lru_cache(1024)
+def placement(type_: str, sizes: tuple[int, ...]) -> tuple[int, tuple[int, ...], int]:
     """The offset, strides and number of cells of a new buffer. What the type leaves open is dense."""
     layout = layout_of(type_) or Layout((None,) * len(sizes), 0)
     strides = list(layout.strides)

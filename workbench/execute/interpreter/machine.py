@@ -15,7 +15,7 @@ from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, OpTree
 
 #: About a second of scalar loops.
-DEFAULT_STEPS = 4_000_000
+DEFAULT_STEPS = 3_500_000
 MAX_PRINTED = 16 << 20
 
 

@@ -47,7 +47,7 @@ class Memory:
         """Without an op to name as their origin, the elements count as defined."""
         if sizes and min(sizes) < 0:
             raise Faulted("undefined", f"allocates a buffer of the negative size {shape_text(sizes)}")
-        offset, strides, cells = placement(type_, sizes)
+        offset, strides, cells = placement(type_, tuple(sizes))
         shape = (cells, *static_shape(shaped_type(type_).element))
         allocation = self._record(storage, op, math.prod(shape) * element.bytes, offset)
         self._budget.reserve(shape)

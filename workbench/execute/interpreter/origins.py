@@ -29,6 +29,7 @@ class Origins:
     def __init__(self) -> None:
         self._origins: list[Origin] = []
         self._marks: dict[Origin, int] = {}
+        self._unread: dict[Op, int] = {}
 
     def __getitem__(self, mark: int) -> Origin:
         return self._origins[abs(mark) - 1]
@@ -43,7 +44,9 @@ class Origins:
         return mark
 
     def uninitialised(self, allocation: Op) -> int:
-        return -self.mark(Origin("uninitialised", None, "", allocation))
+        if allocation not in self._unread:
+            self._unread[allocation] = -self.mark(Origin("uninitialised", None, "", allocation))
+        return self._unread[allocation]
 
     def poison(self, op: Op, deed: str) -> int:
         return self.mark(Origin("undefined", op, deed))

@@ -27,7 +27,7 @@ from workbench.ir.types import shaped
 _LANES = 1 << 17
 #: From so many points, a plain f32 or f64 contraction goes to BLAS, which sums in an order of its own.
 BLAS_POINTS = 1 << 24
-_OPERAND_STEPS = 40
+_OPERAND_STEPS = 100
 _ACCESS_STEPS = 12
 
 
@@ -158,7 +158,7 @@ class Structured:
             access = Access(touched, self._indexings[at], sizes, "reads")
             used = [size if uses else 1 for size, uses in zip(sizes, self._indexings[at].uses, strict=True)]
             for tile in tiles(whole(used), range(len(used)), _LANES):
-                machine.budget.spend(watching * (2 * _OPERAND_STEPS + math.prod(extents(tile)) // 16))
+                machine.budget.spend(watching * (_OPERAND_STEPS + math.prod(extents(tile)) // 16))
                 access.write(tile, Tensor(np.array(True)))
             cells = memref.positions()[touched.data]
             if watching and at in self._read:
@@ -235,7 +235,7 @@ def _may_overlap(first: MemRef, second: MemRef) -> bool:
     first.require_access("reads")
     second.require_access("writes")
     try:
-        return bool(np.shares_memory(first.window().data, second.window().data, max_work=1000))
+        return np.shares_memory(first.window().data, second.window().data, max_work=1000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

@@ -23,8 +23,7 @@ from workbench.execute.interpreter.loops import loop_range, parallel_points, run
 from workbench.execute.interpreter.operands import DYNAMIC, listed, segments, split
 from workbench.execute.interpreter.rules.memref import load_step, store_step
 from workbench.execute.interpreter.rules.vector_memory import vector_load, vector_store
-from workbench.execute.interpreter.stops import Faulted
-from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, known, numbers
+from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, numbers
 from workbench.ir.affine import AffineMap, Binary, Dimension, Expression, Symbol, affine_map, integer_set
 from workbench.ir.attributes import integer
 from workbench.ir.tree import Op, Value
@@ -210,14 +209,12 @@ def _linearize(op: Op, scope: Scope) -> Evaluator:
 
     def linearize(*operands: Any) -> Any:
         (result,) = function(operands)
-        for index, bound in zip(operands[1:rank], sizes(operands), strict=True):
-            size = known(bound, "a basis")
-            if np.any(size <= 0):
-                raise Faulted("undefined", f"has {np.min(size)} in its basis, which is not positive")
-            at = index.data if type(index) is Tensor else index
-            if disjoint and np.any(outside := (at < 0) | (at >= size)):
-                result = as_tensor(result, INDEX)
-                result = inheriting(site, site.poison(result.data, outside, "is not disjoint"), result)
+        for pair in zip(operands[1:rank], sizes(operands), strict=True) if disjoint else ():
+            index, size = (value.data if type(value) is Tensor else value for value in pair)
+            if (outside := (index < 0) | (index >= size)) is not False:
+                lanes = as_tensor(result, INDEX)
+                data = np.broadcast_arrays(lanes.data, outside)[0]
+                result = as_scalar(inheriting(site, site.poison(data, outside, "is not disjoint"), lanes))
         return result
 
     return linearize

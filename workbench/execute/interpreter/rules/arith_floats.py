@@ -188,5 +188,17 @@ def _to_integer(is_signed: bool, site: Site, value: Array) -> Tensor:
     return site.poison(wrapped(integers, type_), ~fitting, f"converts a value that {type_.name} cannot hold")
 
 
+@shortcut("arith.fptosi", "arith.fptoui")
+def _quick_to_integer(site: Site) -> Shortcut:
+    limit = -lowest(site.result)
+
+    def convert(value: float) -> int:
+        if not 0 <= value < limit:
+            raise ArithmeticError
+        return int(value)
+
+    return convert if site.result.width > 1 else None
+
+
 kernel("arith.fptosi")(partial(_to_integer, True))
 kernel("arith.fptoui")(partial(_to_integer, False))

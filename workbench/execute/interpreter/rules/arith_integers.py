@@ -144,7 +144,8 @@ def _divide(kind: str, read: Reading, site: Site, left: Tensor, right: Tensor) -
 
 
 def _quick_divide(kind: str, site: Site) -> Shortcut:
-    operation = {"rem": operator.mod, "ceildiv": lambda a, b: -(-a // b)}.get(kind, operator.floordiv)
+    rounding: dict[str, Operation] = {"rem": operator.mod, "ceildiv": lambda a, b: -(-a // b)}
+    operation = rounding.get(kind, operator.floordiv)
 
     def divide(left: int, right: int) -> Any:
         if left < 0 or right <= 0:

@@ -85,7 +85,7 @@ kernel("math.absi")(lambda site, value: wrapped(np.abs(signed(value, site.source
 @kernel("math.clampf")
 def _clamp(site: Site, value: Array, low: Array, high: Array) -> Tensor:
     result = np.maximum(np.minimum(value, high), low)
-    return site.poison(result, ~(low <= high), "has bounds that are not in order", certain=False)
+    return site.poison(result, low > high, "has a lower bound above its upper bound")
 
 
 @kernel("math.fma", "vector.fma")

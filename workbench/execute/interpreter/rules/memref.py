@@ -35,7 +35,7 @@ LEAST_TRIPS["memref.alloca_scope"] = lambda op: 1
 _WATCHING_STEPS = 4
 
 
-@evaluates("memref.alloc", "memref.alloca", steps=20)
+@evaluates("memref.alloc", "memref.alloca", steps=24)
 def _alloc(op: Op, scope: Scope) -> Evaluator:
     allocate, (result,) = scope.machine.memory.allocate, op.results
     element, count = scope.element(result), segment_sizes(op)[0]
@@ -43,7 +43,7 @@ def _alloc(op: Op, scope: Scope) -> Evaluator:
         raise Unsupported("takes its layout from operands, which the interpreter does not do")
 
     def alloc(*operands: Any) -> MemRef:
-        sizes = filled_shape(result.type, numbers(operands[:count], "a size"))
+        sizes = filled_shape(result.type, *numbers(operands[:count], "a size"))
         return allocate("heap" if op.name == "memref.alloc" else "stack", op, result.type, element, sizes)
 
     return alloc
@@ -59,7 +59,7 @@ def _realloc(op: Op, scope: Scope) -> Evaluator:
     memory, (result,) = scope.machine.memory, op.results
 
     def realloc(old: MemRef, *dynamic: Any) -> MemRef:
-        (size,) = filled_shape(result.type, numbers(dynamic, "a size"))
+        (size,) = filled_shape(result.type, *numbers(dynamic, "a size"))
         if 0 <= size <= old.sizes[0]:  # As in the lowering, a block that is large enough stays.
             return MemRef(old.buffer, old.offset, (size,), old.strides)
         new = memory.allocate("heap", op, result.type, scope.element(result), (size,))

@@ -23,7 +23,7 @@ from workbench.execute.interpreter.values import known, numbers
 from workbench.ir.affine import affine_map
 from workbench.ir.tree import Op
 
-_VIEW_STEPS = 14
+_VIEW_STEPS = 28
 
 
 @evaluates("memref.cast", "memref.memory_space_cast", steps=6)
@@ -173,7 +173,7 @@ def _view(op: Op, scope: Scope) -> Evaluator:
 
     def view(source: MemRef, *operands: Any) -> MemRef:
         shift, *dynamic = numbers(operands, "an offset or size")
-        sizes, raw = filled_shape(type_, dynamic), source.buffer
+        sizes, raw = filled_shape(type_, *dynamic), source.buffer
         require_sizes(sizes)
         raw.allocation.require_live("views")
         if shift < 0:

@@ -41,10 +41,8 @@ def _for(op: Op, scope: Scope) -> Step:
     def step(frame: Frame) -> None:
         limits = numbers(bounds(frame), "a loop bound")
         loop = loop_range(*([limit % (2 * half) for limit in limits] if is_unsigned else limits))
-        if loop and loop[-1] + loop.step >= half << is_unsigned and trips(loop) < 1 << 32:
-            raise Unsupported(
-                "has a counter that overflows after the last iteration, so its lowering does not stop"
-            )
+        if loop and loop[-1] + loop.step >= half << is_unsigned:
+            raise Faulted("undefined", f"has a counter that overflows when it steps from {loop[-1]}")
         if not is_unsigned:
             set_results(frame, run_in_order(machine, body, frame, loop, initial(frame)))
             return

@@ -49,7 +49,7 @@ def require_reshape(before: Sequence[int], after: Sequence[int]) -> None:
 
 
 def _result_shape(op: Op, scope: Scope, dynamic: Sequence[Any]) -> tuple[int, ...]:
-    shape = filled_shape(op.results[0].type, numbers(dynamic, "a size"))
+    shape = filled_shape(op.results[0].type, *numbers(dynamic, "a size"))
     require_sizes(shape)
     scope.machine.budget.require_room(shape)
     return shape

@@ -88,7 +88,7 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
         at = position(dynamic)
         if isinstance(at, int):
             return undefined(shape, element, at)
-        return finish(vector.moved(lambda array: array[(*at, ...)].reshape(shape)))
+        return finish(vector.moved(lambda array: np.reshape(array[at], shape)))
 
     return extract
 

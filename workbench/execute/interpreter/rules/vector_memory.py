@@ -166,7 +166,7 @@ def _masked_cells(op: Op, base: Base, rest: Sequence[Any], active: Array) -> Arr
     """The cell of each lane of a masked, expanding, compressing, gathering or scattering op."""
     if op.name in ("vector.gather", "vector.scatter"):
         *indices, lanes = rest
-        offsets = np.where(active, lanes.data, 0).astype(np.int64)
+        offsets: Array = np.where(active, lanes.data, 0).astype(np.int64)
         known(lanes.moved(lambda array: array[active]), "an address")
         _, sizes, strides = _geometry(base)
         if tuple(strides) != row_major(sizes):
@@ -179,7 +179,7 @@ def _masked_cells(op: Op, base: Base, rest: Sequence[Any], active: Array) -> Arr
         return _first_cell(base, indices) + offsets
     assert isinstance(base, MemRef)
     if op.name in ("vector.expandload", "vector.compressstore"):
-        return _first_cell(base, rest) + np.cumsum(active).reshape(active.shape) - 1
+        return np.asarray(_first_cell(base, rest) + np.cumsum(active).reshape(active.shape) - 1)
     return _block(base, rest, active.shape)
 
 
