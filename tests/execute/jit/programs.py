@@ -239,6 +239,44 @@ PROGRAMS = {
         (513,),
         (1026, True, 513),
     ),
+    "ops that we lower ourselves": Program(
+        """func.func @main(%m: memref<2x3xf32>, %x: f32, %t: tensor<2xf32>) -> (vector<2x2xf32>, i1, i1, f32, tensor<2xi32>, f32) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %0 = vector.load %m[%c0, %c1] : memref<2x3xf32>, vector<2x2xf32>
+          vector.store %0, %m[%c0, %c0] : memref<2x3xf32>, vector<2x2xf32>
+          %1 = math.isinf %x : f32
+          %2 = math.isnormal %x : f32
+          %near = memref.alloc() : memref<f32, 1>
+          memref.store %x, %near[] : memref<f32, 1>
+          %y = memref.load %near[] : memref<f32, 1>
+          memref.dealloc %near : memref<f32, 1>
+          %3 = math.expm1 %y : f32
+          %4 = tensor.bitcast %t : tensor<2xf32> to tensor<2xi32>
+          %low = memref.load %m[%c0, %c0] : memref<2x3xf32>
+          %high = memref.load %m[%c1, %c0] : memref<2x3xf32>
+          %big = arith.addf %high, %high : f32
+          %5 = math.clampf %big to [%low, %high] : f32
+          return %0, %1, %2, %3, %4, %5 : vector<2x2xf32>, i1, i1, f32, tensor<2xi32>, f32
+        }""",
+        (A, 2e-7, [0.0, 1.0]),
+        (A[:, 1:], False, True, 2e-7, [0, 0x3F800000], 2.0),
+        toolchains=NEW,
+    ),
+    "odd widths and masked lanes": Program(
+        """func.func @main(%m: memref<i5>, %n: i37, %v: vector<2xf32>, %on: vector<2xi1>, %d: f64) -> (i5, i37, f32, f16) {
+          %one = arith.constant 1 : i5
+          %wide_one = arith.constant 1 : i37
+          %x = memref.load %m[] : memref<i5>
+          %0 = arith.shrui %x, %one : i5
+          %1 = arith.shrui %n, %wide_one : i37
+          %2 = vector.mask %on { vector.reduction <maximumf>, %v : vector<2xf32> into f32 } : vector<2xi1> -> f32
+          %3 = arith.truncf %d : f64 to f16
+          return %0, %1, %2, %3 : i5, i37, f32, f16
+        }""",
+        (-2, -2, [-3.0, 5.0], [True, False], 0.5),
+        (15, 2**36 - 1, -3.0, 0.5),
+    ),
     "async": Program(
         """func.func @main(%x: i32) -> i32 {
           %token, %value = async.execute -> !async.value<i32> {

@@ -17,6 +17,8 @@ from workbench.ir.attributes import Array
 from workbench.ir.scan import STRING, skip_brackets, split_commas, unquote
 from workbench.ir.types import integer_width, shaped
 
+#: Bufferization may also return a ranked tensor so, if it was cast from an unranked one.
+_UNRANKED = ["int", "ptr"]
 _DEFINITION = re.compile(rf"^  llvm\.func (?:\w+ )*@({STRING}|[\w$.]+)(?=\()", re.M)
 
 
@@ -63,7 +65,9 @@ class Function:
         if rest or len(self.members) != len(ports.results):
             return False
         return all(
-            _flat_kinds(layout) == _descriptor_kinds(port, bare) if port.in_memory else _holds(layout, port)
+            _flat_kinds(layout) in (_descriptor_kinds(port, bare), _UNRANKED)
+            if port.in_memory
+            else _holds(layout, port)
             for port, (_, layout) in zip(ports.results, self.members, strict=True)
         )
 
@@ -71,7 +75,9 @@ class Function:
         """The keywords of `worker.jit.calls.Caller._call`."""
         buffers: list[bytes] = []
         arguments: list[Any] = []
-        for port, value in zip(self.signature.inputs, values, strict=True):
+        for port, value in zip(
+            self.signature.inputs, map(_stored, self.signature.inputs, values), strict=True
+        ):
             if not port.in_memory:
                 arguments.append(_encode(value, self.parameters[len(arguments)]))
                 continue
@@ -107,7 +113,11 @@ class Function:
         if self.bare:
             place = _place(port, tuple(size or 0 for size in port.shape))
             return {**view, "bare": (place.offset, place.shape, place.strides)}
-        return {**view, "rank": len(port.shape), "index_bytes": layout.parts[2].size} if port.ranked else view
+        return (
+            {**view, "rank": len(port.shape), "index_bytes": layout.parts[2].size}
+            if layout.parts[2:]
+            else view
+        )
 
     @property
     def buffer_positions(self) -> list[int]:
@@ -175,7 +185,7 @@ def _leading_type(text: str) -> str:
 def _descriptor_kinds(port: Port, bare: bool) -> list[str]:
     if bare:
         return ["ptr"] if port.ranked and None not in port.shape else ["none"]
-    return ["ptr", "ptr", *["int"] * (1 + 2 * len(port.shape))] if port.ranked else ["int", "ptr"]
+    return ["ptr", "ptr", *["int"] * (1 + 2 * len(port.shape))] if port.ranked else _UNRANKED
 
 
 def _flat_kinds(layout: Layout) -> list[str]:
@@ -200,6 +210,12 @@ def _holds(layout: Layout, port: Port) -> bool:
     width = integer_width(port.element)
     is_float = not width and port.dtype.itemsize > 1  # LLVM has no 8-bit floats.
     return scalar.bits * halves == (width or 8 * port.dtype.itemsize) and (scalar.kind == "float") == is_float
+
+
+def _stored(port: Port, value: Array) -> Array:
+    """LLVM takes the spare bits of an odd integer, such as i5, to be zero in memory."""
+    width = integer_width(port.element) or 8 * value.itemsize
+    return np.asarray(value & ((1 << width) - 1)) if 1 < width < 8 * value.itemsize else value
 
 
 def _encode(value: Array, layout: Layout) -> bytes:

@@ -79,6 +79,13 @@ class Compiler:
 
         def attempt(build: Build, accesses: int = UNLIMITED) -> Run:
             with self.program(unit, build, options) as program:
+                try:
+                    return program.call(signature, values, options, accesses=accesses).run
+                except Unsupported:
+                    if program.alive:
+                        raise
+            # Compiled code runs in a fork, so it was not what killed the worker.
+            with self.program(unit, build, options, reuse=False) as program:
                 return program.call(signature, values, options, accesses=accesses).run
 
         if not unit.is_heavy and workload not in self._long_runs:

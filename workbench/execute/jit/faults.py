@@ -1,5 +1,6 @@
 """Words the facts that the runtime reports about a run that went wrong."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,6 +55,8 @@ class Wording:
             return Fault("undefined", f"{who} divides by zero, or the least integer by -1", op)
         if kind == "signal":
             return Fault("signal", f"the code was killed by {facts['name']}")
+        if kind == "died" and -facts["code"] in (signal.SIGKILL, signal.SIGTERM):
+            raise Unsupported("something else killed the process of the run")
         if kind == "died":
             return Fault("signal", f"the code {describe_exit(facts['code'])}")
         if kind == "flood":

@@ -26,6 +26,12 @@ def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
     if dialects <= {"llvm", "builtin", "omp"} and "builtin.unrealized_conversion_cast" not in ops:
         return [Pass("convert-openmp-to-llvm")] if "omp" in dialects else []
     passes = list(_from_frontends(dialects))
+    if (
+        alternative
+        and any("affine_map" in value.type for op in module.walk() for value in op.results)
+        and not any("affine_map" in op.attributes.get("function_type", "") for op in module.walk())
+    ):
+        passes.append(Pass("normalize-memrefs"))
     if on_tensors := {op.name for op in module.walk() if _has_tensors(op)}:
         passes += _bufferize(alternative, calls="func.call" in on_tensors)
     # Frontends and bufferization make ops of almost any dialect.

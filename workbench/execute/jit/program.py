@@ -19,6 +19,7 @@ from workbench.toolchain import native
 from workbench.toolchain.process import ProcessDied
 
 UNLIMITED = 1 << 62
+_FUNCTION = re.compile(r"^(  llvm\.func (?!.*passthrough).*?)(?: attributes \{(.*)\})? \{$", re.M)
 _ADDRESS = re.compile(r"base@ = 0x[0-9a-f]+")
 
 
@@ -57,6 +58,7 @@ class Program:
         if not options.trusted:
             linking.refuse_untrusted(lowered.text)
         text = add_guards(lowered.text, checked=build.checked) if build.guarded else lowered.text
+        text = _FUNCTION.sub(_compile_quickly, text) if build.level == 1 else text
         linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
         text, imports = add_helpers(linked.text)
         bindings, limits = native.engine_for(lowered.toolchain), own_work(options.limits, text)
@@ -169,6 +171,12 @@ class Program:
             seconds=reply["seconds"][-1],
         )
         return Timing(run, self.compile_seconds, tuple(reply["seconds"]), reply["threads"])
+
+
+def _compile_quickly(function: re.Match[str]) -> str:
+    """For code that runs once, unrolling and vectorising cost more time than they save."""
+    others = f", {function[2]}" if function[2] else ""
+    return f'{function[1]} attributes {{passthrough = ["optsize", "noimplicitfloat"]{others}}} {{'
 
 
 def _stopped(facts: dict[str, object], printed: str, wording: Wording, options: RunOptions) -> Run:

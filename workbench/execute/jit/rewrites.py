@@ -3,73 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 
+from workbench.execute.jit.builder import Builder
 from workbench.ir.attributes import integer, integers
-from workbench.ir.tree import Block, Op, Region, Value
-from workbench.ir.types import element_type, shaped
+from workbench.ir.tree import Op, Value
+from workbench.ir.types import element_type, is_float, shaped
 
+# Predicates of arith.cmpi, and of arith.cmpf.
 _NE, _SLT, _ULT = 1, 2, 6
+_OEQ, _OGE, _OLT = 1, 3, 4
+_LEAST_NORMAL = {"f16": 2.0**-14, "f64": 2.0**-1022}
+_MEMORY_SPACE = re.compile(r"(memref<(?:[^<>]|<[^<>]*>)*), (?:\d+(?: : i\d+)?|#gpu\.address_space<\w+>)>")
 _SIGN = re.compile(r"(?:\b|(?<=[\d?*]x))[us](?=i\d+\b)")
 _ASYNC_HANDLE = re.compile(r"!async\.(?:token|group)\b")
 _ASYNC_VALUE = re.compile(r"!async\.value<((?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*)>")
-
-
-class _Builder:
-    """Makes the ops that replace one op. They all get its location."""
-
-    def __init__(self, location: str) -> None:
-        self.location = location
-        self.ops: list[Op] = []
-        self.replaced: dict[Value, Value] = {}
-
-    def op(self, name: str, operands: Sequence[Value], type_: str | None = None, **attributes: str) -> Value:
-        """An op with one result, by default of the type of its last operand."""
-        op = Op(name, operands=list(operands), attributes=attributes, location=self.location)
-        op.results = [Value("", type_ or operands[-1].type, op)]
-        self.ops.append(op)
-        return op.results[0]
-
-    def constant(self, value: int | str, type_: str = "index") -> Value:
-        literal = f"dense<{value}>" if shaped(type_) else str(value)
-        return self.op("arith.constant", [], type_, value=f"{literal} : {type_}")
-
-    def compare(self, predicate: int, left: Value, right: Value) -> Value:
-        type_ = re.sub(r"(?:i\d+|index)(?=>?$)", "i1", left.type)
-        return self.op("arith.cmpi", [left, right], type_, predicate=f"{predicate} : i64")
-
-    def dim(self, tensor: Value, axis: int) -> Value:
-        return self.op("tensor.dim", [tensor, self.constant(axis)], "index")
-
-    def position(self, rank: int) -> list[Value]:
-        return [self.op("linalg.index", [], "index", dim=f"{axis} : i64") for axis in range(rank)]
-
-    def generic(
-        self,
-        operands: Sequence[Value],
-        axes: Sequence[Sequence[int]],
-        body: Callable[..., Value],
-    ) -> Value:
-        """A linalg.generic whose last operand is its output. `axes` are the loops that index each operand."""
-        loops = range(max(map(len, axes)))
-        names = ", ".join(f"d{loop}" for loop in loops)
-        maps = (f"affine_map<({names}) -> ({', '.join(f'd{axis}' for axis in each)})>" for each in axes)
-        kinds = (
-            f"#linalg.iterator_type<{'parallel' if loop in axes[-1] else 'reduction'}>" for loop in loops
-        )
-        inner, block = (
-            _Builder(self.location),
-            Block([Value("", element_type(each.type)) for each in operands]),
-        )
-        yielded = body(inner, *block.arguments)
-        block.ops = [*inner.ops, Op("linalg.yield", operands=[yielded], location=self.location)]
-        result = self.op(
-            "linalg.generic",
-            operands,
-            indexing_maps=f"[{', '.join(maps)}]",
-            iterator_types=f"[{', '.join(kinds)}]",
-            operandSegmentSizes=f"array<i32: {len(operands) - 1}, 1>",
-        )
-        self.ops[-1].regions = [Region([block])]
-        return result
 
 
 def _rank(value: Value) -> int:
@@ -77,7 +23,7 @@ def _rank(value: Value) -> int:
     return len(type_.shape or ()) if type_ else 0
 
 
-def _rounded_division(b: _Builder, op: Op) -> list[Value]:
+def _rounded_division(b: Builder, op: Op) -> list[Value]:
     """Truncate, then step away if there is a remainder on the side that the op rounds to."""
     left, right = op.operands
     zero, one = b.constant(0, left.type), b.constant(1, left.type)
@@ -96,19 +42,75 @@ def _rounded_division(b: _Builder, op: Op) -> list[Value]:
     ]
 
 
+def _infinity(b: Builder, type_: str) -> Value:
+    return b.op("arith.divf", [b.constant("1.0", type_), b.constant("0.0", type_)])
+
+
+def _classify(b: Builder, op: Op) -> list[Value]:
+    size = b.op("math.absf", op.operands)
+    if op.name == "math.isinf":
+        return [b.compare(_OEQ, size, _infinity(b, size.type))]
+    least = b.constant(f"{_LEAST_NORMAL.get(element_type(size.type), 2.0**-126):.17e}", size.type)
+    return [
+        b.op("arith.andi", [b.compare(_OGE, size, least), b.compare(_OLT, size, _infinity(b, size.type))])
+    ]
+
+
+def _expm1(b: Builder, op: Op) -> list[Value]:
+    """MLIR computes exp(x) - 1, which loses all digits near zero. There, x / log(exp(x)) cancels the error."""
+    (x,) = op.operands
+    one, power = b.constant("1.0", x.type), b.op("math.exp", [x])
+    plain = b.op("arith.subf", [power, one])
+    mended = b.op("arith.mulf", [plain, b.op("arith.divf", [x, b.op("math.log", [power])])])
+    near_zero = b.op("arith.select", [b.compare(_OEQ, power, one), x, mended])
+    return [b.op("arith.select", [b.compare(_OLT, b.op("math.absf", [x]), one), near_zero, plain])]
+
+
+def _as_transfer(b: Builder, op: Op) -> list[Value]:
+    """Only transfers are lowered for vectors of several dimensions."""
+    reads = op.name == "vector.load"
+    vector, buffer = (op.results[0], op.operands[0]) if reads else op.operands[:2]
+    rank, axes = _rank(vector), [f"d{axis}" for axis in range(_rank(buffer))]
+    element = element_type(vector.type)
+    if 1 < rank <= len(axes) and "vector<" not in buffer.type:
+        op.name, op.properties = "vector.transfer_read" if reads else "vector.transfer_write", ()
+        op.operands += [b.constant("0.0" if is_float(element) else 0, element)] if reads else []
+        op.attributes = {
+            "in_bounds": f"[{', '.join(['true'] * rank)}]",
+            "permutation_map": f"affine_map<({', '.join(axes)}) -> ({', '.join(axes[-rank:])})>",
+            "operandSegmentSizes": f"array<i32: 1, {f'{len(axes)}, 1' if reads else f'1, {len(axes)}'}, 0>",
+        }
+    b.ops.append(op)
+    return op.results
+
+
+def _masked_extremum(b: Builder, op: Op) -> list[Value]:
+    """MLIR fills the lanes that are masked off with the float nearest to zero, in place of an infinity."""
+    inner = op.children()[0]
+    kind = re.fullmatch(r"#vector\.kind<(max|min)imumf>", inner.attributes.get("kind", ""))
+    if not kind or inner.name not in ("vector.reduction", "vector.multi_reduction"):
+        b.ops.append(op)
+        return op.results
+    neutral = _infinity(b, inner.operands[0].type)
+    neutral = b.op("arith.negf", [neutral]) if kind[1] == "max" else neutral
+    inner.operands[0] = b.op("arith.select", [op.operands[0], inner.operands[0], neutral])
+    b.ops.append(inner)
+    return inner.results
+
+
 def _tiling(op: Op, rank: int) -> tuple[list[int], list[int]]:
     order = integers(op.attributes.get("outer_dims_perm", "[]")) or list(range(rank))
     return order, integers(op.attributes["inner_dims_pos"])
 
 
-def _pack(b: _Builder, op: Op) -> list[Value]:
+def _pack(b: Builder, op: Op) -> list[Value]:
     source, target = op.operands[:2]
     rank, padded = _rank(source), integers(op.attributes["operandSegmentSizes"])[2]
     order, tiled = _tiling(op, rank)
     tiles = [b.dim(target, rank + number) for number in range(len(tiled))]
     sizes = [b.dim(source, axis) for axis in tiled]
 
-    def element(b: _Builder, _: Value) -> Value:
+    def element(b: Builder, _: Value) -> Value:
         at = b.position(_rank(target))
         index, inside = [at[order.index(axis)] for axis in range(rank)], b.constant(1, "i1")
         for number, axis in enumerate(tiled):
@@ -125,13 +127,13 @@ def _pack(b: _Builder, op: Op) -> list[Value]:
     return [b.generic([target], [range(_rank(target))], element)]
 
 
-def _unpack(b: _Builder, op: Op) -> list[Value]:
+def _unpack(b: Builder, op: Op) -> list[Value]:
     source, target = op.operands[:2]
     rank = _rank(target)
     order, tiled = _tiling(op, rank)
     tiles = {axis: b.dim(source, rank + number) for number, axis in enumerate(tiled)}
 
-    def element(b: _Builder, _: Value) -> Value:
+    def element(b: Builder, _: Value) -> Value:
         at = b.position(rank)
         outer = [
             b.op("arith.divui", [at[axis], tiles[axis]]) if axis in tiles else at[axis] for axis in order
@@ -142,7 +144,7 @@ def _unpack(b: _Builder, op: Op) -> list[Value]:
     return [b.generic([target], [range(rank)], element)]
 
 
-def _softmax(b: _Builder, op: Op) -> list[Value]:
+def _softmax(b: Builder, op: Op) -> list[Value]:
     source, target = op.operands
     type_, every = shaped(source.type), range(_rank(source))
     assert type_ and type_.shape
@@ -150,16 +152,13 @@ def _softmax(b: _Builder, op: Op) -> list[Value]:
     rest = [axis for axis in every if axis != integer(op.attributes["dimension"])]
     sizes = "".join(f"{'?' if shape[axis] is None else shape[axis]}x" for axis in rest)
 
-    def reduced(values: Value, combiner: str, start: Callable[[_Builder], Value]) -> Value:
+    def reduced(values: Value, combiner: str, start: Callable[[Builder], Value]) -> Value:
         dynamic = [b.dim(source, axis) for axis in rest if shape[axis] is None]
         empty = b.op("tensor.empty", dynamic, f"tensor<{sizes}{element}>")
         filled = b.generic([empty], [range(len(rest))], lambda b, _: start(b))
         return b.generic([values, filled], [every, rest], lambda b, *pair: b.op(combiner, pair))
 
-    def minus_infinity(b: _Builder) -> Value:
-        return b.op("arith.divf", [b.constant("-1.0", element), b.constant("0.0", element)])
-
-    peak = reduced(source, "arith.maximumf", minus_infinity)
+    peak = reduced(source, "arith.maximumf", lambda b: b.op("arith.negf", [_infinity(b, element)]))
     powers = b.generic(
         [source, peak, target],
         [every, rest, every],
@@ -171,7 +170,7 @@ def _softmax(b: _Builder, op: Op) -> list[Value]:
     ]
 
 
-def _execute_now(b: _Builder, op: Op) -> list[Value]:
+def _execute_now(b: Builder, op: Op) -> list[Value]:
     """A task may run at once, since all that it waits for has. Tokens and groups become numbers."""
     body = op.regions[0].blocks[0]
     b.replaced.update(zip(body.arguments, op.operands[len(op.operands) - len(body.arguments) :], strict=True))
@@ -179,15 +178,23 @@ def _execute_now(b: _Builder, op: Op) -> list[Value]:
     return [b.constant(0), *body.ops[-1].operands]
 
 
-_Rule = Callable[[_Builder, Op], list[Value]]
+_Rule = Callable[[Builder, Op], list[Value]]
 
 _ON_TENSORS: dict[str, _Rule] = {
     **dict.fromkeys(("linalg.pack", "tensor.pack"), _pack),
     **dict.fromkeys(("linalg.unpack", "tensor.unpack"), _unpack),
+    "tensor.bitcast": lambda b, op: [b.op("arith.bitcast", op.operands, op.results[0].type)],
     "linalg.softmax": _softmax,
 }
 _ON_OTHERS: dict[str, _Rule] = {
     **dict.fromkeys(("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"), _rounded_division),
+    **dict.fromkeys(("math.isinf", "math.isnormal"), _classify),
+    "math.clampf": lambda b, op: [
+        b.op("arith.maximumf", [b.op("arith.minimumf", op.operands[::2]), op.operands[1]])
+    ],
+    "vector.mask": _masked_extremum,
+    "math.expm1": _expm1,
+    **dict.fromkeys(("vector.load", "vector.store"), _as_transfer),
     "async.execute": _execute_now,
     "async.await": lambda _, op: op.operands[: len(op.results)],
     "async.await_all": lambda *_: [],
@@ -201,6 +208,8 @@ def rewrite(module: Op) -> None:
     ops = list(module.walk())
     if any(op.dialect == "async" for op in ops):
         _retype(ops, lambda text: _ASYNC_VALUE.sub(r"\1", _ASYNC_HANDLE.sub("index", text)))
+    if all(op.dialect != "llvm" for op in ops):  # The host has one memory, and MLIR cannot free from others.
+        _retype(ops, lambda text: _MEMORY_SPACE.sub(r"\1>", text) if "memref<" in text else text)
     _erase_signs(ops)
     replaced: dict[Value, Value] = {}
     # Inner ops come first, since a rule may move them.
@@ -213,8 +222,9 @@ def rewrite(module: Op) -> None:
             if _is_idle_cast(op):
                 replaced[op.results[0]] = op.operands[0]
             elif rule := (_ON_TENSORS if on_tensors else _ON_OTHERS).get(op.name):
-                builder = _Builder(op.location)
-                replaced.update(zip(op.results, rule(builder, op), strict=True))
+                builder = Builder(op.location)
+                pairs = zip(op.results, rule(builder, op), strict=True)
+                replaced.update((old, new) for old, new in pairs if old is not new)
                 replaced.update(builder.replaced)
                 rewritten += builder.ops
             else:
@@ -247,5 +257,5 @@ def _retype(ops: Sequence[Op], erased: Callable[[str], str]) -> None:
         arguments = [value for region in op.regions for block in region.blocks for value in block.arguments]
         for value in op.results + arguments:
             value.type = erased(value.type)
-        if "function_type" in op.attributes:
-            op.attributes["function_type"] = erased(op.attributes["function_type"])
+        for key in op.attributes.keys() & {"function_type", "type"}:
+            op.attributes[key] = erased(op.attributes[key])

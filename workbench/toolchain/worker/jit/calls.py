@@ -169,7 +169,7 @@ class Caller:
 
     def _discard(self, result: int, views: list[dict[str, Any]]) -> None:
         """Free what an unguarded call returned, as its caller would."""
-        for address in {_view(result, **view).allocated for view in views}:
+        for address in {_view(result, **view).allocated for view in views if "bare" not in view}:
             if self.runtime.region(address) == "unknown" and not self.runtime.heap.around(address):
                 libc.c.free(address)
 

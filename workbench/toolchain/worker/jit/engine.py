@@ -11,7 +11,7 @@ import signal
 import struct
 import tempfile
 import time
-from typing import Any
+from typing import IO, Any
 
 from .. import mlir_api, printing
 from . import libc
@@ -65,6 +65,8 @@ def build(
         except OSError as error:
             return "library", str(error)
     loaded.append(libc.c)
+    with contextlib.suppress(OSError):  # LLVM calls it for wide divisions and half floats.
+        ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
     for symbol, path, size, writable in weights:
         symbols[symbol] = libc.map_file(path, size, writable)
         _runtime.globals[symbols[symbol]] = size
@@ -103,9 +105,18 @@ def call(
     return reply
 
 
+def _scratch_file() -> IO[bytes]:
+    """In memory where possible: on a full disk, output would go missing in silence."""
+    return (
+        os.fdopen(os.memfd_create("printed"), "wb")
+        if hasattr(os, "memfd_create")
+        else tempfile.TemporaryFile()
+    )
+
+
 class _Fork:
     def __init__(self, settings: dict[str, Any]) -> None:
-        self.output = tempfile.TemporaryFile()  # noqa: SIM115
+        self.output = _scratch_file()
         self.read_so_far = 0
         requests, to_fork = os.pipe()
         self.replies, from_fork = os.pipe()

@@ -137,7 +137,8 @@ class Runtime:
         if min(view.sizes, default=0) < 0:
             raise Stop("negative-size", op=self.op, sizes=list(view.sizes))
         low, high = view.extent()
-        block = self.heap.around(view.aligned) if self.heap.guard and low < high else None
+        on_heap = self.heap.guard and low < high and self.region(view.aligned) == "unknown"
+        block = self.heap.around(view.aligned) if on_heap else None
         if block and (block.freed is not None or low < block.start or high > block.start + block.size):
             raise Stop("access", op=self.op, writes=writes, block=block.facts(low, high - low))
         if low < high and self.region(low) == "dead-stack":
