@@ -223,7 +223,7 @@ def test_a_set_up_hook_prepares_each_context(tmp_path):
         snapshot('"my.op"() : () -> ()')
     with pytest.raises(WorkbenchError, match="has no function 'alow'"):
         snapshot(SUM, ToolchainSpec(setup=f"{tmp_path}/hook.py:alow"))
-    with pytest.raises(WorkbenchError, match="set-up hook .* failed"):
+    with pytest.raises(WorkbenchError, match=r"set-up hook .* failed"):
         snapshot(SUM, ToolchainSpec(setup=f"{tmp_path}/none.py:allow"))
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import workbench as wb
 from tests.support import program, shared, snapshot
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
@@ -316,9 +317,32 @@ def test_a_crash(case, name, flags):
     assert "Stack dump" in trace.failed.stderr and not trace.gaps
 
 
+def test_a_crash_is_not_pinned_on_a_pass_that_the_log_does_not_show():
+    module = (
+        shared("cases/border-value-defined-inside.mlir")
+        .read_text()
+        .replace("{\n", "{\n %unused = arith.constant 0 : i1\n", 1)
+    )
+    pipeline = "builtin.module(cse,symbol-dce,linalg-fold-unit-extent-dims)"
+    log = log_of(AFTER, "--mlir-print-ir-after-change", module=module, pipeline=pipeline)
+    assert read(log).failed.name == "(a pass after cse)"
+    trace = read(log_of(AFTER) + "run.sh: line 3: 77 Segmentation fault ./a.out\n")
+    assert not trace.failed and "ends with a crash" in trace.gaps[0]
+
+
 def test_an_error_that_belongs_to_no_dump_is_a_gap():
     trace = read(log_of(AFTER) + "in.mlir:3:1: error: something broke\n")
     assert not trace.failed and "something broke" in trace.gaps[0]
+
+
+def test_an_edit_from_some_dump_on_is_triaged_to_that_pass(tmp_path):
+    pipeline = "builtin.module(cse,func.func(lower-affine),canonicalize,cse)"
+    module = "func.func @main(%a: index) -> index {\n %0 = affine.apply affine_map<(d0) -> (d0 * 3)>(%a)\n return %0 : index\n}"
+    (tmp_path / "log").write_text(
+        log_of(AFTER, module=module, pipeline=pipeline).replace("arith.muli", "arith.addi")
+    )
+    finding = wb.triage(tmp_path / "log").finding
+    assert (finding.verdict, finding.culprit.stage) == ("miscompile", 2)
 
 
 def test_a_real_compiler_log_shows_only_what_each_pass_changed(tmp_path):

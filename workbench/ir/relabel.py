@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from workbench.ir.locations import OpRef, label, location_spans
 from workbench.ir.snapshot import Snapshot
 
+# A string cannot hold these, because its quotes are escaped.
+_PLAIN_LOCATION = re.compile(r' loc\("(?<![=,\[<(] loc\(")[^"\\\n]*":\d+:\d+\)')
+_LAST_PLAIN_LOCATION = re.compile(_PLAIN_LOCATION.pattern + "$", re.M)
 _OP_LINE = re.compile(r' *(?:%[^="]*= )?"')
 
 
@@ -17,12 +20,12 @@ def op_ids(generic: str) -> dict[int, int]:
 
 def without_locations(text: str) -> str:
     """The print without debug info. A location that is an attribute's value stays."""
-    return _remove(text, lambda start, _: text[start - 1] not in "=,[<(")
+    return _remove(text, _PLAIN_LOCATION, lambda line, start, _: line[start - 1] not in "=,[<(")
 
 
 def relabel(generic: str, stage: int) -> str:
     """A generic print in which each op's location is its label."""
-    lines = _remove(generic, lambda _, end: generic[end : end + 1] in ("\n", "")).split("\n")
+    lines = _remove(generic, _LAST_PLAIN_LOCATION, lambda line, _, end: end == len(line)).split("\n")
     for op, index in _last_lines(lines):
         lines[index] += f" loc({label(OpRef(stage, op))})"
     return "\n".join(lines)
@@ -49,10 +52,15 @@ def _last_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
             yield open_ops.pop(), index
 
 
-def _remove(text: str, chosen: Callable[[int, int], bool]) -> str:
-    pieces, position = [], 0
-    for start, end in location_spans(text):
-        if chosen(start, end):
-            pieces.append(text[position:start])
-            position = end
-    return "".join(pieces) + text[position:]
+def _remove(text: str, common: re.Pattern[str], chosen: Callable[[str, int, int], bool]) -> str:
+    """One substitution takes the common locations. Only lines that have others are scanned."""
+    text = common.sub("", text)
+    if "loc(" not in text:
+        return text
+    lines = text.split("\n")
+    for index, line in enumerate(lines):
+        if "loc(" in line:
+            for start, end in reversed(location_spans(line)):
+                if chosen(line, start, end):
+                    lines[index] = lines[index][:start] + lines[index][end:]
+    return "\n".join(lines)

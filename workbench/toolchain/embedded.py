@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from workbench.errors import InvalidPipeline, WorkbenchError
 from workbench.ir.scan import STRING, unquote
@@ -117,7 +117,7 @@ def _chains(commands: list[list[str]], path: str) -> Iterator[tuple[Pass, ...]]:
             if is_separator:
                 piped = piped if words[0] in ("|", "|&") else None
                 continue
-            output = next((b for a, b in zip(words, words[1:], strict=False) if a in ("-o", ">")), None)
+            output = next((b for a, b in pairwise(words) if a in ("-o", ">")), None)
             start = next((made[word] for word in words if word in made and word != output), piped)
             tool = next((word for word in words if not re.fullmatch(r"not|env|--crash|\w+=.*", word)), "")
             piped = start if tool == "cat" else None

@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import UnreadableModule
 from workbench.ir.constants import ELIDED, Constants
 from workbench.ir.locations import file_positions, labels, strip_locations
 from workbench.ir.scan import quote
@@ -18,7 +17,7 @@ from workbench.toolchain.pipeline import print_pipeline
 from workbench.toolchain.process import ProcessDied
 from workbench.toolchain.scripted import schedule_pipeline
 from workbench.toolchain.session import Session
-from workbench.toolchain.source import invalid_input, unreadable
+from workbench.toolchain.source import fatal_input, invalid_input, unreadable
 
 #: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
 OWN_WORK_SECONDS = 600
@@ -54,10 +53,7 @@ class LiveModule:
         try:
             loaded = self.call("stepping.load", data=source.data)
         except ProcessDied as death:
-            raise UnreadableModule(
-                f"{self.toolchain} {death.ending} while it read {source.name}. The file may be damaged, nested "
-                f"too deeply, or made by another version of MLIR.\n{death.output}".strip()
-            ) from None
+            raise fatal_input(source, self.toolchain, death.ending, death.output) from None
         if not loaded:
             if invalid := invalid_input(source, self.diagnostics, self.constants):
                 return invalid

@@ -71,6 +71,14 @@ def is_verifier_error(error: Diagnostic) -> bool:
     return shows_op or bool(_VERIFIER_MESSAGE.match(error.message))
 
 
+def fatal_input(source: Source, toolchain: str, ending: str, output: str) -> UnreadableModule:
+    """The error for a module that kills the parser."""
+    return UnreadableModule(
+        f"{toolchain} {ending} while it read {source.name}. The file may be damaged, nested too deeply, or made by "
+        f"another version of MLIR.\n{output}".strip()
+    )
+
+
 def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> UnreadableModule:
     """The error for a module that does not parse: the place, the line itself, and what to do."""
     error = next((error for error in errors if error.severity == "error"), None)

@@ -154,12 +154,18 @@ class _Stages:
                     "never ended, or --mlir-print-ir-after-all was not given."
                 )
         elif ending:
-            if self.stages[-1].ir:  # Otherwise it crashed while it printed what this pass had made.
-                done = [stage.step for stage in self.stages if stage.step]
-                self.stages.append(Stage(len(self.stages), pass_after(done, rest), None))
-            self.stages[-1] = replace(
-                self.stages[-1], status="crash", ending=ending, diagnostics=late, stderr=rest
-            )
+            # Without a module, it crashed while it printed what the last pass had made.
+            if self.stages[-1].ir and (step := pass_after([s.step for s in self.stages if s.step], rest)):
+                self.stages.append(Stage(len(self.stages), step, None))
+            if self.stages[-1].ir:
+                gaps.append(
+                    "The log ends with a crash, and does not show that it was in a pass. Write the log again "
+                    "with --mlir-print-ir-before-all too."
+                )
+            else:
+                self.stages[-1] = replace(
+                    self.stages[-1], status="crash", ending=ending, diagnostics=late, stderr=rest
+                )
         elif errors:
             gaps.append(
                 f"The log ends with an error that belongs to no dump: {errors[0].message.partition(chr(10))[0]}. "

@@ -18,7 +18,8 @@ def custom_forms(runner: Runner, generics: Mapping[int, str]) -> dict[int, str]:
     for stage, text in labelled.items():
         # An op may insist on data that is inline.
         if stage not in found and INLINE_PREFIX in text:
-            found |= {stage: module for module in runner.reprint([runner.constants.restore(text)])[0]}
+            for module in runner.reprint([runner.constants.restore(text)])[0]:
+                found[stage] = module
     return found
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from workbench.errors import UnreadableModule
 from workbench.ir.constants import ELIDED
 from workbench.ir.locations import OpRef, label
 from workbench.ir.relabel import op_ids, relabel, without_locations
@@ -16,7 +15,7 @@ from workbench.toolchain.opt import reprint
 from workbench.toolchain.opt.run import SNAPSHOT_FILE, Plan, Run, Runner, pipeline_flag
 from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process import run_program
-from workbench.toolchain.source import invalid_input, is_verifier_error, unreadable
+from workbench.toolchain.source import fatal_input, invalid_input, is_verifier_error, unreadable
 
 #: The module goes in through a pipe: a pass may put locations into the IR, and a temporary path would vary.
 _STDIN = "<stdin>"
@@ -127,10 +126,7 @@ class Stages:
         assert run.failed
         errors, rest = read_diagnostics(labels.in_output(run.failed.output))
         if run.death:
-            raise UnreadableModule(
-                f"{self.toolchain} {run.death.ending} while it read {source.name}. The file may be damaged, nested "
-                f"too deeply, or made by another version of MLIR.\n{rest}".strip()
-            )
+            raise fatal_input(source, self.toolchain, run.death.ending, rest)
         if invalid := invalid_input(source, errors, self.constants):
             return invalid
         raise unreadable(source, errors or [Diagnostic("error", rest.strip())], self.toolchain)

@@ -1,6 +1,7 @@
 """Reads from a log how a pass failed, and at which op."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from workbench.ir.locations import OpRef
 from workbench.ir.relabel import without_locations
 from workbench.ir.snapshot import Snapshot
 from workbench.toolchain.model import Diagnostic, Pass, Status
-from workbench.toolchain.pipeline import parse_pipeline
+from workbench.toolchain.pipeline import parse_flags
 from workbench.toolchain.source import is_verifier_error
 from workbench.trace.dumps.snapshots import Reader
 
@@ -18,6 +19,7 @@ _CRASH = re.compile(
     r"|^LLVM ERROR: |^UNREACHABLE executed|Segmentation fault|Aborted +\(core dumped\)|ERROR: AddressSanitizer",
     re.M,
 )
+_IN_A_PASS = re.compile(r"runOnOperation|OpToOpPassAdaptor|PassManager(?:::|\d+)run")
 _ARGUMENTS = re.compile(r"Program arguments: (.*)")
 _SHOWN_OP = re.compile(r'see current operation:\s*(?:%[^="\n]*= )?(".*)')
 _LOCAL_NAME = re.compile(r"[%^][\w$.#-]+")
@@ -33,23 +35,25 @@ def crash_ending(output: str) -> str | None:
     return f"crashed ({cause[0][:300]})" if cause else "crashed"
 
 
-def pass_after(done: Sequence[Pass], output: str) -> Pass:
-    """The pass that crashed before its dump. A stack dump quotes the command, which may list the passes."""
+def pass_after(done: Sequence[Pass], output: str) -> Pass | None:
+    """The pass that crashed before its dump. None unless a stack dump shows that it was in a pass."""
+    if not _IN_A_PASS.search(output):
+        return None
     command = _ARGUMENTS.search(output)
+    dumps_all = command and "print-ir-after-all" in command[1] and "print-ir-after-change" not in command[1]
     try:
-        planned = parse_pipeline(command[1]) if command else ()
-    except WorkbenchError:
+        planned = parse_flags(shlex.split(command[1]), None) if command and dumps_all else ()
+    except (WorkbenchError, ValueError):
         planned = ()
     names = [step.name for step in done]
-    # Another function may be the one that crashed, in a pass that this one has had.
+    # After a nested pass, another function may be the one that crashed, in a pass that this one has had.
     if (
         len(planned) > len(done)
         and [step.name for step in planned[: len(done)]] == names
         and not done[-1].anchor
     ):
-        following = planned[len(done)]
-        return Pass(following.name, following.options)
-    return Pass(f"(the pass after {names[-1]})")
+        return replace(planned[len(done)], anchor=())
+    return Pass(f"(a pass after {names[-1]})")
 
 
 def failure_status(

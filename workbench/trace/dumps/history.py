@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from workbench.monitor import Monitor
 from workbench.trace.dumps.header import Header
@@ -78,7 +79,7 @@ def _from_after_dumps(log: Log, monitor: Monitor) -> History:
 
 def _from_before_dumps(log: Log, monitor: Monitor) -> History:
     """What a pass did shows in the next dump that holds its op."""
-    dumps = log.dumps
+    dumps, sights = log.dumps, _Sights(log.dumps)
     module, partial = _module_at(dumps, 0)
     history = History(module.version if dumps[0].text else None, partial=partial, output=log.output)
     for index, dump in enumerate(dumps):
@@ -86,7 +87,7 @@ def _from_before_dumps(log: Log, monitor: Monitor) -> History:
         if dump.header.after or not dump.text:
             continue
         is_top = dump.is_top or module.find(dump.text) is None
-        later = _next_sight(dumps, index, is_top, module)
+        later = sights.of_top(index, module) if is_top else sights.of_part(index, dump.text)
         output = dumps[index + 1].output if index + 1 < len(dumps) else ""
         if not later:
             history.events.append(_event(dump, is_top, None, output))
@@ -103,25 +104,32 @@ def _from_before_dumps(log: Log, monitor: Monitor) -> History:
     return history
 
 
-def _next_sight(dumps: Sequence[Dump], index: int, is_top: bool, module: Module) -> tuple[Dump, str] | None:
-    """The next dump that shows the op of dump `index`, and the op's text in it."""
-    text = dumps[index].text
-    assert text
-    if is_top:
-        if index + 1 == len(dumps) or not dumps[index + 1].text:
+class _Sights:
+    """Finds the next dump that shows the op of a dump, and the op's text in it."""
+
+    def __init__(self, dumps: Sequence[Dump]) -> None:
+        self.dumps = dumps
+        self.keys = [key_of(dump.text or "") for dump in dumps]
+        self.around = lru_cache(4)(
+            lambda dump: Module(dump.text if _is_whole(dump) else _enclosed(dump.text))
+        )
+
+    def of_top(self, index: int, module: Module) -> tuple[Dump, str] | None:
+        if index + 1 == len(self.dumps) or not self.dumps[index + 1].text:
             return None
-        return dumps[index + 1], text_of(_module_at(dumps, index + 1, module)[0].version)
-    key = key_of(text)
-    for later in map(dumps.__getitem__, range(index + 1, len(dumps))):
-        if not later.text:
-            return None
-        if key_of(later.text) == key and not later.is_top:
-            return later, later.text
-        if key_of(later.text)[0] != key[0] or later.is_top:
-            whole = later.text if _is_whole(later) else _enclosed(later.text)
-            if found := Module(whole).find(text):
+        return self.dumps[index + 1], text_of(_module_at(self.dumps, index + 1, module)[0].version)
+
+    def of_part(self, index: int, text: str) -> tuple[Dump, str] | None:
+        key = self.keys[index]
+        for at in range(index + 1, len(self.dumps)):
+            later, other = self.dumps[at], self.keys[at]
+            if not later.text:
+                return None
+            if other == key and not later.is_top:
+                return later, later.text
+            if (other[0] != key[0] or later.is_top) and (found := self.around(later).find(text)):
                 return later, found
-    return None
+        return None
 
 
 def _module_at(dumps: Sequence[Dump], start: int, known: Module | None = None) -> tuple[Module, bool]:

@@ -30,7 +30,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     """The content of a file or pipe, which may be compressed."""
     try:
         with ExitStack() as stack:
-            file = stack.enter_context(path.open("rb", buffering=_BUFFER_BYTES))
+            file: IO[bytes] = stack.enter_context(path.open("rb", buffering=_BUFFER_BYTES))
             start = cast(io.BufferedReader, file).peek(6)
             if start.startswith(b"\x1f\x8b"):
                 file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
@@ -86,7 +86,8 @@ class LineReader:
             yield raw
 
     def _without_data(self, raw: bytes) -> bytes:
-        pieces, position = [], 0
+        pieces: list[bytes] = []
+        position = 0
         while (start := raw.find(b'"0x', position)) >= 0:
             end = raw.find(b'"', start + 3)
             if end < 0:  # The log is cut off here.

@@ -130,9 +130,9 @@ class Module:
                 for symbol, *_ in _ops_named(name, piece):
                     symbols.setdefault(symbol, set()).add(index)
         return [
-            _Slot(index, *place)
+            _Slot(index, start, end, indent)
             for index in sorted(self._index[name].get(wanted, ()))
-            for symbol, *place in _ops_named(name, self.pieces[index])
+            for symbol, start, end, indent in _ops_named(name, self.pieces[index])
             if symbol == wanted
         ]
 
@@ -192,16 +192,16 @@ def _renumbered(text: str) -> list[str]:
 
 
 def _likeness(a: str, b: str) -> tuple[float, ...]:
-    def overlap(left: set[object], right: set[object]) -> float:
+    def overlap(left: set[str], right: set[str]) -> float:
         return len(left & right) / len(left | right) if left or right else 1
 
     return tuple(overlap(left, right) for left, right in zip(_features(a), _features(b), strict=True))
 
 
 @lru_cache(64)
-def _features(text: str) -> tuple[set[object], ...]:
+def _features(text: str) -> tuple[set[str], ...]:
     """The symbols that the op's own children define, which a pass seldom changes; then its lines and words."""
     children = _TOP_LEVEL_START.split(text)[1:]
     symbols = {key_of(child)[1] for child in children if child.partition("\n")[0].rstrip().endswith("{")}
     bare = _NUMBERED.sub("%", text)
-    return {*symbols} - {None}, {*bare.split("\n")[1:]}, {*bare.split()}
+    return {symbol for symbol in symbols if symbol}, {*bare.split("\n")[1:]}, {*bare.split()}
