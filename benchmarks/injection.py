@@ -7,7 +7,6 @@ import random
 import sys
 from collections import Counter
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 
@@ -68,9 +67,9 @@ def names_the_op(triage: Triage, stage: int, plant: Plant) -> bool:
 
 
 def main(count: int = 200, seed: int = 0) -> None:
-    chance, tally, kinds = random.Random(seed), Counter(), cycle(KINDS)
+    chance, tally, kinds = random.Random(seed), Counter(), list(KINDS)
     while tally["planted"] < count:
-        kind, plant = next(kinds), None
+        kind, plant = kinds[tally["planted"] % len(kinds)], None
         while plant is None:
             model = chance.choice(MODELS)
             trace = model_trace(model)

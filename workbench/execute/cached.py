@@ -75,8 +75,10 @@ class CachedRunner:
             return _decode(known)
         start = time.perf_counter()
         run = execute()
+        seconds = time.perf_counter() - start
         steady = run.status == "ok" or (run.fault and run.fault.kind not in ("signal", "out-of-memory"))
-        if steady and time.perf_counter() - start > _WORTH_SECONDS:
+        # Within the time limit, the interpreter gives up by its count of steps, which is the same each time.
+        if (steady or run.executor == "interpreter") and _WORTH_SECONDS < seconds < options.limits.seconds:
             self.cache.put(key, _encode(run))
         return run
 

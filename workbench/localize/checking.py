@@ -13,7 +13,7 @@ from workbench.localize.model import Finding, Job, Mark, StageCheck, Triage
 from workbench.localize.places import Places
 from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
-from workbench.localize.search import Boundary, Search, worker_count
+from workbench.localize.search import CHEAP_SECONDS, SPARE_SECONDS, Boundary, Search, worker_count
 from workbench.localize.skipping import narrow_by_skipping
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -151,14 +151,14 @@ class _Checking:
 
     def with_search(self, search: Search) -> Triage:
         probe, every = search.probe, self.job.checks.all_stages
-        cheap = every or search.is_cheap()
-        boundary = search.first_wrong(cheap)
+        boundary = search.first_wrong(every or search.seconds_left() < CHEAP_SECONDS)
         shown = next((reference for reference in probe.references if reference.telling), probe.references[0])
         if boundary:
             shown = boundary.wrong.reference
             finding = self.blame(search, boundary)
             fault = boundary.wrong.fault
-            if every or (cheap and not (fault and fault.kind in ("endless", "out-of-memory"))):
+            slow = fault and fault.kind in ("endless", "out-of-memory")
+            if every or (not slow and search.seconds_left() < SPARE_SECONDS):
                 search.judge_all(search.stages, [shown])
         elif lost := find_lost_free(search):
             finding, shown = findings.leak(self.places, lost), lost.after.reference

@@ -10,7 +10,9 @@ from workbench.localize.reference import Reference
 from workbench.monitor import Monitor
 
 #: Every changed stage runs if all of them together are expected to take less than this.
-CHEAP_SECONDS = 45.0
+CHEAP_SECONDS = 30.0
+#: The stages after the culprit run only for their marks and the plot, which is worth less of a wait.
+SPARE_SECONDS = 3.0
 _OPS_COMPILED_PER_SECOND = 4000
 MAX_WORKERS = 8
 
@@ -36,12 +38,14 @@ class Search:
         self.probe, self.stages, self.pool, self.monitor = probe, stages, pool, monitor
         self.judged: dict[int, Judgement] = {}
 
-    def is_cheap(self) -> bool:
-        references = self.probe.references
-        running = 2 * sum(reference.seconds or 0 for reference in references)
-        texts = (ir.text for index in self.stages if (ir := self.probe.trace.stages[index].ir))
-        compiling = sum(text.count("\n") for text in texts) / _OPS_COMPILED_PER_SECOND
-        return len(self.stages) * (running + 0.1) + compiling < CHEAP_SECONDS
+    def seconds_left(self) -> float:
+        """An estimate of the time that it takes to judge all stages that are not yet judged."""
+        stages = [stage for stage in self.stages if stage not in self.judged]
+        running = 2 * sum(reference.seconds or 0 for reference in self.probe.references)
+        texts = (ir.text for index in stages if (ir := self.probe.trace.stages[index].ir))
+        return (
+            len(stages) * (running + 0.1) + sum(text.count("\n") for text in texts) / _OPS_COMPILED_PER_SECOND
+        )
 
     def first_wrong(self, every: bool) -> Boundary | None:
         self.judged[self.stages[0]] = self.probe.judge(self.stages[0])
