@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from workbench.ir.constants import Constants
-from workbench.ir.snapshot import Snapshot
+from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir_diff import diff
-from workbench.ir_diff.generic import from_generic
+
 
 EDIT_RATE = 1 / 200
 #: Time per op may grow by this factor from the smallest size to the largest.
@@ -57,12 +57,18 @@ def module(program: Program, edits: random.Random | None, dialect: str = "t") ->
     return '"t.func"() ({\n^bb0(%v-1: i32):\n' + "\n".join(lines) + "\n}) : () -> ()\n", changed
 
 
+def snapshot(text: str, method: str) -> Snapshot:
+    """Parsed beforehand, as the stages of a trace are."""
+    last = text.count("\n")
+    spans = {0: (1, last)} | {line - 2: (line, line) for line in range(3, last)}
+    result = Snapshot(text, Constants(), lambda: None if method == "tokens" else Structure(text, spans))
+    assert bool(result.tree) == (method != "tokens")
+    return result
+
+
 def measure(shape: Callable[[int], Program], size: int, method: str) -> tuple[float, int, int]:
     after, changed = module(shape(size), random.Random(1), "u" if method == "all replaced" else "t")
-    sides = [Snapshot(text, Constants()) for text in (module(shape(size), None)[0], after)]
-    if method != "tokens":
-        sides = [from_generic(side) for side in sides]
-        assert all(side.tree for side in sides)
+    sides = [snapshot(text, method) for text in (module(shape(size), None)[0], after)]
     start = time.process_time()
     marked = sum(diff(*sides).marked_lines)
     return time.process_time() - start, marked, 2 * size if method == "all replaced" else changed
@@ -70,7 +76,7 @@ def measure(shape: Callable[[int], Program], size: int, method: str) -> tuple[fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 30_000, 100_000])
+    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 100_000])
     sizes = parser.parse_args().sizes
     cases = [(shape, "structural") for shape in (varied, unrolled, identical)]
     print(

@@ -63,6 +63,12 @@ def test_a_split_block_keeps_its_predecessors():
     assert found.marked_lines == (0, 2)
 
 
+def test_a_forwarding_block_goes_without_disturbing_the_loop():
+    loop = "my.func @f(%c: i1) {{\n  my.br {}\n^head(%i: i1):\n  %n = my.not %i\n  my.jump ^head(%n)\n}}\n"
+    found = compare(loop.format("^head(%c)"), loop.format("^via\n^via:\n  my.br ^head(%c)"))
+    assert not any(row.marked for row in found.rows if row.right in (3, 4, 5))
+
+
 def test_a_renamed_function_keeps_its_body():
     wrapper = "my.func @f(%arg0: i32, %arg1: i32) {\n  my.call @inner(%arg0, %arg1)\n}\n"
     assert compare(MODULE.replace("@f", "@inner") + wrapper).marked_lines == (1, 4)

@@ -29,11 +29,7 @@ class Matching:
         self.forward, self.backward = [-1] * len(left.ops), [-1] * len(right.ops)
         self._fresh: list[Pair] = []
         self._certain: set[Pair] = set()
-        if (left.signatures, left.producers, left.parents) == (
-            right.signatures,
-            right.producers,
-            right.parents,
-        ):
+        if _skeleton(left) == _skeleton(right):
             self.forward, self.backward = list(range(len(left.ops))), list(range(len(left.ops)))
         else:
             self._match()
@@ -285,6 +281,16 @@ class Matching:
                 ):
                     if ours.ops and theirs.ops and _is_bare(ours.ops[-1]):
                         self._offer([(ours.ops[-1].id, theirs.ops[-1].id)])
+
+
+def _skeleton(side: Side) -> tuple[object, ...]:
+    """Where this is equal, each op is the one in the same place."""
+    return (
+        side.signatures,
+        side.producers,
+        side.parents,
+        [value.index for op in side.ops for value in op.operands],
+    )
 
 
 def _members(side: Side, partners: list[int]) -> dict[tuple[int, int], list[int]]:

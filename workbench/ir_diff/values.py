@@ -140,7 +140,7 @@ class Correspondence:
             ):
                 i, j = numbers.get(old, 0), places.get(new, 0)
                 split, merged = j + 1 in rights[i] and lefts[j] <= {i}, i + 1 in lefts[j] and rights[i] <= {j}
-                if i and j and (split or merged):
+                if i and j and (split or merged) and len(old.arguments) == len(new.arguments):
                     votes[i, j] += len(self.left.ops)
 
     def _find_substitutes(self) -> None:
