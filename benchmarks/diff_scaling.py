@@ -9,7 +9,6 @@ from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir_diff import diff
 
-
 EDIT_RATE = 1 / 200
 #: Time per op may grow by this factor from the smallest size to the largest.
 GOAL = 2.0
