@@ -76,7 +76,7 @@ def test_a_tensor_of_any_rank_is_sliced_and_read_under_the_pointer(lab):
     [
         ("np.int64(2**62 + 1), np.int64(2**62)", "actual 4611686018427387905 difference 1"),
         ("np.array([1 + 2j], np.complex64), [1 + 3j]", "actual (1, 2) difference 1"),
-        ("np.array([0.1], __import__('ml_dtypes').bfloat16)", "value 0.10009766"),
+        ("np.array([0.1], __import__('ml_dtypes').bfloat16)", "value 0.100097656"),
         ("[True, False], [True, True]", "[1] expected 1 actual 0"),
     ],
 )

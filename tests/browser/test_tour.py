@@ -21,6 +21,7 @@ def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
         page.wait_for_function(
             "jupyterapp.shell.currentWidget.sessionContext.session?.path == '01-tour.ipynb'"
         )
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.ready")
         lab.command("notebook:run-all-cells")
         transpose, garbage, empty = (panel.locator(".wb").nth(index) for index in range(3))
         expect(empty.get_by_role("button", name="Go")).to_be_visible()

@@ -50,7 +50,7 @@ def test_pick_a_file_a_toolchain_an_entry_and_inputs(lab, form):
     field(form, "Module, log or bundle").press_sequentially("tw")
     form.get_by_role("option", name="two.mlir").click()
     field(form, "Pipeline").fill("--lower-affine ")
-    binary = field(form, "Toolchain").locator("option", has_text="(MLIR 22").first
+    binary = field(form, "Toolchain").locator("option", has_text=re.compile(r"^mlir-opt\S* \(MLIR 22")).first
     field(form, "Toolchain").select_option(binary.get_attribute("value"))
     field(form, "Entry function").fill("other")
     field(form, "Upload: Inputs").set_input_files(lab.root / "in.npz")
@@ -108,7 +108,9 @@ def test_switch_a_pass_off_and_compare_with_the_earlier_run(lab):
 
 
 def test_change_options_and_edit_the_ir(lab):
-    view = lab.show("w = CaseView(wb.triage(LOOPS, 'cse, affine-loop-unroll{unroll-factor=2}').triage); w")
+    view = lab.show(
+        "w = CaseView(wb.triage(LOOPS, 'cse, func.func(affine-loop-unroll{unroll-factor=2})').triage); w"
+    )
     click_pass(view, 2)
     open_tab(view, "What if")
     options = view.get_by_role("textbox", name="Options")
@@ -151,6 +153,8 @@ def test_rerun_uses_the_rebuilt_compiler_and_keeps_the_selection(lab):
 
 def test_the_magic_takes_the_module_from_the_cell(lab):
     lab.python("get_ipython().run_line_magic('load_ext', 'workbench'); x = np.ones(8, np.float32)")
-    view = lab.show(f"%%mlir_triage affine-loop-unroll{{unroll-factor=2}} --inputs x --as made{LOOPS}")
+    view = lab.show(
+        f"%%mlir_triage func.func(affine-loop-unroll{{unroll-factor=2}}) --inputs x --as made{LOOPS}"
+    )
     expect(view.locator(".wb-pass").last).to_contain_text(re.compile("affine-loop-unroll.*right"))
     assert lab.python("", "made.triage.input_set") == "given"

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 import workbench as wb
 from tests.browser.samples import LOOPS, hostile_case
-from tests.support import program
+from tests.support import program, snapshot
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Culprit, Finding, Note
 from workbench.views.markdown import LIMIT, markdown
@@ -24,13 +24,13 @@ def blamed():
 
 
 def test_the_command_and_the_module_in_it_reproduce_the_pass(blamed, tmp_path):
-    text = markdown(blamed)
+    text, spec = markdown(blamed), blamed.job.toolchain
     blocks = {token.info: token.content for token in MarkdownIt().parse(text) if token.type == "fence"}
     (tmp_path / "before.mlir").write_text(blocks["mlir"])
     after = subprocess.run(
         shlex.split(blocks["sh"]), cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    assert after.stdout.strip() == blamed.trace.stages[2].ir.text.strip()
+    assert snapshot(after.stdout, spec).text == blamed.trace.stages[2].ir.text
     assert re.search(r"^\+ .*step 2", blocks["diff"], re.M)
     assert "In `@main`, `#1`." in text
 

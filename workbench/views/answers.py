@@ -232,7 +232,9 @@ class Answers:
         def compute() -> list[ArrayPair]:
             if op is not None:
                 values = fetch_value(triage, OpRef(stage, op), self._monitor)
-                return [ArrayPair(f"result {index}", np.asarray(value)) for index, value in enumerate(values)]
+                tree = self.module(run, stage).tree
+                kind = "result" if tree and tree.ops[op].results else "buffer"
+                return [ArrayPair(f"{kind} {index}", np.asarray(value)) for index, value in enumerate(values)]
             outputs = named_outputs(ran) if ran else {}
             return [
                 ArrayPair(name, np.asarray(array), triage.expected.get(name))

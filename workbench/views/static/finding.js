@@ -50,7 +50,7 @@ export function verdictBar(store, canStart) {
     (state) => [state.overview?.run, state.overview?.finding?.summary, !state.session.progress],
     () => {
       const finding = store.state.overview?.finding;
-      const working = store.state.session.progress;
+      const working = store.state.session.progress || store.state.session.current !== store.run;
       element.dataset.tone = finding ? (TONES[finding.verdict] ?? "bad") : "";
       if (!finding) {
         const text = working ? "Stages appear as they come." : "These are the stages so far. None was judged.";

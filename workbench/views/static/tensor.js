@@ -180,7 +180,8 @@ export function arrayChooser(store, arrays, stage, op) {
     const info = arrays.find((each) => each.name === name) ?? arrays[0];
     fill(view, tensorView(info, (origin, extent) => store.ask("block", store.run, stage, op, name, origin, extent)));
   };
-  const first = (arrays.find((each) => each.worst.length) ?? arrays[0]).name;
+  // Of the buffers that an op is given, the one that it writes comes last as a rule.
+  const first = (arrays.find((each) => each.worst.length) ?? arrays.findLast(({ name }) => name.startsWith("buffer")) ?? arrays[0]).name;
   choose(first);
   return h("div", {}, arrays.length > 1 && select("Array", arrays.map(({ name }) => [name, name]), choose, first), view);
 }
