@@ -13,6 +13,7 @@ from workbench.execute.interpreter.floats import directed, from_integers, fused,
 from workbench.execute.interpreter.values import scalar_of
 from workbench.ir.types import dtype_of, integer_width
 
+ODD_WIDTHS = {"i5": "i8", "i37": "i64"}
 INTEGER_OPS = "addi subi muli andi ori xori maxsi minsi maxui minui shli shrsi shrui"
 DIVISIONS = "divsi divui remsi remui ceildivsi ceildivui floordivsi"
 FLOAT_OPS = (
@@ -126,6 +127,18 @@ def float_bodies(t):
 def module(type_, bodies):
     """@lanes is a linalg op for each body, and @scalars one loop over them all."""
     size = len(edge_values(type_)) ** 2
+    if type_ in ODD_WIDTHS:  # LLVM defines a load of these only after a store of the same type.
+        narrow = "".join(
+            f"%{name} = arith.trunci %{name}0 : {ODD_WIDTHS[type_]} to {type_}\n" for name in "ab"
+        )
+        bodies, type_, a, b = (
+            [(result, narrow + body) for result, body in bodies],
+            ODD_WIDTHS[type_],
+            "%a0",
+            "%b0",
+        )
+    else:
+        a, b = "%a", "%b"
     operand, types = f"tensor<{size}x{type_}>", [f"tensor<{size}x{result}>" for result, _ in bodies]
     names, listed = ", ".join(f"%t{at}" for at in range(len(bodies))), ", ".join(types)
     maps = ", ".join(["affine_map<(i) -> (i)>"] * 3)
@@ -134,11 +147,11 @@ def module(type_, bodies):
         empty = f"%e{at} = tensor.empty() : {whole}\n"
         lanes += f"""{empty}%t{at} = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel"]}}
             ins(%as, %bs : {operand}, {operand}) outs(%e{at} : {whole}) {{
-            ^bb0(%a: {type_}, %b: {type_}, %o: {result}):\n {body}\n linalg.yield %r : {result} }} -> {whole}\n"""
+            ^bb0({a}: {type_}, {b}: {type_}, %o: {result}):\n {body}\n linalg.yield %r : {result} }} -> {whole}\n"""
         scalars += f"""%m{at} = memref.alloc() : memref<{size}x{result}>
             affine.for %i = 0 to {size} {{
-              %a = affine.load %as[%i] : memref<{size}x{type_}>
-              %b = affine.load %bs[%i] : memref<{size}x{type_}>
+              {a} = affine.load %as[%i] : memref<{size}x{type_}>
+              {b} = affine.load %bs[%i] : memref<{size}x{type_}>
               {body}
               affine.store %r, %m{at}[%i] : memref<{size}x{result}> }}\n"""
     head = f"(%as: {operand}, %bs: {operand}) -> ({listed})"

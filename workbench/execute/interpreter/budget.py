@@ -25,6 +25,8 @@ class Budget:
     def __init__(self, steps: int, limits: Limits, monitor: Monitor) -> None:
         #: The steps until the next check. Hot paths subtract from it, and call `check` when it is negative.
         self.fuel = 0
+        #: False where loops are cut short, so that their length says nothing.
+        self.foresees = True
         self._steps = self._reserve = steps
         self._monitor = monitor
         self._seconds = limits.seconds
@@ -52,7 +54,7 @@ class Budget:
 
     def foresee(self, steps: int) -> None:
         """At least so many steps are to come. Give up early if that is too many."""
-        if steps > self._reserve + self.fuel:
+        if self.foresees and steps > self._reserve + self.fuel:
             self._reserve = min(self._reserve, _LAST_STEPS)
 
     def require_room(self, shape: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """Allocations, and the memrefs that point into them."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -30,7 +31,8 @@ class Allocation:
     offset: int = 0
     #: The op that freed it, or whose stack frame it was in.
     freed: Op | None = None
-    buffers: list["Buffer"] = field(default_factory=list)
+    #: Weak, so that the arrays go when the run ends, and not at some later collection of cycles.
+    buffers: list[weakref.ref["Buffer"]] = field(default_factory=list)
 
     def fault(
         self, kind: Literal["out-of-bounds", "invalid-free", "undefined", "race"], text: str
@@ -49,7 +51,7 @@ class Allocation:
     def release(self, by: Op) -> None:
         """Without cells, every access leaves the fast path."""
         self.freed = by
-        for buffer in self.buffers:
+        for buffer in filter(None, [reference() for reference in self.buffers]):
             buffer.data, buffer.marks, buffer.cells = _NO_DATA, _NO_MARKS, 0
             buffer.writers = buffer.reads = buffer.writes = None
         self.buffers.clear()
@@ -58,7 +60,17 @@ class Allocation:
 class Buffer:
     """An allocation as a row of cells of one type. A cell that is a vector has further axes."""
 
-    __slots__ = ("address", "allocation", "cells", "data", "marks", "reads", "writers", "writes")
+    __slots__ = (
+        "__weakref__",
+        "address",
+        "allocation",
+        "cells",
+        "data",
+        "marks",
+        "reads",
+        "writers",
+        "writes",
+    )
 
     def __init__(self, allocation: Allocation, data: Array, marks: Array, shift: int = 0) -> None:
         self.allocation = allocation
@@ -70,7 +82,7 @@ class Buffer:
         self.writers: Array | None = None
         self.reads: Array | None = None
         self.writes: Array | None = None
-        allocation.buffers.append(self)
+        allocation.buffers.append(weakref.ref(self))
 
 
 @dataclass(slots=True, eq=False)

@@ -143,6 +143,8 @@ class Scope:
             raise
         except Exception as error:
             step = _failing(error)
+        if sample := self.machine.sample:
+            step = sample.guarded(op, step, self.span(op.results))
         listener = self.machine.listener
         if listener and self.quiet.isdisjoint(op.ancestors()) and _tell(listener.wants, op):
             return self._observed(op, step, listener)
@@ -194,6 +196,7 @@ class Body:
         self._scope = scope
         self._budget = scope.machine.budget
         self._entry = entry
+        self.op = entry.parent
         self._blocks: dict[Block, _Code] = {}
         self.least_steps = least_steps(entry)
         #: The block that ended the last run.

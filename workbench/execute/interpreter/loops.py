@@ -41,7 +41,7 @@ def run_in_order(
 ) -> Sequence[Any]:
     machine.budget.foresee(trips(loop) * body.least_steps)
     run = body.run
-    for index in loop:
+    for index in machine.sample.prefix(body.op, loop) if machine.sample else loop:
         carried = run(frame, (index, *carried))
     return carried
 
@@ -51,4 +51,4 @@ def parallel_points(
 ) -> Iterator[tuple[int, ...]]:
     """The iterations of a parallel loop, watched for races."""
     machine.budget.foresee(math.prod(map(trips, ranges)) * body.least_steps)
-    return machine.races.concurrently(op, points(ranges))
+    return machine.races.concurrently(op, machine.sample.points(ranges) if machine.sample else points(ranges))

@@ -8,6 +8,7 @@ from workbench.execute.interpreter.listener import Listener
 from workbench.execute.interpreter.memory import Memory
 from workbench.execute.interpreter.origins import Origins
 from workbench.execute.interpreter.races import Races
+from workbench.execute.interpreter.sampling import Sample
 from workbench.execute.interpreter.stops import Unsupported
 from workbench.execute.interpreter.values import Scalar, scalar_of
 from workbench.ir.attributes import symbol_path
@@ -31,6 +32,10 @@ class Machine:
         self.origins = Origins()
         self.races = Races(tree)
         self.memory = Memory(self.origins, self.races, budget, bool(listener and listener.track_writers))
+        #: Set in a run that only looks for races.
+        self.sample: Sample | None = None
+        #: The `gpu_threads.Thread` that is running.
+        self.thread: Any = None
         self.printed: list[str] = []
         self._printed_size = 0
         #: Each function that has been called, compiled.

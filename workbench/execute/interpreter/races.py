@@ -23,6 +23,8 @@ class _Loop:
     op: Op
     began: int
     iteration_began: int
+    #: Where the other access of a conflict is, in words.
+    elsewhere: str
 
 
 class Races:
@@ -33,9 +35,9 @@ class Races:
         #: The parallel loops that are running. Accesses need to be told only while there is one.
         self.loops: list[_Loop] = []
 
-    def concurrently(self, op: Op, iterations: Iterable[T]) -> Iterator[T]:
+    def concurrently(self, op: Op, iterations: Iterable[T], elsewhere: str = "") -> Iterator[T]:
         """The iterations of `op`. What the caller does with one must not conflict with the others."""
-        loop = _Loop(op, self._clock + self._tick, 0)
+        loop = _Loop(op, self._clock + self._tick, 0, elsewhere or f"in another iteration of {op.name}")
         self.loops.append(loop)
         for iteration in iterations:
             loop.iteration_began = self._clock = self._clock + self._tick
@@ -83,6 +85,5 @@ class Races:
         other = self._ops[stamp % self._tick]
         return buffer.allocation.fault(
             "race",
-            f"{deed} element {cell} of a buffer, which {other.name} {other_deed} "
-            f"in another iteration of {loop.op.name}",
+            f"{deed} element {cell} of a buffer, which {other.name} {other_deed} {loop.elsewhere}",
         )

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from workbench.execute.interpreter.exchange import from_array
 from workbench.execute.interpreter.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.machine import DEFAULT_STEPS, Machine
 from workbench.execute.interpreter.memory import content
+from workbench.execute.interpreter.sampling import NO_CONFLICT, Sample
 from workbench.execute.interpreter.stops import Faulted, OutOfSteps, Stop, UndefinedUse, Unsupported
 from workbench.execute.interpreter.values import as_tensor, known
+from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Fault, Ownership, Run, RunOptions
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -25,6 +27,13 @@ from workbench.ir.tree import Op, Value
 from workbench.monitor import Monitor
 
 _DEFAULT_OPTIONS = RunOptions()
+
+
+@dataclass
+class Process:
+    """Calls that are given the same one find the globals as the call before left them."""
+
+    machine: Machine | None = None
 
 
 def interpret(
@@ -37,22 +46,32 @@ def interpret(
     widen: bool = False,
     listener: Listener | None = None,
     steps: int = DEFAULT_STEPS,
+    sample: Literal["narrow", "wide"] | None = None,
+    process: Process | None = None,
 ) -> Run:
     """Call `entry` with one array for each of its arguments in this stage. They are not written to.
 
     With `widen`, all float arithmetic is done in float64, and floats come back as float64.
+    With `sample`, only some iterations run. The run then gives a race, or the reason `sampling.NO_CONFLICT`.
     """
 
     def execute(machine: Machine) -> Run:
+        if sample:
+            machine.sample = Sample(machine.tree, machine.origins, sample == "wide")
+            machine.budget.foresees = False
         op = _function(machine, entry)
         parameters = op.regions[0].blocks[0].arguments
         values = _inputs(machine, parameters, arguments, f"@{entry}")
         function = Function(machine, op)
         results = function.run(values)
+        if sample:
+            raise Unsupported(NO_CONFLICT)
         returning = function.body.exit.ops[-1]
         return _finish(machine, returning, parameters, values, returning.operands, results)
 
-    return _guarded(ir, Budget(steps, options.limits, monitor or Monitor()), widen, listener, execute)
+    return _guarded(
+        ir, Budget(steps, options.limits, monitor or Monitor()), widen, listener, execute, process
+    )
 
 
 def evaluate_op(
@@ -102,11 +121,19 @@ def _definer(value: Value) -> Op | None:
 
 
 def _guarded(
-    ir: Snapshot, budget: Budget, widen: bool, listener: Listener | None, execute: Callable[[Machine], Run]
+    ir: Snapshot,
+    budget: Budget,
+    widen: bool,
+    listener: Listener | None,
+    execute: Callable[[Machine], Run],
+    process: Process | None = None,
 ) -> Run:
     if ir.tree is None:
         return Run("interpreter", "unsupported", reason="no toolchain could read this stage")
-    machine = Machine(ir, ir.tree, budget, widen, listener)
+    machine = (process and process.machine) or Machine(ir, ir.tree, budget, widen, listener)
+    if process:
+        process.machine, machine.listener, machine.printed, machine.memory.frees = machine, listener, [], 0
+        machine.memory.track_writers = bool(listener and listener.track_writers)
     start = time.perf_counter()
     try:
         with np.errstate(all="ignore"):
@@ -148,8 +175,10 @@ def _function(machine: Machine, name: str) -> Op:
         raise Unsupported(f"the module defines no function @{name}{'.' if hint else ''}{hint}")
     function = min(matches, key=lambda op: len(list(op.ancestors())))
     if function.name != "func.func":
-        stop = Unsupported("has no rule in the interpreter")
-        stop.op = function
+        launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
+        lowered = launch and lowered_kernels(machine.tree.ops)
+        stop = Unsupported(lowered or "has no rule in the interpreter")
+        stop.op = launch if lowered else function
         raise stop
     return function
 

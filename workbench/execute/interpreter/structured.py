@@ -82,7 +82,8 @@ class Structured:
             it.sizes if type(it) is MemRef else it.shape if type(it) is Tensor else () for it in operands
         ]
         sizes = loop_sizes(self._indexings, shapes)
-        if 0 in sizes:
+        sample, watching = self._machine.sample, bool(self._machine.races.loops)
+        if 0 in sizes or (sample and sample.skips_structured(self._op, sizes, watching)):
             self._set_results(frame, [it for it in operands[self._inputs :] if type(it) is Tensor])
             return
         in_lanes = self._in_lanes and not self._aliased(operands, self._loaded(frame))

@@ -10,6 +10,7 @@ from workbench.execute.interpreter.rules import (  # noqa: F401
     cf,
     complex_numbers,
     func,
+    gpu,
     linalg,
     linalg_packing,
     math,
