@@ -89,7 +89,7 @@ class Runner:
     def interpret(
         self, stage: int, inputs: Sequence[object], options: RunOptions | None = None, **keywords: Any
     ) -> Run:
-        """In the interpreter, which gets the keywords."""
+        """In the interpreter, which gets the keywords, but for `entry`: another function to call."""
         from workbench.execute.interpreter import interpret
 
         chosen = options or self.options
@@ -97,9 +97,10 @@ class Runner:
         def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
             return interpret(ir, own.entry, arguments, chosen, monitor=self._monitor, **keywords)
 
-        values = check_inputs(self.signature, inputs)
+        signature = self.signature_of(keywords.pop("entry")) if "entry" in keywords else self.signature
+        values = check_inputs(signature, inputs)
         return self._call(
-            "interpreter", stage, self.signature, values, chosen, execute, bool(keywords.get("widen"))
+            "interpreter", stage, signature, values, chosen, execute, bool(keywords.get("widen"))
         )
 
     def time(
@@ -116,12 +117,18 @@ class Runner:
 
     @contextmanager
     def process(
-        self, stage: int, entries: Sequence[str], options: RunOptions | None = None, *, timed: bool = False
+        self,
+        stage: int,
+        entries: Sequence[str],
+        options: RunOptions | None = None,
+        *,
+        timed: bool = False,
+        alternative: bool = False,
     ) -> Iterator["StageProcess"]:
         """One process in which to call several entries in order. With `timed`, optimised and without guards."""
         signatures = {entry: self.signature_of(entry) for entry in entries}
         with ExitStack() as cleanup:
-            yield StageProcess(self, stage, signatures, options or self.options, timed, cleanup)
+            yield StageProcess(self, stage, signatures, options or self.options, timed, cleanup, alternative)
 
     def _stage(self, index: int) -> Stage:
         if not 0 <= index < len(self.trace.stages):
@@ -205,11 +212,12 @@ class StageProcess:
         options: RunOptions,
         timed: bool,
         cleanup: ExitStack,
+        alternative: bool,
     ) -> None:
         self._runner, self._stage, self._signatures = runner, stage, signatures
         self._options, self._timed, self._cleanup = options, timed, cleanup
         self._program: Program | None = None
-        self._failed = False
+        self._failed, self._alternative = False, alternative
 
     def call(self, entry: str, inputs: Sequence[object]) -> Run:
         return self.time(entry, inputs, warmup=0, repeats=1).run
@@ -240,7 +248,7 @@ class StageProcess:
 
     def _compiled(self, ir: Snapshot) -> Program:
         if self._program is None:
-            unit = Unit.of(ir, list(self._signatures), self._options)
+            unit = Unit.of(ir, list(self._signatures), self._options, self._alternative)
             build = TIMED if self._timed else FAST if unit.is_heavy else FAST_CHECKED
             opened = self._runner._compiler.program(unit, build, self._options, reuse=False)
             self._program = self._cleanup.enter_context(opened)

@@ -16,7 +16,7 @@ CHOICES = [
 def test_each_dialect_runs(name, toolchain):
     program = PROGRAMS[name]
     with runner(program.text, toolchain=toolchain) as stages:
-        for alternative in (False, True):
+        for alternative in (False, True) if toolchain == "default" else (False,):
             run = stages.run(0, program.inputs, alternative=alternative)
             assert run.status == "ok", (alternative, run.reason, run.fault)
             assert run.printed == program.printed

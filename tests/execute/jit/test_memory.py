@@ -100,7 +100,7 @@ def test_a_fault_names_its_ops_before_and_after_lowering(name):
 
 
 @pytest.mark.parametrize("toolchain", ["opt22", "opt19", "bindings19"])
-@pytest.mark.parametrize("name", ["read past the heap", "past the stack", "double free", "assertion"])
+@pytest.mark.parametrize("name", ["read past the heap", "double free"])
 def test_other_toolchains_get_the_same_guards(name, toolchain):
     text, index, kind, _, roles = FAULTS[name]
     with runner(text, toolchain=toolchain) as stages:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from workbench.errors import InvalidPipeline, UnreadableModule
 from workbench.execute.jit.keep_alive import keep_unused_values
+from workbench.execute.jit.kernels import launches_to_loops
 from workbench.execute.jit.pipelines import DIALECTS, reference_pipeline
 from workbench.execute.jit.prepare import prepare
 from workbench.execute.jit.rewrites import rewrite
@@ -113,6 +114,7 @@ class Lowering:
         if self.options.lowering:
             module = prepare(self._users_lowering(toolchain, module), self.entries, _label_of)
         keep_unused_values(module)
+        launches_to_loops(module)
         rewrite(module)
         passes = reference_pipeline(module, alternative=alternative)
         foreign = next(
