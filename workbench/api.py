@@ -230,6 +230,11 @@ class Stage:
         with notebook_progress() as monitor:
             return inspect.run_outputs(self._triage, self.index, arrays, executor, monitor)
 
+    def owners(self) -> tuple[str, ...]:
+        """For each result of the entry: fresh, an alias of an argument, a global and so on, at this stage."""
+        with notebook_progress() as monitor:
+            return inspect.result_owners(self._triage, self.index, monitor)
+
     def value(self, name: str | int) -> Array:
         """An intermediate value on the inputs of the triage, by its name in `text`, such as "%3", or its line."""
         with notebook_progress() as monitor:

@@ -22,6 +22,14 @@ Setup = Annotated[
         "--setup", metavar="FILE.py:NAME", help="A function that registers dialects and passes in a Context."
     ),
 ]
+Driver = Annotated[
+    str | None,
+    Option(
+        "--driver",
+        metavar="FILE.py:NAME",
+        help="A function driver(call, *inputs) that calls several entries.",
+    ),
+]
 Timeout = Annotated[
     float | None,
     Option(

@@ -16,7 +16,7 @@ Pipeline = Annotated[
     str | None,
     Option("--pipeline", "-p", metavar="TEXT|FILE", help="MLIR's textual form, or flags as in a shell."),
 ]
-Chunk = Annotated[int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1.")]
+Chunk = Annotated[int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1. 0: the whole file.")]
 Memory = Annotated[int | None, Option(metavar="MIB", help="The memory limit of a worker. Default: 8192.")]
 
 
@@ -31,6 +31,7 @@ def triage(
     setup: options.Setup = None,
     chunk: Chunk = None,
     entry: Annotated[str | None, Option(metavar="NAME", help="The function to call.")] = None,
+    driver: options.Driver = None,
     inputs: Annotated[
         list[Path] | None, Option(metavar="F.npz", help="Its arguments, in file order. Default: seeded sets.")
     ] = None,
@@ -69,6 +70,7 @@ def triage(
         setup=setup,
         chunk=chunk,
         entry=entry,
+        driver=driver,
         inputs=inputs or None,
         expect=expect or None,
         rtol=rtol,

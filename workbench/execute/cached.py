@@ -14,6 +14,7 @@ from workbench.cache import Cache, key_of
 from workbench.execute.interpreter import DEFAULT_STEPS, has_user_rules
 from workbench.execute.model import Fault, Leak, Ownership, Run, RunOptions
 from workbench.execute.runner import Runner
+from workbench.execute.script import ScriptRunner
 from workbench.ir.attributes import Array
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import default_toolchain
@@ -33,6 +34,7 @@ class CachedRunner:
         # What a library, a hook or a user's lowering pass does is not part of any key.
         options, spec = runner.options, toolchain.spec if toolchain else None
         foreign = options.shared_libs or "python" in options.lowering or (spec and spec.setup)
+        foreign = foreign or isinstance(runner, ScriptRunner)  # Nor are a driver's calls.
         self.enabled = enabled and bool(self.cache.capacity) and not foreign
 
     def run(self, stage: int, inputs: Sequence[Array], options: RunOptions, alternative: bool = False) -> Run:
@@ -66,7 +68,7 @@ class CachedRunner:
         self, execute: Callable[[], Run], stage: int, inputs: Sequence[Array], how: str, options: RunOptions
     ) -> Run:
         ir = self.runner.trace.stages[stage].ir
-        if not self.enabled or not ir or options.threads or any(word in ir.text for word in _UNSTEADY):
+        if not self.enabled or not ir or any(word in ir.text for word in _UNSTEADY):
             return execute()
         arrays = (part for array in inputs for part in (repr((array.shape, array.dtype)), array.tobytes()))
         untimed = replace(options, limits=Limits(0, options.limits.memory_mb))

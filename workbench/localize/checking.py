@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from workbench.errors import WorkbenchError
-from workbench.execute.runner import Runner
 from workbench.execute.signature import NotRunnable, functions
-from workbench.localize import findings, wording
+from workbench.localize import findings, races, wording
 from workbench.localize.baseline import Baseline, BaselineBuilder, Rejection
+from workbench.localize.driver import open_runner
 from workbench.localize.executors import Executors
 from workbench.localize.leaks import find_lost_free
 from workbench.localize.model import Finding, Job, Mark, StageCheck, Triage
@@ -64,7 +64,7 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
         try:
             if not first or not first.tree:
                 raise NotRunnable("No toolchain here can read the IR, so it cannot be run.")
-            runner = Runner(trace, toolchain, job.checks.entry, job.checks.run, branch)
+            runner = open_runner(trace, toolchain, job.checks, branch)
         except NotRunnable as reason:
             return Triage(job, trace, findings.nothing_ran(trace, None, str(reason)), blank_checks(trace))
         with runner:
@@ -151,7 +151,8 @@ class _Checking:
 
     def with_search(self, search: Search) -> Triage:
         probe, every = search.probe, self.job.checks.all_stages
-        boundary = search.first_wrong(every or search.seconds_left() < CHEAP_SECONDS)
+        cheap = not self.job.checks.bisect and search.seconds_left() < CHEAP_SECONDS
+        boundary = search.first_wrong(every or cheap)
         shown = next((reference for reference in probe.references if reference.telling), probe.references[0])
         if boundary:
             shown = boundary.wrong.reference
@@ -180,6 +181,8 @@ class _Checking:
 
     def blame(self, search: Search, boundary: Boundary) -> Finding:
         self.monitor.report("Looking for the op", detail=self.trace.stages[boundary.wrong.stage].name)
+        if races.is_race(boundary.wrong.fault) and (own := self.race_in_input(search, boundary.wrong.reference)):
+            return own
         finding = findings.wrong_result(self.places, search.probe, boundary)
         if finding.culprit:
             return finding
@@ -189,6 +192,8 @@ class _Checking:
             finding,
             unchecked=findings.not_run([j for j in unknown if j.state == "unknown" and j.stage > start]),
         )
+        if races.is_race(finding.fault):  # One run without a pass cannot show that a race is gone.
+            return findings.unplaced_race(finding)
         if not (self.toolchain and self.job.source and finding.suspects):
             return finding
         reference = boundary.wrong.reference
@@ -201,6 +206,15 @@ class _Checking:
             lambda run: reference.observe(run).state == "right",
             self.monitor,
         )
+
+    def race_in_input(self, search: Search, reference: Reference) -> Finding | None:
+        if reference.stage != 0 or not races.may_race(self.trace.stages[0].ir):
+            return None
+        seen = reference.observe(races.sample(self.executors, 0, reference, wide=True))
+        if not races.is_race(seen.fault):
+            return None
+        search.judged[0] = Judgement(0, "wrong", reference, seen)
+        return findings.input_fault(self.places, Rejection(reference.inputs, seen))
 
     def mark(self, search: Search, shown: Reference) -> None:
         for stage, judgement in search.judged.items():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.recording import StepRecorder
+from workbench.execute.script import ScriptRunner
 from workbench.execute.signature import functions
 from workbench.ir.tree import Op, OpTree
 from workbench.ir_diff.model import Change, Diff
@@ -100,11 +101,21 @@ def _divergence(
         run = executors.runner.interpret(stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS)
         return recorder if run.status == "ok" and not recorder.overflowed else None
 
-    entry, inputs = executors.runner.signature.entry, wrong.reference.inputs.arrays
-    new = record(wrong.stage, functions(after).get(entry))
-    old = record(right.stage, functions(before).get(entry)) if new else None
-    return (
-        ValueMatcher(old, new, before, diff, wrong.reference.yardstick).first_divergence()
-        if old and new
-        else None
-    )
+    runner, inputs, defined = executors.runner, wrong.reference.inputs.arrays, functions(after)
+    entries = [runner.signature.entry]
+    if isinstance(runner, ScriptRunner):
+        changed = {around.symbol for op in diff.right_status for around in after.ops[op].ancestors()}
+        changed |= {around.symbol for op in diff.left_status for around in before.ops[op].ancestors()}
+        entries = [entry for entry in runner.script.entries if entry in changed]
+        # Through a global, a later call can inherit an error unseen.
+        stateful = any(
+            op.name.endswith("global") and "constant" not in op.attributes for op in after.root.children()
+        )
+        entries = entries[:1] if stateful else entries
+    for entry in entries:
+        new = record(wrong.stage, defined.get(entry))
+        old = record(right.stage, functions(before).get(entry)) if new else None
+        matcher = ValueMatcher(old, new, before, diff, wrong.reference.yardstick) if old and new else None
+        if found := matcher and matcher.first_divergence():
+            return found
+    return None

@@ -20,8 +20,10 @@ from workbench.ir.snapshot import Snapshot
 from workbench.localize import wording
 from workbench.localize.baseline import BaselineBuilder
 from workbench.localize.checking import stage_check
+from workbench.localize.driver import open_runner
 from workbench.localize.executors import Executors
 from workbench.localize.model import StageCheck, Triage
+from workbench.localize.ownership import describe_owner, owners_in
 from workbench.localize.places import Places
 from workbench.localize.probe import Probe
 from workbench.localize.triage import job_toolchain
@@ -65,10 +67,8 @@ def _runner(triage: Triage, stage: int, monitor: Monitor) -> Iterator[Runner]:
         why = wording.failed_pass(found) if found.status != "ok" else "The log has no dump of it."
         raise WorkbenchError(f"Stage {stage} cannot be run. {why} Run an earlier stage.")
     monitor.report("Running", detail=f"stage {stage}")
-    checks = triage.job.checks
-    with Runner(
-        triage.trace, job_toolchain(triage.job), triage.entry or checks.entry, checks.run, monitor
-    ) as runner:
+    checks = replace(triage.job.checks, entry=triage.entry or triage.job.checks.entry)
+    with open_runner(triage.trace, job_toolchain(triage.job), checks, monitor) as runner:
         yield runner
 
 
@@ -107,6 +107,19 @@ def run_outputs(
     if run.status != "ok":
         raise _failure(triage, stage, run)
     return Outputs(run)
+
+
+def result_owners(triage: Triage, stage: int, monitor: Monitor) -> tuple[str, ...]:
+    """What each result is at this stage, in words."""
+    with _runner(triage, stage, monitor) as runner:
+        run, ir = triage.checks[stage].run, triage.trace.stages[stage].ir
+        if not run or run.status == "unsupported":
+            run = runner.interpret(stage, _inputs(triage, runner))
+            run = run if run.status in ("ok", "fault") else runner.run(stage, _inputs(triage, runner))
+    if run.status != "ok" and not run.ownership:
+        raise _failure(triage, stage, run)
+    assert ir
+    return tuple(map(describe_owner, owners_in(run, ir)))
 
 
 def _failure(triage: Triage, stage: int, run: Run) -> WorkbenchError:

@@ -12,6 +12,7 @@ import numpy as np
 
 from workbench.errors import InvalidPipeline, WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
+from workbench.localize.functions import to_function
 from workbench.localize.model import Checks, Job
 from workbench.toolchain.embedded import embedded_pipeline, embedded_spec
 from workbench.toolchain.model import Limits, ToolchainSpec
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     timeout: float | None
     memory_mb: int | None
     entry: str | None
+    driver: Callable[..., Any] | str | None
     inputs: Any
     expect: Any
     rtol: float | None
@@ -100,6 +102,8 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
     for path in libraries:
         if not os.path.isfile(path):
             raise WorkbenchError(f"There is no shared library {path}. Check the path.")
+    if (driver := options.get("driver")) is not None and options.get("entry"):
+        raise WorkbenchError("A driver names its entries itself. Leave out the entry.")
     expected: tuple[Any, ...] | Callable[..., Any] | None = expect if callable(expect) else as_arrays(expect)
     return Checks(
         execute,
@@ -115,6 +119,7 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
             lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
             shared_libs=libraries,
         ),
+        driver=None if driver is None else to_function(driver, "driver"),
     )
 
 

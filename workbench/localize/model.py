@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workbench.execute.model import Executor, Fault, Run, RunOptions
+from workbench.execute.script import Script
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
 from workbench.localize.shape_model import ShapeExplanation
@@ -50,6 +51,11 @@ class Checks:
     #: False: execute every run anew, as when measuring a flaky failure.
     cache: bool = True
     run: RunOptions = field(default_factory=RunOptions)
+    #: A function that calls several entries. Once it has run, `script` and `inputs` stand for it.
+    driver: Callable[..., Any] | None = None
+    script: Script | None = None
+    #: Start at the last stage, and run earlier ones only to find a culprit, however cheap they are.
+    bisect: bool = False
 
 
 @dataclass(frozen=True, eq=False)

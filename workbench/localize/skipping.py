@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.execute.model import Run
-from workbench.execute.runner import Runner
 from workbench.ir.attributes import Array
 from workbench.localize import wording
+from workbench.localize.driver import open_runner
 from workbench.localize.model import Finding, Job
 from workbench.localize.search import worker_count
 from workbench.monitor import Monitor
@@ -38,7 +38,7 @@ def narrow_by_skipping(
         if outcome.status != "ok":
             return False
         variant = replace(trace, stages=(*trace.stages[:end], replace(trace.stages[end], ir=outcome.ir)))
-        with Runner(variant, toolchain, job.checks.entry, job.checks.run, branch) as runner:
+        with open_runner(variant, toolchain, job.checks, branch) as runner:
             return is_cured(runner.run(end, inputs))
 
     cured = []

@@ -7,7 +7,9 @@ from workbench.errors import WorkbenchError
 from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
 from workbench.localize import findings, wording
 from workbench.localize.checking import blank_checks, check_stages
+from workbench.localize.driver import with_recorded_driver
 from workbench.localize.model import Finding, Job, Note, Triage
+from workbench.localize.notes import with_notes
 from workbench.localize.places import Places
 from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
@@ -51,6 +53,11 @@ def job_toolchain(job: Job) -> Toolchain | None:
 
 
 def judge_trace(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
+    job = with_recorded_driver(job, trace, toolchain, monitor)
+    return with_notes(_judge(job, trace, toolchain, monitor), toolchain, monitor)
+
+
+def _judge(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
     places = Places(trace)
     if failed := trace.failed:
         triage = Triage(job, trace, findings.failed_pass(places, failed), blank_checks(trace))
@@ -99,7 +106,7 @@ def _refuse_bad_inputs(job: Job, trace: Trace) -> None:
     checks, ir = job.checks, trace.stages[0].ir
     if not checks.execute or not ir or (not checks.entry and checks.inputs is None and checks.expect is None):
         return
-    if not ir.tree or not functions(ir.tree):
+    if checks.driver or checks.script or not ir.tree or not functions(ir.tree):
         return
     try:
         signature = find_signature(ir, checks.entry)

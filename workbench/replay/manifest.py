@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from workbench.execute.model import Executor, Fault, FaultKind, Leak, Ownership, Run, RunOptions
+from workbench.execute.script import Call, Script
 from workbench.ir.locations import FilePosition, OpRef
 from workbench.localize.model import (
     Checks,
@@ -116,7 +117,7 @@ JOB = record(
     limits=LIMITS,
     checks=record(
         Checks,
-        ("cache",),  # A replay never takes a run from the cache.
+        ("cache", "driver"),  # A replay never takes a run from the cache. The script stands for the driver.
         execute=FLAG,
         entry=MAYBE_TEXT,
         inputs=optional(ARRAYS),
@@ -125,6 +126,15 @@ JOB = record(
         atol=optional(AMOUNT),
         all_stages=FLAG,
         seed=COUNT,
+        script=optional(
+            record(
+                Script,
+                inputs=COUNT,
+                calls=many(record(Call, entry=TEXT, arguments=many(COUNT))),
+                returned=many(COUNT),
+            )
+        ),
+        bisect=FLAG,
         run=record(
             RunOptions,
             ("trusted",),  # Only the reader decides that.
@@ -187,7 +197,7 @@ FAULT = optional(
 EXECUTOR = one_of(*get_args(Executor))
 OWNERSHIP = record(
     Ownership,
-    kind=one_of("fresh", "argument", "result", "global", "stack", "freed", "unknown"),
+    kind=one_of("fresh", "argument", "result", "global", "stack", "freed", "unknown", "out-parameter"),
     index=MAYBE_COUNT,
 )
 RUN = record(

@@ -45,6 +45,10 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
         raise WorkbenchError(f"seconds must be a number of 0 or more, and is {seconds!r}.")
     if saved.finding.verdict == "ok" or not (Failure.of(saved).mark or saved.finding.culprit):
         raise WorkbenchError(f"There is no failure to reduce: the verdict is {saved.finding.verdict}.")
+    if saved.job.checks.script and not saved.trace.failed:
+        raise WorkbenchError(
+            "A failure that needs a driver cannot be reduced. Triage the entry at fault alone, and reduce that."
+        )
     deadline = time.monotonic() + seconds
     job, left_out = choose_job(saved, **choices)
     toolchain = open_toolchain(job.toolchain)
@@ -105,9 +109,14 @@ def _start(triage: Triage, job: Job, toolchain: Toolchain, monitor: Monitor) -> 
         if trace.failed and Failure.of_stage(trace.failed).but_for_mark() == failure.but_for_mark():
             is_same_build = triage.trace.toolchain == toolchain.info and failure.verdict != "crash"
             oracle = oracle if is_same_build else replace(oracle, failure=Failure.of_stage(trace.failed))
-        if oracle.in_passes:
-            oracle = replace(oracle, defined=oracle.run(draft, monitor).status == "ok")
-        elif len(passes) <= 1 and not trace.failed and checks.rtol is None and checks.atol is None:
+        oracle = oracle.calibrated(draft, monitor)
+        if (
+            not oracle.in_passes
+            and len(passes) <= 1
+            and not trace.failed
+            and checks.rtol is None
+            and checks.atol is None
+        ):
             oracle = replace(oracle, quick=oracle.interpreted(draft, trace, monitor) == "same")
         if oracle.judge(draft, trace, monitor) == "same":
             patience = max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * (time.monotonic() - began))
@@ -151,7 +160,7 @@ def _shrink(oracle: Oracle, draft: Draft, job: Job, deadline: float, monitor: Mo
         ending = "Smaller modules failed alike, but not each time or not within the real limits."
     if len(oracle.job.passes) == 1 and not is_stopped:
         try:
-            note = find_rewrite(oracle, best, monitor)
+            note = find_rewrite(replace(oracle, any_crash=True), best, monitor)
         except (KeyboardInterrupt, Cancelled):
             return triage, ending
         triage = replace(triage, notes=(*triage.notes, note))
@@ -179,23 +188,15 @@ def _confirmed(oracle: Oracle, draft: Draft, job: Job, monitor: Monitor) -> Tria
     try:
         read = oracle.toolchain.apply(Source(draft.constants.restore(draft.text)), (), job.limits, monitor).ir
         assert read
-        checks = replace(job.checks, expect=None, entry=draft.entry, inputs=draft.inputs)
-        if oracle.in_passes and not oracle.defined:
-            checks = replace(checks, execute=False, entry=None, inputs=None)
+        checks = replace(job.checks, expect=None, script=None, entry=draft.entry, inputs=draft.inputs)
+        checks = replace(checks, execute=checks.execute and not oracle.in_passes)
         source = Source(read.source(), INPUT_NAME)
         triage = run_job(
             replace(job, source=source, log=None, passes=oracle.job.passes, checks=checks), monitor
         )
     except WorkbenchError:
         return None
-    found = Failure.of(triage)
-    # The place of a crash by bad memory moves with the layout of the heap.
-    is_same = (
-        found.but_for_mark() == oracle.failure.but_for_mark()
-        if found.verdict == "crash"
-        else found == oracle.failure
-    )
-    return triage if is_same else None
+    return triage if oracle.failure.matches(Failure.of(triage), any_crash=True) else None
 
 
 def _cut_short(triage: Triage, job: Job, monitor: Monitor) -> tuple[Triage, str]:

@@ -1,0 +1,19 @@
+"""Adds to a finished triage the observations that are no faults."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from workbench.localize.driver import driver_notes
+from workbench.localize.model import Note, Triage
+from workbench.localize.ownership import with_ownership
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+
+#: Each must be quick, and silent where there is nothing to say.
+_MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (driver_notes,)
+
+
+def with_notes(triage: Triage, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
+    triage = with_ownership(triage, toolchain, monitor)  # Apart from the rest, since it can end in a verdict.
+    notes = [note for maker in _MAKERS for note in maker(triage, toolchain, monitor)]
+    return replace(triage, notes=(*triage.notes, *notes))
