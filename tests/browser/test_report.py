@@ -29,6 +29,7 @@ def test_the_report_holds_every_view(browser, tmp_path):
     case = samples.demo("garbage")
     with opened(browser, case.report(tmp_path / "bug.html")) as page:
         expect(page.locator(".wb-summary")).to_contain_text(case.finding.summary)
+        expect(line(page, "at fault")).to_contain_text("linalg.matmul")
         line(page, "linalg.fill", "left").locator(".wb-line-number").click()
         expect(page.get_by_label("Lineage")).to_contain_text(re.compile(r"dense_layer\.mlir:5.*erased"))
         open_tab(page, "Graph")

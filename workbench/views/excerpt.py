@@ -12,7 +12,9 @@ _LONGEST_LINE = 400
 _TINTS = {"-": "#f0404022", "+": "#20b04022", "!": "#f0a02033"}
 
 
-def culprit_diff(triage: Triage, most: int, clean: Callable[[str], str] = str) -> list[str]:
+def culprit_diff(
+    triage: Triage, most: int, clean: Callable[[str], str] = str, lineage: Lineage | None = None
+) -> list[str]:
     """At most `most` lines of a unified diff, around the op at fault. A diagnostic's line starts with "!"."""
     trace, index = triage.trace, opening_stage(triage)
     stage, owners = trace.stages[index], text_owners(trace)
@@ -25,7 +27,7 @@ def culprit_diff(triage: Triage, most: int, clean: Callable[[str], str] = str) -
         before = trace.stages[base].ir
         assert before
         left, right = before.text.split("\n"), stage.ir.text.split("\n")
-        rows = Lineage(trace).diff(base, index).rows
+        rows = (lineage or Lineage(trace)).diff(base, index).rows
         refs = [ref for ref, _ in messages] + [place.ref for place in triage.finding.places[:1]]
         spots = [(owners[ref.stage], line_of(trace, ref)) if ref else None for ref in refs]
         at_row = [

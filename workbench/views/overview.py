@@ -139,7 +139,7 @@ def about(triage: Triage) -> list[tuple[str, str]]:
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
         "Pipeline": print_pipeline(trace.passes) if triage.job.source else "",
         "One pass": one_pass_command(triage),
-        "Replay": 'workbench replay bug.zip    # the bundle from case.save("bug.zip") or --save bug.zip',
+        "Replay": "workbench replay bug.zip  # made by case.save or --save",
         "Made by": f"mlir-workbench {__version__}",
     }
     return [(label, text) for label, text in facts.items() if text]

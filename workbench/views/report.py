@@ -44,7 +44,7 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
     answers, scrub = Answers(_PAGE_SIZE), Scrubber(keep_constants=include_data)
     answers.add(0, triage)
     finding = triage.finding
-    lines = culprit_diff(triage, _FALLBACK_LINES, scrub.text)
+    lines = culprit_diff(triage, _FALLBACK_LINES, scrub.text, answers.lineage(0))
     title = f"{finding.verdict}: {finding.culprit.name if finding.culprit else Path(triage.trace.input_name).name}"
     with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
         file.write(

@@ -79,8 +79,10 @@ class CaseView(Viewer):
         self._saved_outputs.append(show(self._saved_output(), raw=True, display_id=True))
 
     def _saved_output(self) -> dict[str, str]:
-        triage = self.triage
-        html = excerpt_html(triage, culprit_diff(triage, _SAVED_LINES)) if triage else ""
+        html = ""
+        if triage := self.triage:
+            lineage = self._answers.lineage(self._session["current"])
+            html = excerpt_html(triage, culprit_diff(triage, _SAVED_LINES, lineage=lineage))
         return {
             "text/html": f'<div class="{self._saved}" style="text-align:left">{html}</div>',
             "text/plain": f"{triage.finding.verdict}: {triage.finding.summary}" if triage else "",

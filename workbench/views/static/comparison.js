@@ -17,7 +17,13 @@ export function diagnosticBox({ severity, message, position, notes }) {
   return h(
     "div",
     { class: "wb-diagnostic", "data-severity": severity },
-    h("div", "wb-diagnostic-text", h("b", {}, `${severity}: `), message, position && h("span", "wb-dim", `  ${position}`)),
+    h(
+      "div",
+      "wb-diagnostic-text",
+      h("b", {}, `${severity}: `),
+      message,
+      position && h("span", "wb-dim", `  ${position}`),
+    ),
     notes.map(diagnosticBox),
   );
 }
@@ -96,6 +102,10 @@ export class Comparison {
       const text = this[side]?.peek(line) ?? "";
       const indent = Math.max(0, text.search(/\S/));
       const code = h("code", {}, highlight(text, marks?.spans ?? [], query));
+      const blamed = this.store.state.overview?.finding?.places[0];
+      if (blamed && isHere(this.store.stages[blamed.stage].text, blamed.line) && !this.diagnostics.length) {
+        code.append(h("span", "wb-tag wb-culprit", blamed.role === "op" ? "at fault" : blamed.role));
+      }
       // Wrapped lines hang below the op, and not at the margin.
       code.style.setProperty("--hang", `${Math.min(indent + 2, 16)}ch`);
       return h(
@@ -107,7 +117,14 @@ export class Comparison {
           "aria-current": !!selected && isHere(selected.stage, selected.line) && "true",
           title: marks?.note || undefined,
         },
-        h("div", "wb-line", !split && this.left && number("left"), number(split ? side : "right"), h("span", "wb-sign", SIGNS[look]), code),
+        h(
+          "div",
+          "wb-line",
+          !split && this.left && number("left"),
+          number(split ? side : "right"),
+          h("span", "wb-sign", SIGNS[look]),
+          code,
+        ),
         this.diagnostics.filter(({ text, line }) => isHere(text, line)).map(diagnosticBox),
       );
     };

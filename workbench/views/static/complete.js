@@ -2,7 +2,7 @@
 
 import { fill, h } from "./dom.js";
 
-const MOST = 8;
+const MOST = 7;
 
 /**
  * @param {HTMLInputElement | HTMLTextAreaElement} field
@@ -26,14 +26,21 @@ export function withCompletion(field, word, suggest) {
     fill(
       menu,
       options.map((option, index) =>
-        h("div", {
-          id: `${id}-${index}`,
-          role: "option",
-          "aria-selected": String(index === active),
-          onmousedown: (event) => (event.preventDefault(), accept(option)),
-        }, option),
+        h(
+          "div",
+          {
+            id: `${id}-${index}`,
+            role: "option",
+            "aria-selected": String(index === active),
+            onmousedown: (event) => (event.preventDefault(), accept(option)),
+          },
+          option,
+        ),
       ),
     );
+    // A notebook clips what leaves the output.
+    const [box, frame] = [field.getBoundingClientRect(), (field.closest(".wb") ?? field).getBoundingClientRect()];
+    menu.classList.toggle("wb-above", frame.bottom - box.bottom < box.top - frame.top);
   }
 
   function close() {

@@ -17,7 +17,14 @@ function placeLink(store, { role, stage, op, name, line, source, inferred }) {
     "wb-place",
     h("span", "wb-dim", `${role} `),
     link(h("code", {}, name), () => store.show(stage, line, op)),
-    h("span", "wb-dim", ` stage ${stage}`, line && `, line ${line}`, source && ` (${source})`, inferred && ", inferred"),
+    h(
+      "span",
+      "wb-dim",
+      ` stage ${stage}`,
+      line && `, line ${line}`,
+      source && ` (${source})`,
+      inferred && ", inferred",
+    ),
   );
 }
 
@@ -25,8 +32,23 @@ function placeLink(store, { role, stage, op, name, line, source, inferred }) {
 function shapeCheck({ subject, expected, actual, wrong, because, atLeast }) {
   /** @param {string[]} sizes */
   const shape = (sizes) =>
-    h("code", {}, sizes.length ? sizes.map((size, axis) => [axis > 0 && "x", wrong.includes(axis) ? h("mark", {}, size) : size]) : "a scalar");
-  return ["for ", subject, ", ", atLeast && "at least ", shape(expected), ` was expected (${because}) and `, shape(actual), " found."];
+    h(
+      "code",
+      {},
+      sizes.length
+        ? sizes.map((size, axis) => [axis > 0 && "x", wrong.includes(axis) ? h("mark", {}, size) : size])
+        : "a scalar",
+    );
+  return [
+    "for ",
+    subject,
+    ", ",
+    atLeast && "at least ",
+    shape(expected),
+    ` was expected (${because}) and `,
+    shape(actual),
+    " found.",
+  ];
 }
 
 /** @param {import("./store.js").Store} store @param {Shapes} shapes */
@@ -57,14 +79,26 @@ export function verdictBar(store, canStart) {
         return void fill(words, h("p", "wb-summary", h("span", "wb-badge", working ? "working" : "stopped"), text));
       }
       const [unchecked, notes] = [finding.unchecked.length, store.state.overview?.notes.length];
-      const more = [unchecked && `${count(unchecked, "thing")} not checked`, notes && count(notes, "note")].filter(Boolean);
+      const more = [unchecked && `${count(unchecked, "thing")} not checked`, notes && count(notes, "note")].filter(
+        Boolean,
+      );
       fill(
         words,
         h("p", "wb-summary", h("span", "wb-badge", finding.verdict), finding.summary),
-        finding.places.length > 0 && h("p", "wb-places", finding.places.slice(0, 3).map((place) => placeLink(store, place))),
+        finding.places.length > 0 &&
+          h(
+            "p",
+            "wb-places",
+            finding.places.slice(0, 3).map((place) => placeLink(store, place)),
+          ),
         finding.shapes?.checks.map((check) => h("p", {}, h("b", {}, "Shapes: "), shapeCheck(check))),
         finding.nextStep && h("p", {}, h("b", {}, "Next: "), withCode(finding.nextStep)),
-        more.length > 0 && h("p", {}, link(more.join(", "), () => store.set({ tab: "Finding" }))),
+        more.length > 0 &&
+          h(
+            "p",
+            {},
+            link(more.join(", "), () => store.set({ tab: "Finding" })),
+          ),
       );
     },
   );
@@ -75,8 +109,17 @@ export function verdictBar(store, canStart) {
       if (!store.source.live) return;
       fill(
         actions,
-        runs.length > 1 && select("Run", runs.map(({ id, label }) => [String(id), label]), (id) => store.act("show", +id), String(current)),
-        button("Rerun", () => store.act("rerun", store.run), { disabled: !!progress, title: "Do the same again, as after rebuilding the compiler" }),
+        runs.length > 1 &&
+          select(
+            "Run",
+            runs.map(({ id, label }) => [String(id), label]),
+            (id) => store.act("show", +id),
+            String(current),
+          ),
+        button("Rerun", () => store.act("rerun", store.run), {
+          disabled: !!progress,
+          title: "Do the same again, as after rebuilding the compiler",
+        }),
         canStart && button("New…", () => store.set({ setup: true }), { disabled: !!progress }),
       );
     },
@@ -88,7 +131,13 @@ export function verdictBar(store, canStart) {
 export function findingPane(store) {
   const element = h("div", "wb-pane wb-page");
   /** @param {Child[]} items */
-  const bullets = (items) => items.length > 0 && h("ul", {}, items.map((item) => h("li", {}, item)));
+  const bullets = (items) =>
+    items.length > 0 &&
+    h(
+      "ul",
+      {},
+      items.map((item) => h("li", {}, item)),
+    );
   /** @param {number} stage */
   const stageLink = (stage) => link(store.title(stage), () => store.show(stage, null));
   /** @param {string} name */
@@ -104,18 +153,36 @@ export function findingPane(store) {
         element,
         finding && [
           section("Evidence", [bullets(finding.evidence)]),
-          section("Shapes", [finding.shapes && finding.shapes.operands.length > 0 && operandTable(store, finding.shapes)]),
+          section("Shapes", [
+            finding.shapes && finding.shapes.operands.length > 0 && operandTable(store, finding.shapes),
+          ]),
           section("Ops", [bullets(finding.places.map((place) => placeLink(store, place)))]),
           section("Still suspect", [bullets(finding.suspects.map(stageLink))]),
           section("Not checked", [bullets(finding.unchecked)]),
         ],
         [...new Set(notes.map((note) => note.topic))].map((topic) =>
           section(`Notes: ${topic}`, [
-            bullets(notes.filter((note) => note.topic === topic).map(({ text, stage, detail }) => [text, " ", stage !== null && stageLink(stage), detail && h("pre", {}, detail)])),
+            bullets(
+              notes
+                .filter((note) => note.topic === topic)
+                .map(({ text, stage, detail }) => [
+                  text,
+                  " ",
+                  stage !== null && stageLink(stage),
+                  detail && h("pre", {}, detail),
+                ]),
+            ),
           ]),
         ),
         section("About this case", [
-          h("dl", {}, about.map(([label, text]) => [h("dt", {}, label), h("dd", {}, /Pipeline|Replay|One pass/.test(label) ? h("pre", {}, text) : text)])),
+          h(
+            "dl",
+            {},
+            about.map(([label, text]) => [
+              h("dt", {}, label),
+              h("dd", {}, /Pipeline|Replay|One pass/.test(label) ? h("pre", {}, text) : text),
+            ]),
+          ),
           h("div", "wb-actions", files?.map(fileButton)),
         ]),
       );
@@ -142,7 +209,13 @@ export function dialectPane(store) {
       return [link(store.title(stages[row]), () => store.show(stages[row], null)), ...cells];
     });
     const rest = summaries.length < stages.length && empty("Counting…");
-    fill(element, section("Ops by dialect, bold where a pass changed the count", [table(["Stage", ...dialects], rows, "wb-figures wb-dialects"), rest]));
+    fill(
+      element,
+      section("Ops by dialect, bold where a pass changed the count", [
+        table(["Stage", ...dialects], rows, "wb-figures wb-dialects"),
+        rest,
+      ]),
+    );
   }
 
   store.watch(
@@ -155,7 +228,7 @@ export function dialectPane(store) {
       let drawn = -Infinity;
       try {
         for (const stage of stages) {
-          if (performance.now() - drawn > 1000) draw(stages, summaries), (drawn = performance.now());
+          if (performance.now() - drawn > 1000) (draw(stages, summaries), (drawn = performance.now()));
           summaries.push(await store.get("summary", store.run, stage));
           if (stale()) return;
         }

@@ -24,7 +24,15 @@ function opOf(node) {
 
 /** @param {import("./store.js").Store} store */
 export function graphPane(store) {
-  const canvas = h("div", { class: "wb-graph", tabindex: 0, role: "group", "aria-label": "Dataflow graph", onclick, ondblclick: toggle, onkeydown });
+  const canvas = h("div", {
+    class: "wb-graph",
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Dataflow graph",
+    onclick,
+    ondblclick: toggle,
+    onkeydown,
+  });
   const note = h("div", "wb-notice");
   const key = h("span", "wb-legend");
   const fold = button("Fold or unfold", toggle, { title: "The regions of the selected op; or double-click it" });
@@ -37,7 +45,8 @@ export function graphPane(store) {
 
   const textStage = () => store.stages[store.state.stage]?.text ?? store.textBefore(store.state.stage);
   const selected = () => (store.state.op?.stage === textStage() ? (store.state.op?.op ?? null) : null);
-  const blamed = () => store.state.overview?.finding?.places.slice(0, 1).find(({ stage }) => stage === textStage())?.op ?? null;
+  const blamed = () =>
+    store.state.overview?.finding?.places.slice(0, 1).find(({ stage }) => stage === textStage())?.op ?? null;
   /** @param {number | null} op */
   const nodeOf = (op) => canvas.querySelector(`.op.of-op-${op}`);
 
@@ -75,20 +84,28 @@ export function graphPane(store) {
   /** @param {number} factor */
   function scale(factor) {
     zoom = clamp(zoom * factor, 0.15, 3);
-    canvas.firstElementChild?.setAttribute("style", `width: ${size[0] * zoom * 1.2}px; height: ${size[1] * zoom * 1.2}px`);
+    canvas.firstElementChild?.setAttribute(
+      "style",
+      `width: ${size[0] * zoom * 1.2}px; height: ${size[1] * zoom * 1.2}px`,
+    );
   }
 
   /** @param {Element | null} node */
   function centre(node) {
     const [box, frame] = [node?.getBoundingClientRect(), canvas.getBoundingClientRect()];
-    if (!box || (box.top > frame.top && box.bottom < frame.bottom && box.left > frame.left && box.right < frame.right)) return;
-    canvas.scrollBy((box.left + box.right - frame.left - frame.right) / 2, (box.top + box.bottom - frame.top - frame.bottom) / 2);
+    if (!box || (box.top > frame.top && box.bottom < frame.bottom && box.left > frame.left && box.right < frame.right))
+      return;
+    canvas.scrollBy(
+      (box.left + box.right - frame.left - frame.right) / 2,
+      (box.top + box.bottom - frame.top - frame.bottom) / 2,
+    );
   }
 
   function markSelection() {
     const op = selected();
     for (const part of canvas.querySelectorAll(".wb-chosen")) part.classList.remove("wb-chosen");
-    for (const part of canvas.querySelectorAll(`.op.of-op-${op}, .from-op-${op}, .to-op-${op}`)) part.classList.add("wb-chosen");
+    for (const part of canvas.querySelectorAll(`.op.of-op-${op}, .from-op-${op}, .to-op-${op}`))
+      part.classList.add("wb-chosen");
     fold.disabled = !canvas.querySelector(`.of-op-${op}:is(.folded, .cluster)`);
     requestAnimationFrame(() => centre(nodeOf(op)));
   }
@@ -101,10 +118,15 @@ export function graphPane(store) {
     fill(canvas, svg("svg", { viewBox }, [...source.children].map(redraw)));
     const present = Object.keys(SIGNS).filter((status) => canvas.querySelector(`.status-${status}`));
     for (const status of present) {
-      for (const node of canvas.querySelectorAll(`.status-${status} text:first-of-type`)) node.prepend(`${SIGNS[status]} `);
+      for (const node of canvas.querySelectorAll(`.status-${status} text:first-of-type`))
+        node.prepend(`${SIGNS[status]} `);
     }
-    fill(key, present.map((status) => h("span", `wb-tag wb-${status}`, `${SIGNS[status]} ${status}`)));
-    if (byError) key.append(`${count(canvas.querySelectorAll("[class*=error-]").length, "op")} compared with the stage before`);
+    fill(
+      key,
+      present.map((status) => h("span", `wb-tag wb-${status}`, `${SIGNS[status]} ${status}`)),
+    );
+    if (byError)
+      key.append(`${count(canvas.querySelectorAll("[class*=error-]").length, "op")} compared with the stage before`);
     const culprit = nodeOf(blamed());
     culprit?.classList.add("wb-blamed");
     culprit?.querySelector("text")?.prepend("! ");
@@ -127,7 +149,7 @@ export function graphPane(store) {
       if (stale()) return;
       [picture, drawn] = [answer, `${subject}/${version}`];
       if (picture) draw(picture);
-      else fill(canvas, empty("A report holds one graph, of the stage on which it opens.")), fill(key);
+      else (fill(canvas, empty("A report holds one graph, of the stage on which it opens.")), fill(key));
       markSelection();
     } catch (error) {
       if (stale()) return;
@@ -138,12 +160,20 @@ export function graphPane(store) {
   }
 
   /** @type {[string, string][]} */
-  const colours = [["changes", "Colour by change"], ["error", "Colour by error"]];
+  const colours = [
+    ["changes", "Colour by change"],
+    ["error", "Colour by error"],
+  ];
   const colouring = select("Colour", colours, (by) => ((byError = by === "error"), version++, store.set({})));
   const bar = h(
     "div",
     "wb-bar",
-    h("span", "wb-group", button("−", () => scale(0.8), { "aria-label": "Zoom out" }), button("+", () => scale(1.25), { "aria-label": "Zoom in" })),
+    h(
+      "span",
+      "wb-group",
+      button("−", () => scale(0.8), { "aria-label": "Zoom out" }),
+      button("+", () => scale(1.25), { "aria-label": "Zoom in" }),
+    ),
     store.source.live && fold,
     store.source.live && colouring,
     button("Save SVG", () => picture && download(`stage-${textStage()}.svg`, picture.svg)),

@@ -5,8 +5,18 @@ import { clamp, h } from "./dom.js";
 /** @typedef {{rows: number, columns: number, at(row: number, column: number): number}} Plane */
 /** @typedef {{stops: number[][], place(value: number): number}} Scale `place` gives 0 to 1, or -1 for no paint. */
 
-export const VALUE_STOPS = [[44, 36, 96], [48, 104, 150], [38, 166, 140], [150, 208, 84], [250, 232, 90]];
-export const ERROR_STOPS = [[253, 214, 150], [244, 130, 60], [208, 40, 44]];
+export const VALUE_STOPS = [
+  [44, 36, 96],
+  [48, 104, 150],
+  [38, 166, 140],
+  [150, 208, 84],
+  [250, 232, 90],
+];
+export const ERROR_STOPS = [
+  [253, 214, 150],
+  [244, 130, 60],
+  [208, 40, 44],
+];
 
 /** @param {number[][]} stops @param {number} fraction */
 function colour(stops, fraction) {
@@ -46,7 +56,11 @@ export function heatMap(label, plane, scale, room, onpoint) {
       let value = 0;
       const [top, left] = [Math.floor(y / cellHeight), Math.floor(x / cellWidth)];
       for (let row = top; row < Math.min(plane.rows, Math.max(top + 1, Math.floor((y + 1) / cellHeight))); row++) {
-        for (let column = left; column < Math.min(plane.columns, Math.max(left + 1, Math.floor((x + 1) / cellWidth))); column++) {
+        for (
+          let column = left;
+          column < Math.min(plane.columns, Math.max(left + 1, Math.floor((x + 1) / cellWidth)));
+          column++
+        ) {
           const next = plane.at(row, column);
           if (!Number.isNaN(value) && !(Math.abs(next) < Math.abs(value))) value = next;
         }
@@ -84,7 +98,12 @@ export function heatMap(label, plane, scale, room, onpoint) {
     mark(row, column) {
       at = [row, column];
       ring.hidden = false;
-      const sizes = { top: row * cellHeight, left: column * cellWidth, width: Math.max(2, cellWidth), height: Math.max(2, cellHeight) };
+      const sizes = {
+        top: row * cellHeight,
+        left: column * cellWidth,
+        width: Math.max(2, cellWidth),
+        height: Math.max(2, cellHeight),
+      };
       for (const [name, size] of Object.entries(sizes)) ring.style.setProperty(name, `${size}px`);
     },
   };

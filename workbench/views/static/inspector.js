@@ -31,9 +31,11 @@ export function inspector(store) {
         "span",
         "wb-step-ops",
         !ops.length && h("span", "wb-dim", "erased"),
-        [...byName].slice(0, NAMES_PER_STEP).map(([name, [op, ...more]]) =>
-          link(more.length ? `${more.length + 1} × ${name}` : name, () => store.show(stage, table.first[op], op)),
-        ),
+        [...byName]
+          .slice(0, NAMES_PER_STEP)
+          .map(([name, [op, ...more]]) =>
+            link(more.length ? `${more.length + 1} × ${name}` : name, () => store.show(stage, table.first[op], op)),
+          ),
         byName.size > NAMES_PER_STEP && h("span", "wb-dim", `and ${byName.size - NAMES_PER_STEP} more kinds`),
         source && h("span", "wb-dim", source),
         first && stage > 0 && h("span", "wb-dim", "first seen here"),
@@ -51,7 +53,11 @@ export function inspector(store) {
     const uses = line ? usedNames(await text.line(line)) : [];
     if (stale()) return;
     const actions = h("span", "wb-actions");
-    const history = h("ol", { class: "wb-history", "aria-label": "Lineage" }, h("li", "wb-dim", "Following the op through the passes…"));
+    const history = h(
+      "ol",
+      { class: "wb-history", "aria-label": "Lineage" },
+      h("li", "wb-dim", "Following the op through the passes…"),
+    );
     element.hidden = false;
     fill(
       element,
@@ -60,12 +66,19 @@ export function inspector(store) {
         "wb-bar",
         h("code", "wb-op", table.names[table.name[ref.op]]),
         h("span", "wb-dim", `stage ${ref.stage}`, line > 0 && `, line ${line}`, uses.length > 0 && ", uses"),
-        uses.slice(0, 6).map((name) => link(h("code", {}, name), () => goToDefinition(store, text, line, name), { title: "Go to its definition" })),
+        uses
+          .slice(0, 6)
+          .map((name) =>
+            link(h("code", {}, name), () => goToDefinition(store, text, line, name), { title: "Go to its definition" }),
+          ),
         actions,
       ),
       history,
     );
-    const close = button("✕", () => store.set({ op: null, line: null }), { class: "wb-link wb-close", "aria-label": "Close" });
+    const close = button("✕", () => store.set({ op: null, line: null }), {
+      class: "wb-link wb-close",
+      "aria-label": "Close",
+    });
     const value = store.source.live && button("Show value", () => store.set({ value: ref, tab: "Numbers" }));
     fill(actions, value, close);
 

@@ -34,10 +34,21 @@ async function selectLine(store, text, line) {
 
 /** @param {import("./store.js").Store} store */
 export function irPane(store) {
-  const list = new VirtualList(26, { class: "wb-code", role: "group", "aria-label": "IR", onclick, onkeydown, onmousedown });
+  const list = new VirtualList(26, {
+    class: "wb-code",
+    role: "group",
+    "aria-label": "IR",
+    onclick,
+    onkeydown,
+    onmousedown,
+  });
   const notices = h("div", "wb-notices");
   const heads = h("div", "wb-heads");
-  const search = searchBox(store, () => shown?.right, () => list.refresh());
+  const search = searchBox(
+    store,
+    () => shown?.right,
+    () => list.refresh(),
+  );
   const functions = functionFilter(store, () => layOut(0));
   /** @type {Comparison | undefined} */
   let shown;
@@ -153,7 +164,9 @@ export function irPane(store) {
         const ready = !base && !plain && store.peek("summary", run, text);
         const ask = () => (stale() ? null : Comparison.load(store, { run, stage: text }, before, plain, detail));
         const loading = ready ? Promise.resolve(ask()) : (queue = queue.then(ask, ask));
-        if (await Promise.race([loading.then(() => false), new Promise((late) => setTimeout(late, PATIENCE_MS, true))])) {
+        if (
+          await Promise.race([loading.then(() => false), new Promise((late) => setTimeout(late, PATIENCE_MS, true))])
+        ) {
           const meanwhile = await Comparison.load(store, { run, stage: text }, null, plain, detail);
           meanwhile.diff.notice = "Working out the diff. Meanwhile, this is the stage's text.";
           await present(meanwhile, await detail, stale);
@@ -238,7 +251,14 @@ export function irPane(store) {
     if (shown) download(`stage-${shown.right.stage}.mlir`, `${(await shown.right.lines()).join("\n")}\n`);
   }
 
-  const layouts = select("Layout", [["split", "Split"], ["unified", "Unified"]], (value) => ((layout = value), layOut()));
+  const layouts = select(
+    "Layout",
+    [
+      ["split", "Split"],
+      ["unified", "Unified"],
+    ],
+    (value) => ((layout = value), layOut()),
+  );
   const element = h(
     "div",
     "wb-pane wb-ir",
@@ -263,10 +283,16 @@ export function irPane(store) {
     list.element,
   );
   new ResizeObserver(() => {
+    // The selected op's panel opens below, and must not cover its line.
+    if (list.shown.has(cursor)) requestAnimationFrame(() => list.reveal(cursor));
     const wide = element.clientWidth >= NARROW;
-    if (layout === "auto" && element.clientWidth && wide !== (layouts.value === "split")) requestAnimationFrame(() => layOut());
+    if (layout === "auto" && element.clientWidth && wide !== (layouts.value === "split"))
+      requestAnimationFrame(() => layOut());
   }).observe(element);
-  store.watch((state) => [state.overview?.run, state.stage, !!store.stages[state.stage], state.base, state.tab, plain], load);
+  store.watch(
+    (state) => [state.overview?.run, state.stage, !!store.stages[state.stage], state.base, state.tab, plain],
+    load,
+  );
   store.watch((state) => [state.line], revealLine);
   return { element, keys: { n: () => change(1), p: () => change(-1), "/": search.focus } };
 }

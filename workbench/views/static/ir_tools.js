@@ -8,9 +8,18 @@ import { button, count, fill, h, range, table } from "./dom.js";
  * @param {() => import("./text.js").Text | undefined} current @param {() => void} redraw
  */
 export function searchBox(store, current, redraw) {
-  const input = h("input", { type: "search", placeholder: "Search", "aria-label": "Search the IR", oninput, onkeydown });
+  const input = h("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search the IR",
+    oninput,
+    onkeydown,
+  });
   const status = h("span", { class: "wb-dim wb-hits", role: "status" });
-  const everywhere = button("All stages", searchAll, { hidden: true, title: "List the passes where this appears or vanishes" });
+  const everywhere = button("All stages", searchAll, {
+    hidden: true,
+    title: "List the passes where this appears or vanishes",
+  });
   /** @type {number[]} */
   let hits = [];
   let [at, timer] = [-1, 0];
@@ -56,7 +65,8 @@ export function searchBox(store, current, redraw) {
     const counts = await store.ask("occurrences", store.run, texts, query);
     const [first, last] = [counts.findIndex(Boolean), counts.findLastIndex(Boolean)];
     const end = last + 1 < texts.length ? `is gone after ${store.title(texts[last + 1])}` : "stays to the end";
-    const label = first < 0 ? `No stage has “${query}”.` : `“${query}” appears in ${store.title(texts[first])} and ${end}.`;
+    const label =
+      first < 0 ? `No stage has “${query}”.` : `“${query}” appears in ${store.title(texts[first])} and ${end}.`;
     const stages = texts.filter((_, index) => counts[index] !== (counts[index - 1] ?? 0));
     store.go(texts[first] ?? store.state.stage, { only: { label, stages } });
   }
@@ -107,7 +117,9 @@ export function functionFilter(store, onchange) {
     fill(
       element,
       h("option", { value: "" }, "All functions"),
-      [...groups].map(([label, options]) => (label ? h("optgroup", { label }, [...options.values()]) : [...options.values()])),
+      [...groups].map(([label, options]) =>
+        label ? h("optgroup", { label }, [...options.values()]) : [...options.values()],
+      ),
     );
     element.value = chosen;
     if (element.selectedIndex < 0) element.value = "";
@@ -147,8 +159,10 @@ export function stageNotices(store, comparison, { diagnostics, statistics, stder
   return [
     notes.map((note) => note && h("div", "wb-notice", note)),
     diagnostics.filter(({ text, line }) => !line || !comparison.sideOf(text)).map(diagnosticBox),
-    statistics.length > 0 && h("details", {}, h("summary", {}, "Statistics"), table(["Counter", "Value"], statistics, "wb-figures")),
-    stderr && h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, stderr)),
+    statistics.length > 0 &&
+      h("details", {}, h("summary", {}, "Statistics"), table(["Counter", "Value"], statistics, "wb-figures")),
+    stderr &&
+      h("details", { open: row.mark === "failed" }, h("summary", {}, "Output of the pass"), h("pre", {}, stderr)),
   ];
 }
 

@@ -53,7 +53,7 @@ export function compareTexts(before, after, exact) {
   function compare(l, leftEnd, r, rightEnd) {
     while (l < leftEnd && r < rightEnd && left[l] === right[r]) emit(SAME, l++, r++, 1);
     let tail = 0;
-    for (; l < leftEnd && r < rightEnd && left[leftEnd - 1] === right[rightEnd - 1]; tail++) leftEnd--, rightEnd--;
+    for (; l < leftEnd && r < rightEnd && left[leftEnd - 1] === right[rightEnd - 1]; tail++) (leftEnd--, rightEnd--);
     const chain = anchors(left, right, [l, leftEnd, r, rightEnd]);
     for (const anchor of chain) {
       compare(l, anchor.l, r, anchor.r);

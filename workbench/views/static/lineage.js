@@ -35,7 +35,7 @@ export async function followOp(store, start, stale) {
   /** @type {Step[]} */
   const steps = [];
   let lost = false;
-  for (let stage = start.stage, ops = [start.op]; ops.length && !stale(); ) {
+  for (let stage = start.stage, ops = [start.op]; ops.length && !stale();) {
     const links = stage ? await linksInto(stage) : null;
     const { others, ...how } = links ? cross(links, "after", ops) : { others: [], touched: true, inferred: false };
     lost ||= !links && stage > 0;

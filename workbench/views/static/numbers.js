@@ -18,9 +18,23 @@ function errorPlot(store, width) {
   /** @param {number} stage */
   const x = (stage) => LEFT + 12 + (stage / Math.max(1, store.stages.length - 1)) * (width - LEFT - 28);
   /** @param {number} error */
-  const y = (error) => (error === 0 ? floor : error < Infinity ? floor - 22 - ((Math.log10(error) - low) / (high - low)) * (floor - TOP - 44) : TOP);
+  const y = (error) =>
+    error === 0
+      ? floor
+      : error < Infinity
+        ? floor - 22 - ((Math.log10(error) - low) / (high - low)) * (floor - TOP - 44)
+        : TOP;
   const stride = Math.ceil((high - low) / 3);
-  const levels = [0, ...(powers.length ? range(4).map((i) => high - i * stride).filter((power) => power >= low).map((power) => 10 ** power) : []), NaN];
+  const levels = [
+    0,
+    ...(powers.length
+      ? range(4)
+          .map((i) => high - i * stride)
+          .filter((power) => power >= low)
+          .map((power) => 10 ** power)
+      : []),
+    NaN,
+  ];
   const every = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((step) => (store.stages.length / step) * 36 < width) ?? 1000;
   return svg(
     "svg",
@@ -28,14 +42,26 @@ function errorPlot(store, width) {
     svg("rect", { class: "wb-plot-here", x: x(store.state.stage) - 9, y: 0, width: 18, height: floor + 8, rx: 4 }),
     levels.map((level) => [
       svg("line", { x1: LEFT, x2: width, y1: y(level), y2: y(level) }),
-      svg("text", { x: LEFT - 6, y: y(level) + 4, "text-anchor": "end" }, Number.isNaN(level) ? "NaN, fault" : figure(level, 1)),
+      svg(
+        "text",
+        { x: LEFT - 6, y: y(level) + 4, "text-anchor": "end" },
+        Number.isNaN(level) ? "NaN, fault" : figure(level, 1),
+      ),
     ]),
-    range(Math.ceil(store.stages.length / every)).map((i) => svg("text", { x: x(i * every), y: HEIGHT - 1, "text-anchor": "middle" }, i * every)),
+    range(Math.ceil(store.stages.length / every)).map((i) =>
+      svg("text", { x: x(i * every), y: HEIGHT - 1, "text-anchor": "middle" }, i * every),
+    ),
     svg("polyline", { points: points.map(({ stage, error }) => `${x(stage)},${y(error)}`).join(" ") }),
     points.map(({ stage, wrong, error }) =>
       svg(
         "g",
-        { class: "wb-point", "data-stage": stage, "data-wrong": wrong, transform: `translate(${x(stage)} ${y(error)})`, onclick: () => store.go(stage) },
+        {
+          class: "wb-point",
+          "data-stage": stage,
+          "data-wrong": wrong,
+          transform: `translate(${x(stage)} ${y(error)})`,
+          onclick: () => store.go(stage),
+        },
         svg("title", {}, `${store.title(stage)}: ${wrong ? "wrong" : "right"}, error ${figure(error)}`),
         svg("circle", { r: 9, class: "wb-target" }),
         wrong ? svg("path", { d: "M-4 -4 4 4M-4 4 4 -4" }) : svg("circle", { r: 3.5 }),
@@ -54,7 +80,10 @@ export function numbersPane(store) {
   async function value(ref) {
     fill(outputs, empty("Computing the value…"));
     /** @type {[ArrayInfo[], OpTable]} */
-    const [arrays, ops] = await Promise.all([store.ask("arrays", store.run, ref.stage, ref.op), store.get("ops", store.run, ref.stage)]);
+    const [arrays, ops] = await Promise.all([
+      store.ask("arrays", store.run, ref.stage, ref.op),
+      store.get("ops", store.run, ref.stage),
+    ]);
     return section(`Value of ${ops.names[ops.name[ref.op]]} on line ${ops.first[ref.op]} of stage ${ref.stage}`, [
       link("Back to the outputs", () => store.set({ value: null })),
       arrays.length ? arrayChooser(store, arrays, ref.stage, ref.op) : empty("This op gave no value on these inputs."),
@@ -68,9 +97,15 @@ export function numbersPane(store) {
       return empty("This stage has not run", detail ? `: ${detail}. ` : ". ", advice);
     }
     /** @type {[ArrayInfo[] | null, StageDetail]} */
-    const [arrays, { run }] = await Promise.all([store.ask("arrays", store.run, ran, null), store.ask("stage", store.run, ran)]);
+    const [arrays, { run }] = await Promise.all([
+      store.ask("arrays", store.run, ran, null),
+      store.ask("stage", store.run, ran),
+    ]);
     return [
-      section(`Outputs of stage ${ran}`, [h("p", "wb-outcome", run?.outcome), !!arrays?.length && arrayChooser(store, arrays, ran, null)]),
+      section(`Outputs of stage ${ran}`, [
+        h("p", "wb-outcome", run?.outcome),
+        !!arrays?.length && arrayChooser(store, arrays, ran, null),
+      ]),
       section("Printed", [run?.printed && h("pre", {}, run.printed)]),
     ];
   }

@@ -42,7 +42,8 @@ export function passList(store) {
     const index = listed[at];
     const stage = store.stages[index];
     const { overview, base } = store.state;
-    const blame = overview?.finding?.culprit === index ? "culprit" : overview?.finding?.suspects.includes(index) && "suspect";
+    const blame =
+      overview?.finding?.culprit === index ? "culprit" : overview?.finding?.suspects.includes(index) && "suspect";
     const node = h(
       "div",
       {
@@ -72,7 +73,10 @@ export function passList(store) {
     list.element.setAttribute("aria-busy", String(index !== undefined));
     if (index === undefined) return;
     summarising = true;
-    const arrived = await store.get("summary", store.run, index).then(() => true, () => false);
+    const arrived = await store.get("summary", store.run, index).then(
+      () => true,
+      () => false,
+    );
     summarising = false;
     // Rows stay the same elements, or a click that has begun on one would be lost.
     list.shown.forEach(describe);
@@ -90,7 +94,11 @@ export function passList(store) {
     const [ran, planned] = [Math.max(0, store.stages.length - 1), overview?.planned ?? 0];
     fill(total, ran < planned ? `${ran} of ${planned} passes` : count(ran, "pass", "passes"));
     filter.hidden = !only;
-    fill(filter, h("span", {}, only?.label), link("Show all", () => store.set({ only: null })));
+    fill(
+      filter,
+      h("span", {}, only?.label),
+      link("Show all", () => store.set({ only: null })),
+    );
     list.element.setAttribute("aria-activedescendant", `${prefix}-${stage}`);
     list.reset(overview ? listed.length : 0, row);
   }

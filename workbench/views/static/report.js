@@ -34,7 +34,13 @@ async function openReport() {
   function writeAddress() {
     const { stage, line, base, tab } = store.state;
     const other = line && line.stage !== overview.stages[stage].text;
-    const parts = { stage, line: line?.line, of: other ? line.stage : undefined, base: base?.stage, tab: tab === "IR" ? undefined : tab };
+    const parts = {
+      stage,
+      line: line?.line,
+      of: other ? line.stage : undefined,
+      base: base?.stage,
+      tab: tab === "IR" ? undefined : tab,
+    };
     const text = Object.entries(parts).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
     history.replaceState(null, "", `#${text.join("&")}`);
   }

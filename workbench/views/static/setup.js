@@ -22,13 +22,21 @@ export function setupForm(store) {
     const input = h("input", { type: "text", placeholder, spellcheck: "false", "aria-label": label });
     const completion = withCompletion(input, /^.*$/, (typed) => store.ask("browse", typed));
     input.addEventListener("click", completion.open);
-    const picker = h("input", { type: "file", hidden: true, "aria-label": `Upload: ${label}`, onchange: () => upload(picker.files?.[0]) });
+    const picker = h("input", {
+      type: "file",
+      hidden: true,
+      "aria-label": `Upload: ${label}`,
+      onchange: () => upload(picker.files?.[0]),
+    });
     const pick = button("Upload…", () => picker.click());
     /** @param {File | undefined} file */
     function upload(file) {
       if (!file) return;
       const sending = sendFile(store, file, (fraction) => fill(pick, `${Math.round(100 * fraction)}%`))
-        .then((path) => ((input.value = path), input.dispatchEvent(new Event("change"))), (error) => fill(complaint, problem(error)))
+        .then(
+          (path) => ((input.value = path), input.dispatchEvent(new Event("change"))),
+          (error) => fill(complaint, problem(error)),
+        )
         .finally(() => (fill(pick, "Upload…"), uploads.delete(sending), (picker.value = "")));
       uploads.add(sending);
     }
@@ -39,10 +47,29 @@ export function setupForm(store) {
   const inputs = fileField("Inputs", "An .npz file; generated if empty");
   const expect = fileField("Expected outputs", "An .npz file; stage 0 if empty");
   const binary = fileField("Opt binary", "build/bin/my-opt");
-  const pasted = h("textarea", { rows: 5, spellcheck: "false", wrap: "off", "aria-label": "IR", placeholder: "func.func @main(…) { … }" });
-  const pipeline = h("textarea", { rows: 3, spellcheck: "false", "aria-label": "Pipeline", placeholder: "canonicalize, cse    or --flags, or a file. A log or bundle needs none." });
-  const entry = h("input", { type: "text", spellcheck: "false", "aria-label": "Entry function", placeholder: "The only public function" });
-  const toolchain = h("select", { "aria-label": "Toolchain", onchange: () => (binary.element.hidden = toolchain.value !== OTHER) });
+  const pasted = h("textarea", {
+    rows: 5,
+    spellcheck: "false",
+    wrap: "off",
+    "aria-label": "IR",
+    placeholder: "func.func @main(…) { … }",
+  });
+  const pipeline = h("textarea", {
+    rows: 3,
+    spellcheck: "false",
+    "aria-label": "Pipeline",
+    placeholder: "canonicalize, cse    or --flags, or a file. A log or bundle needs none.",
+  });
+  const entry = h("input", {
+    type: "text",
+    spellcheck: "false",
+    "aria-label": "Entry function",
+    placeholder: "The only public function",
+  });
+  const toolchain = h("select", {
+    "aria-label": "Toolchain",
+    onchange: () => (binary.element.hidden = toolchain.value !== OTHER),
+  });
   binary.element.hidden = true;
   let [execute, allStages, trusted] = [true, false, false];
   const trust = checkbox("Trust this bundle: let it run its own passes and tools", (on) => (trusted = on));
@@ -51,7 +78,8 @@ export function setupForm(store) {
   module.input.addEventListener("change", offerTrust);
   offerTrust();
 
-  const chosenToolchain = () => (toolchain.value === OTHER ? { opt: binary.input.value } : JSON.parse(toolchain.value || "{}"));
+  const chosenToolchain = () =>
+    toolchain.value === OTHER ? { opt: binary.input.value } : JSON.parse(toolchain.value || "{}");
 
   /** Names that begin with the word come before those that only hold it. @param {string} word */
   async function passNames(word) {
@@ -65,7 +93,10 @@ export function setupForm(store) {
     await Promise.all(uploads);
     const path = module.input.value.trim();
     if (!path === !pasted.value.trim()) {
-      return void fill(complaint, problem(path ? "There is both a file and pasted IR. Clear one of them." : "Choose a file, or paste some IR."));
+      return void fill(
+        complaint,
+        problem(path ? "There is both a file and pasted IR. Clear one of them." : "Choose a file, or paste some IR."),
+      );
     }
     await store.act("start", {
       module: path || (await sendFile(store, new File([pasted.value], "pasted.mlir"))),
@@ -83,7 +114,9 @@ export function setupForm(store) {
   fill(toolchain, h("option", { value: "{}" }, "Default"), h("option", { value: OTHER }, "Another opt binary…"));
   store.get("toolchains").then(
     (/** @type {{label: string, spec: object}[]} */ found) =>
-      toolchain.lastElementChild?.before(...found.map(({ label, spec }) => h("option", { value: JSON.stringify(spec) }, label))),
+      toolchain.lastElementChild?.before(
+        ...found.map(({ label, spec }) => h("option", { value: JSON.stringify(spec) }, label)),
+      ),
     (error) => fill(complaint, problem(error)),
   );
   store.watch(
@@ -96,16 +129,39 @@ export function setupForm(store) {
       class: "wb-setup",
       onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && start(),
       ondragover: (event) => event.preventDefault(),
-      ondrop: (event) => event.dataTransfer.files.length && (event.preventDefault(), module.upload(event.dataTransfer.files[0])),
+      ondrop: (event) =>
+        event.dataTransfer.files.length && (event.preventDefault(), module.upload(event.dataTransfer.files[0])),
     },
     h("h2", {}, "Which pass broke it?"),
     h(
       "div",
       "wb-columns",
-      h("div", {}, module.element, field("Or paste IR", pasted), field("Pipeline", withCompletion(pipeline, /[a-z][\w-]*$/i, passNames).element)),
-      h("div", {}, field("Toolchain", toolchain), binary.element, field("Entry function", entry), inputs.element, expect.element),
+      h(
+        "div",
+        {},
+        module.element,
+        field("Or paste IR", pasted),
+        field("Pipeline", withCompletion(pipeline, /[a-z][\w-]*$/i, passNames).element),
+      ),
+      h(
+        "div",
+        {},
+        field("Toolchain", toolchain),
+        binary.element,
+        field("Entry function", entry),
+        inputs.element,
+        expect.element,
+      ),
     ),
-    h("div", "wb-actions", go, back, checkbox("Run the stages", (on) => (execute = on), true), checkbox("Every stage, without bisecting", (on) => (allStages = on)), trust),
+    h(
+      "div",
+      "wb-actions",
+      go,
+      back,
+      checkbox("Run the stages", (on) => (execute = on), true),
+      checkbox("Every stage, without bisecting", (on) => (allStages = on)),
+      trust,
+    ),
     complaint,
   );
 }

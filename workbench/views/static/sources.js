@@ -89,7 +89,7 @@ export function embeddedSource() {
   /** @param {number} stage @returns {Promise<string[]>} */
   async function lines(stage) {
     const pages = [];
-    for (let page; (page = await open("page", [0, stage, pages.length])); ) pages.push(page);
+    for (let page; (page = await open("page", [0, stage, pages.length]));) pages.push(page);
     return pages.flat();
   }
 

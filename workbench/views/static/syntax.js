@@ -42,7 +42,7 @@ export function highlight(line, changed, query) {
   }
   for (let i = 0; i < changed.length; i += 2) paint(changed[i], changed[i + 1], "changed");
   const [lower, wanted] = [text.toLowerCase(), query.toLowerCase()];
-  for (let at = -1; wanted && (at = lower.indexOf(wanted, at + 1)) >= 0; ) paint(at, at + wanted.length, "hit");
+  for (let at = -1; wanted && (at = lower.indexOf(wanted, at + 1)) >= 0;) paint(at, at + wanted.length, "hit");
 
   const pieces = [];
   for (let start = 0, end = 1; start < text.length; end++) {

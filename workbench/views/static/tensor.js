@@ -6,7 +6,7 @@ import { ERROR_STOPS, VALUE_STOPS, heatMap, legend } from "./heat_map.js";
 /** The most elements of a plane that are fetched at once. */
 const PLANE = 1 << 20;
 /** The difference map spans this many powers of ten. */
-const DECADES = 6;
+const DECADES = 3;
 
 /** The shortest text that gives the element back. @param {Numbers} numbers @param {number} at */
 function exact(numbers, at) {
@@ -27,9 +27,11 @@ function reader({ complex, actual, expected }) {
   }
   return {
     /** @param {Numbers} numbers @param {number} at */
-    value: (numbers, at) => (complex ? Math.hypot(Number(numbers[2 * at]), Number(numbers[2 * at + 1])) : Number(numbers[at])),
+    value: (numbers, at) =>
+      complex ? Math.hypot(Number(numbers[2 * at]), Number(numbers[2 * at + 1])) : Number(numbers[at]),
     /** @param {Numbers} numbers @param {number} at */
-    text: (numbers, at) => (complex ? `(${exact(numbers, 2 * at)}, ${exact(numbers, 2 * at + 1)})` : exact(numbers, at)),
+    text: (numbers, at) =>
+      complex ? `(${exact(numbers, 2 * at)}, ${exact(numbers, 2 * at + 1)})` : exact(numbers, at),
     /** @param {number} at */
     difference: (at) => (complex ? Math.hypot(apart(2 * at), apart(2 * at + 1)) : apart(at)),
   };
@@ -66,17 +68,33 @@ export function tensorView(info, fetchBlock) {
     fill(
       sliders,
       long.length > 2 && [
-        h("label", {}, "Rows", select("Rows", options, (to) => turn(+to, +to === columnAxis ? rowAxis : columnAxis), String(rowAxis))),
-        h("label", {}, "Columns", select("Columns", options, (to) => turn(+to === rowAxis ? columnAxis : rowAxis, +to), String(columnAxis))),
+        h(
+          "label",
+          {},
+          "Rows",
+          select("Rows", options, (to) => turn(+to, +to === columnAxis ? rowAxis : columnAxis), String(rowAxis)),
+        ),
+        h(
+          "label",
+          {},
+          "Columns",
+          select("Columns", options, (to) => turn(+to === rowAxis ? columnAxis : rowAxis, +to), String(columnAxis)),
+        ),
       ],
-      axes.filter((axis) => extent[axis] < shape[axis]).map((axis) => {
-        const value = h("output", {}, index[axis]);
-        const slider = h("input", {
-          type: "range", min: 0, max: shape[axis] - 1, value: index[axis], "aria-label": `Index on axis ${axis}`,
-          oninput: () => (fill(value, (index[axis] = slider.valueAsNumber)), draw()),
-        });
-        return h("label", {}, `Axis ${axis}`, slider, value);
-      }),
+      axes
+        .filter((axis) => extent[axis] < shape[axis])
+        .map((axis) => {
+          const value = h("output", {}, index[axis]);
+          const slider = h("input", {
+            type: "range",
+            min: 0,
+            max: shape[axis] - 1,
+            value: index[axis],
+            "aria-label": `Index on axis ${axis}`,
+            oninput: () => (fill(value, (index[axis] = slider.valueAsNumber)), draw()),
+          });
+          return h("label", {}, `Axis ${axis}`, slider, value);
+        }),
     );
   }
 
@@ -87,7 +105,8 @@ export function tensorView(info, fetchBlock) {
     const block = await fetchBlock(origin, extent).catch((error) => void fill(maps, problem(error)));
     if (mine !== serial || block === undefined) return;
     /** @param {number} axis */
-    const holds = (axis) => !!block && block.origin[axis] <= index[axis] && index[axis] < block.origin[axis] + block.extent[axis];
+    const holds = (axis) =>
+      !!block && block.origin[axis] <= index[axis] && index[axis] < block.origin[axis] + block.extent[axis];
     fill(readout);
     if (block && axes.every((axis) => axis === rowAxis || axis === columnAxis || holds(axis))) paint(block);
     else fill(maps, empty("The report does not hold these elements."));
@@ -123,7 +142,13 @@ export function tensorView(info, fetchBlock) {
     const room = clamp(Math.floor((maps.clientWidth - 36) / (expected ? 3 : 1)), 132, 288);
     /** @param {string} label @param {(at: number) => number} value @param {import("./heat_map.js").Scale} scale @param {HTMLElement} key */
     function panel(label, value, scale, key) {
-      const map = heatMap(label, { rows, columns, at: (row, column) => value(offset(row, column)) }, scale, room, point);
+      const map = heatMap(
+        label,
+        { rows, columns, at: (row, column) => value(offset(row, column)) },
+        scale,
+        room,
+        point,
+      );
       return { map, element: h("figure", {}, h("figcaption", {}, label), map.element, key) };
     }
     /** @param {string} label @param {Numbers} numbers */
@@ -131,11 +156,23 @@ export function tensorView(info, fetchBlock) {
       panel(
         label,
         (at) => read.value(numbers, at),
-        { stops: VALUE_STOPS, place: (value) => Math.max(0, info.high > info.low ? (value - info.low) / (info.high - info.low) : 0.5 + Math.sign(value - info.low)) },
+        {
+          stops: VALUE_STOPS,
+          place: (value) =>
+            Math.max(
+              0,
+              info.high > info.low ? (value - info.low) / (info.high - info.low) : 0.5 + Math.sign(value - info.low),
+            ),
+        },
         legend(VALUE_STOPS, figure(info.low), figure(info.high)),
       );
-    const errors = { stops: ERROR_STOPS, place: (/** @type {number} */ value) => (value ? Math.max(0, 1 + Math.log10(value / info.spread) / DECADES) : -1) };
-    const errorKey = info.spread ? legend(ERROR_STOPS, figure(info.spread / 10 ** DECADES, 1), figure(info.spread)) : h("div", "wb-legend", "blank: equal");
+    const errors = {
+      stops: ERROR_STOPS,
+      place: (/** @type {number} */ value) => (value ? Math.max(0, 1 + Math.log10(value / info.spread) / DECADES) : -1),
+    };
+    const errorKey = info.spread
+      ? legend(ERROR_STOPS, figure(info.spread / 10 ** DECADES, 1), figure(info.spread))
+      : h("div", "wb-legend", "blank: equal");
     const panels = expected
       ? [values("Expected", expected), values("Actual", actual), panel("Difference", read.difference, errors, errorKey)]
       : [values("Value", actual)];
@@ -143,9 +180,15 @@ export function tensorView(info, fetchBlock) {
     fill(
       maps,
       panels.map(({ element }) => element),
-      cropped.map((axis) => h("div", "wb-crop wb-dim", `Axis ${axis} shows ${origin[axis]} to ${origin[axis] + extent[axis] - 1}.`)),
+      cropped.map((axis) =>
+        h("div", "wb-crop wb-dim", `Axis ${axis} shows ${origin[axis]} to ${origin[axis] + extent[axis] - 1}.`),
+      ),
     );
-    point(...(/** @type {[number, number]} */ ([rowAxis, columnAxis].map((axis) => (axis < 0 ? 0 : clamp(index[axis] - origin[axis], 0, extent[axis] - 1))))));
+    point(
+      .../** @type {[number, number]} */ (
+        [rowAxis, columnAxis].map((axis) => (axis < 0 ? 0 : clamp(index[axis] - origin[axis], 0, extent[axis] - 1)))
+      ),
+    );
   }
 
   const worst = info.worst.map((element) => [
@@ -157,15 +200,36 @@ export function tensorView(info, fetchBlock) {
   const size = shape.reduce((product, length) => product * length, 1);
   controls();
   if (size) draw();
-  const keys = [["nan", "NaN"], ["inf", "+inf"], ["minus-inf", "−inf"]];
+  const keys = [
+    ["nan", "NaN"],
+    ["inf", "+inf"],
+    ["minus-inf", "−inf"],
+  ];
   return h(
     "div",
     "wb-tensor",
-    h("p", {}, h("code", {}, [...shape, info.dtype].join(" × ")), h("span", "wb-dim", ` ${count(size, "element")}. `), info.facts),
+    h(
+      "p",
+      {},
+      h("code", {}, [...shape, info.dtype].join(" × ")),
+      h("span", "wb-dim", ` ${count(size, "element")}. `),
+      info.facts,
+    ),
     sliders,
     maps,
-    h("div", "wb-bar wb-spread", readout, h("span", "wb-legend", keys.map(([name, text]) => [h("span", `wb-swatch wb-${name}`), text]))),
-    section("Worst elements", [worst.length > 0 && table(["Index", "Expected", "Actual", "Difference"], worst, "wb-figures")]),
+    h(
+      "div",
+      "wb-bar wb-spread",
+      readout,
+      h(
+        "span",
+        "wb-legend",
+        keys.map(([name, text]) => [h("span", `wb-swatch wb-${name}`), text]),
+      ),
+    ),
+    section("Worst elements", [
+      worst.length > 0 && table(["Index", "Expected", "Actual", "Difference"], worst, "wb-figures"),
+    ]),
   );
 }
 
@@ -178,10 +242,28 @@ export function arrayChooser(store, arrays, stage, op) {
   /** @param {string} name */
   const choose = (name) => {
     const info = arrays.find((each) => each.name === name) ?? arrays[0];
-    fill(view, tensorView(info, (origin, extent) => store.ask("block", store.run, stage, op, name, origin, extent)));
+    fill(
+      view,
+      tensorView(info, (origin, extent) => store.ask("block", store.run, stage, op, name, origin, extent)),
+    );
   };
   // Of the buffers that an op is given, the one that it writes comes last as a rule.
-  const first = (arrays.find((each) => each.worst.length) ?? arrays.findLast(({ name }) => name.startsWith("buffer")) ?? arrays[0]).name;
+  const first = (
+    arrays.find((each) => each.worst.length) ??
+    arrays.findLast(({ name }) => name.startsWith("buffer")) ??
+    arrays[0]
+  ).name;
   choose(first);
-  return h("div", {}, arrays.length > 1 && select("Array", arrays.map(({ name }) => [name, name]), choose, first), view);
+  return h(
+    "div",
+    {},
+    arrays.length > 1 &&
+      select(
+        "Array",
+        arrays.map(({ name }) => [name, name]),
+        choose,
+        first,
+      ),
+    view,
+  );
 }

@@ -36,7 +36,14 @@ interface Place {
 
 interface Shapes {
   stage: number;
-  checks: { subject: string; expected: string[]; actual: string[]; wrong: number[]; because: string; atLeast: boolean }[];
+  checks: {
+    subject: string;
+    expected: string[];
+    actual: string[];
+    wrong: number[];
+    because: string;
+    atLeast: boolean;
+  }[];
   operands: { name: string; type: string; definedBy: string; line: number | null; change: string }[];
 }
 
@@ -52,7 +59,11 @@ interface Finding {
   shapes: Shapes | null;
 }
 
-interface PassRow { name: string; options: string; native: boolean }
+interface PassRow {
+  name: string;
+  options: string;
+  native: boolean;
+}
 
 interface Overview {
   run: number;
@@ -87,7 +98,10 @@ interface StageDetail {
   run: { outcome: string; printed: string } | null;
 }
 
-interface Summary { text: string; dialects: Record<string, number> }
+interface Summary {
+  text: string;
+  dialects: Record<string, number>;
+}
 
 interface DiffAnswer {
   /** Four numbers a run: kind, first left line, first right line, count. Line 0 is an absent side. */
@@ -98,13 +112,28 @@ interface DiffAnswer {
 /** By line number: the changed stretches as start, end, start, ..., and what changed in words. */
 type MarksPage = Record<number, { spans: number[]; note: string }>;
 
-interface FunctionRange { name: string; group: string; first: number; last: number }
+interface FunctionRange {
+  name: string;
+  group: string;
+  first: number;
+  last: number;
+}
 
 /** By op id. `first` is 0 for an op that the text hides. */
-interface OpTable { names: string[]; name: Int32Array; first: Int32Array; last: Int32Array }
+interface OpTable {
+  names: string[];
+  name: Int32Array;
+  first: Int32Array;
+  last: Int32Array;
+}
 
 /** Op `before[i]` of stage `previous` became op `after[i]`. Flags: 1 inferred, 2 the pass touched it. */
-interface Links { previous: number; before: Int32Array; after: Int32Array; flags: Uint8Array }
+interface Links {
+  previous: number;
+  before: Int32Array;
+  after: Int32Array;
+  flags: Uint8Array;
+}
 
 interface ArrayInfo {
   name: string;
@@ -123,9 +152,20 @@ interface ArrayInfo {
 type Numbers = Float32Array | Float64Array | BigInt64Array | BigUint64Array;
 
 /** A dense part of an array. Complex elements take two numbers each. */
-interface Block { origin: number[]; extent: number[]; complex: boolean; actual: Numbers; expected: Numbers | null }
+interface Block {
+  origin: number[];
+  extent: number[];
+  complex: boolean;
+  actual: Numbers;
+  expected: Numbers | null;
+}
 
-interface Picture { svg: string; dot: string; folded: number[]; notice: string }
+interface Picture {
+  svg: string;
+  dot: string;
+  folded: number[];
+  notice: string;
+}
 
 interface Source {
   /** Whether a kernel answers. If not, only what the report holds can be asked for. */
@@ -141,10 +181,19 @@ interface Session {
   error: string;
 }
 
-interface Side { run: number; stage: number }
-interface OpRef { stage: number; op: number }
+interface Side {
+  run: number;
+  stage: number;
+}
+interface OpRef {
+  stage: number;
+  op: number;
+}
 /** A line of the text of stage `stage`. */
-interface LineRef { stage: number; line: number }
+interface LineRef {
+  stage: number;
+  line: number;
+}
 
 interface State {
   session: Session;

@@ -27,7 +27,9 @@ const KEYS = [
 export function frame(keys, ...content) {
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
-    const typing = /** @type {HTMLElement} */ (event.target).matches("textarea, select, input:not([type=checkbox], [type=range])");
+    const typing = /** @type {HTMLElement} */ (event.target).matches(
+      "textarea, select, input:not([type=checkbox], [type=range])",
+    );
     const action = !typing && !event.ctrlKey && !event.metaKey && !event.altKey && keys[event.key];
     // The notebook would take these keys as commands of its own, and move the focus away.
     event.stopPropagation();
@@ -41,7 +43,13 @@ export function frame(keys, ...content) {
 /** @param {Store} store */
 function progressBar(store) {
   const [text, bar, complaint] = [h("span", { role: "status" }), h("progress", { "aria-label": "Progress" }), h("div")];
-  const working = h("div", "wb-progress", bar, text, button("Cancel", () => store.act("cancel")));
+  const working = h(
+    "div",
+    "wb-progress",
+    bar,
+    text,
+    button("Cancel", () => store.act("cancel")),
+  );
   store.watch(
     (state) => [state.session],
     () => {
@@ -60,7 +68,13 @@ function progressBar(store) {
 function stageBar(store) {
   const title = h("div", "wb-stage-title");
   const base = h("select", { "aria-label": "Compare with", title: "Compare with; or Shift+click a pass", onchange });
-  const run = button("Run stage", async () => (await store.act("run_stage", store.run, store.state.stage), store.set({ tab: "Numbers", value: null })));
+  const run = button(
+    "Run stage",
+    async () => (
+      await store.act("run_stage", store.run, store.state.stage),
+      store.set({ tab: "Numbers", value: null })
+    ),
+  );
 
   function onchange() {
     const [id, stage] = base.value.split("/").map(Number);
@@ -71,7 +85,9 @@ function stageBar(store) {
   async function listBases(stale) {
     const others = store.state.session.runs.filter(({ id }) => id !== store.run);
     /** @type {Overview[]} */
-    const overviews = await Promise.all(others.map(({ id }) => store.get("overview", id).catch(() => ({ stages: [] }))));
+    const overviews = await Promise.all(
+      others.map(({ id }) => store.get("overview", id).catch(() => ({ stages: [] }))),
+    );
     if (stale()) return;
     /** @param {number} id @param {StageRow[]} stages @param {string} prefix */
     const options = (id, stages, prefix) =>
@@ -82,7 +98,9 @@ function stageBar(store) {
       base,
       h("option", { value: "" }, "Against the stage before"),
       options(store.run, store.stages, ""),
-      others.map(({ id, label }, index) => h("optgroup", { label }, options(id, overviews[index].stages, `${label.split(":")[0].toLowerCase()}, `))),
+      others.map(({ id, label }, index) =>
+        h("optgroup", { label }, options(id, overviews[index].stages, `${label.split(":")[0].toLowerCase()}, `)),
+      ),
     );
     showBase();
   }
@@ -91,7 +109,10 @@ function stageBar(store) {
     base.value = store.state.base ? `${store.state.base.run}/${store.state.base.stage}` : "";
   }
 
-  store.watch((state) => [state.overview?.run, state.overview?.finding && store.stages.length, state.session.runs.length], listBases);
+  store.watch(
+    (state) => [state.overview?.run, state.overview?.finding && store.stages.length, state.session.runs.length],
+    listBases,
+  );
   store.watch((state) => [state.base], showBase);
   store.watch(
     (state) => [state.overview, state.stage, !state.session.progress, store.peek("summary", store.run, state.stage)],
@@ -102,7 +123,12 @@ function stageBar(store) {
       run.disabled = stage.text === null || stage.mark === "failed" || !overview?.finding || !!session.progress;
       const status = [stage.mark !== "input" && stage.mark, stage.detail].filter(Boolean).join(": ");
       const words = [status, store.peek("summary", store.run, index)?.text].filter(Boolean).join(" · ");
-      fill(title, markIcon(stage.mark), h("b", { title: stage.pass }, store.title(index)), h("span", { class: "wb-dim", title: words }, words));
+      fill(
+        title,
+        markIcon(stage.mark),
+        h("b", { title: stage.pass }, store.title(index)),
+        h("span", { class: "wb-dim", title: words }, words),
+      );
     },
   );
   return h("div", "wb-bar wb-stage", title, base, store.source.live && run);
@@ -144,8 +170,23 @@ export function viewer(store, canStart) {
     Finding: findingPane(store),
     ...(store.source.live ? { "What if": whatIfPane(store) } : {}),
   };
-  const help = h("details", "wb-help", h("summary", {}, "Keys"), table(["Key", "Action"], KEYS.map(([key, text]) => [h("kbd", {}, key), text])));
-  const stage = h("div", "wb-main", stageBar(store), h("div", "wb-tab-row", tabBar(store, panes), help), Object.values(panes).map((pane) => pane.element), inspector(store));
+  const help = h(
+    "details",
+    "wb-help",
+    h("summary", {}, "Keys"),
+    table(
+      ["Key", "Action"],
+      KEYS.map(([key, text]) => [h("kbd", {}, key), text]),
+    ),
+  );
+  const stage = h(
+    "div",
+    "wb-main",
+    stageBar(store),
+    h("div", "wb-tab-row", tabBar(store, panes), help),
+    Object.values(panes).map((pane) => pane.element),
+    inspector(store),
+  );
   const [verdict, body] = [verdictBar(store, canStart), h("div", "wb-body", passes.element, stage)];
   const form = canStart ? setupForm(store) : null;
   store.watch(
@@ -162,7 +203,9 @@ export function viewer(store, canStart) {
   /** @type {Keys} */
   const keys = {
     ...Object.fromEntries(Object.entries(ir.keys).map(([key, action]) => [key, inIr(action)])),
-    ...Object.fromEntries(Object.keys(panes).map((tab, index) => [index + 1, () => (store.set({ tab }), root.focus())])),
+    ...Object.fromEntries(
+      Object.keys(panes).map((tab, index) => [index + 1, () => (store.set({ tab }), root.focus())]),
+    ),
     j: () => passes.step(1),
     k: () => passes.step(-1),
     c: () => store.go(store.state.overview?.finding?.culprit ?? store.state.stage),

@@ -23,7 +23,10 @@ const VIEWS = {
   },
   tensor(store) {
     const page = h("div", "wb-page");
-    store.ask("arrays", 0, 0, null).then((arrays) => arrayChooser(store, arrays, 0, null), problem).then((view) => fill(page, view));
+    store
+      .ask("arrays", 0, 0, null)
+      .then((arrays) => arrayChooser(store, arrays, 0, null), problem)
+      .then((view) => fill(page, view));
     return frame({}, page);
   },
 };
@@ -41,11 +44,16 @@ function synchronise(model, store) {
     if (fetching || session.revision === revision) return;
     [fetching, revision] = [true, session.revision];
     /** @type {Overview | null} */
-    const overview = session.current === null ? null : await store.ask("overview", session.current).catch(() => store.state.overview);
+    const overview =
+      session.current === null ? null : await store.ask("overview", session.current).catch(() => store.state.overview);
     fetching = false;
     const another = overview?.run !== store.state.overview?.run;
     writing = true;
-    store.set({ overview, ...(another ? { base: null, only: null, value: null, op: null, setup: false } : {}), stage: stageIn(overview) });
+    store.set({
+      overview,
+      ...(another ? { base: null, only: null, value: null, op: null, setup: false } : {}),
+      stage: stageIn(overview),
+    });
     writing = false;
     if (another) onOp();
     onSession();
@@ -79,8 +87,14 @@ function synchronise(model, store) {
     model.save_changes();
     writing = false;
   };
-  store.watch((state) => [state.stage], () => publish("stage"));
-  store.watch((state) => [state.op], () => publish("op"));
+  store.watch(
+    (state) => [state.stage],
+    () => publish("stage"),
+  );
+  store.watch(
+    (state) => [state.op],
+    () => publish("op"),
+  );
   onSession();
   return { "change:_session": onSession, "change:stage": onStage, "change:op": onOp };
 }
@@ -91,7 +105,11 @@ export default {
     const source = kernelSource(model);
     const store = new Store(source, model.get("_session"));
     // The output after this one holds the verdict for readers without a kernel.
-    const hideSaved = h("style", {}, `.jp-OutputArea-child:has(.${model.get("_saved")}), .${model.get("_saved")} {display: none !important}`);
+    const hideSaved = h(
+      "style",
+      {},
+      `.jp-OutputArea-child:has(.${model.get("_saved")}), .${model.get("_saved")} {display: none !important}`,
+    );
     el.append(hideSaved, VIEWS[model.get("_view")](store));
     const listeners = Object.entries(synchronise(model, store));
     for (const [event, listener] of listeners) model.on(event, listener);
