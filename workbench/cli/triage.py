@@ -16,7 +16,9 @@ Pipeline = Annotated[
     str | None,
     Option("--pipeline", "-p", metavar="TEXT|FILE", help="MLIR's textual form, or flags as in a shell."),
 ]
-Chunk = Annotated[int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1. 0: the whole file.")]
+Chunk = Annotated[
+    int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1. 0: the whole file.")
+]
 Memory = Annotated[int | None, Option(metavar="MIB", help="The memory limit of a worker. Default: 8192.")]
 
 
@@ -42,6 +44,12 @@ def triage(
     atol: Annotated[float | None, Option(help="A fixed absolute tolerance for floats.")] = None,
     every: Annotated[bool, Option("--all", help="Run every changed stage, however long it takes.")] = False,
     seed: Annotated[int, Option(help="The seed of generated inputs.")] = 0,
+    threads: Annotated[
+        str | None, Option(metavar="1,2,4", help="Time the last right stage on so many OpenMP threads.")
+    ] = None,
+    attribute: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Follow an attribute, such as 'dlti.*'. Repeatable.")
+    ] = None,
     lowering: Annotated[
         str | None, Option(metavar="TEXT|FILE", help="Passes that lower your own dialects before a run.")
     ] = None,
@@ -77,6 +85,8 @@ def triage(
         atol=atol,
         all=every,
         seed=seed,
+        threads=threads,
+        attributes=attribute or (),
         lowering=lowering,
         shared_libs=shared_lib or (),
         timeout=timeout,

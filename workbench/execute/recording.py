@@ -132,7 +132,7 @@ def _content(buffer: Seen) -> bytes:
 
 
 class ValueRecorder(Listener):
-    """The results of one op when it last ran. For an op without results, the buffers that it used."""
+    """The results of one op when it last ran. For an op without results, its buffers, the written ones first."""
 
     def __init__(self, op: Op) -> None:
         self.op = op
@@ -140,6 +140,7 @@ class ValueRecorder(Listener):
         self._inside = set() if op.results else set(op.walk())
         self._wanted = [value for value in outer_values(op) if _is_buffer(value)]
         self._buffers: dict[Value, Seen] = {}
+        self._at_first: dict[Value, bytes] = {}
         #: Buffers among its results are shown as they are when their last user has run.
         self._result_buffers: Sequence[Seen] = ()
 
@@ -149,16 +150,19 @@ class ValueRecorder(Listener):
 
     def before(self, op: Op, operands: Sequence[Seen]) -> None:
         if op in self._inside:
-            self._buffers.update(zip(op.operands, operands, strict=True))
+            for value, seen in zip(op.operands, operands, strict=True):
+                if value in self._wanted:
+                    self._buffers[value] = seen
+                    if value not in self._at_first:
+                        self._at_first[value] = _content(seen)
         if "dealloc" in op.name:
             self._keep(self._result_buffers)
 
     def after(self, op: Op, operands: Sequence[Seen], results: Sequence[Seen]) -> None:
         if op is self.op:
-            buffers = [
-                self._buffers[value] for value in dict.fromkeys(self._wanted) if value in self._buffers
-            ]
-            self._keep(results or buffers or operands)
+            used = [value for value in dict.fromkeys(self._wanted) if value in self._buffers]
+            used.sort(key=lambda value: _content(self._buffers[value]) == self._at_first[value])
+            self._keep(results or [self._buffers[value] for value in used] or operands)
             self._result_buffers = results if any(seen.is_buffer for seen in results) else ()
 
     def finished(self, results: Sequence[Seen], buffers: dict[int, Seen]) -> None:

@@ -164,7 +164,7 @@ class _Checking:
         elif lost := find_lost_free(search):
             finding, shown = findings.leak(self.places, lost), lost.after.reference
         else:
-            finding = findings.nothing_wrong(self.trace, search, every)
+            finding = findings.nothing_wrong(self.trace, search, self.job.checks)
         self.mark(search, shown)
         disputes = tuple(judgement.dispute for judgement in probe.disputes())
         if len(disputes) > 2:

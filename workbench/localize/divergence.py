@@ -41,7 +41,10 @@ class ValueMatcher:
         self.old, self.new = old, new
         self.yardstick = Yardstick(yardstick.arithmetic, yardstick.fixed)
         kept = {right: left for left, right in diff.matching.items()}
-        #: Of the steps that an op was rewritten into, only the last gives its value.
+        self.vanished = [
+            p for op, step in old.steps.items() if op.id not in diff.matching for p in step.products
+        ]
+        # Of the steps that an op was rewritten into, only the last gives its value.
         last: dict[Op, Op] = {}
         self.partner: dict[Op, Step] = {}
         for op in new.steps:
@@ -100,7 +103,13 @@ class ValueMatcher:
     def _own_pair(self, new: Product) -> _Pair | None:
         partner = self.partner.get(new.step.op)
         pairs = [pair for old in (partner.products if partner else ()) if (pair := self._pair(new, old))]
-        return min(pairs, key=lambda pair: pair.error, default=None)
+        best = min(pairs, key=lambda pair: pair.error, default=None)
+        if (
+            best and best.wrong.any()
+        ):  # The diff may have paired it with a look-alike of the op that it replaces.
+            others = (self._pair(new, old) for old in self.vanished)
+            return next((pair for pair in others if pair and not pair.wrong.any()), best)
+        return best
 
     def _pair(self, new: Product | None, old: Product | None) -> _Pair | None:
         if not new or not old or (new.array.shape, new.array.dtype) != (old.array.shape, old.array.dtype):

@@ -1,14 +1,16 @@
 """Builds the Finding for each way in which a triage can end."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
+from workbench.execute.launches import NEEDS_A_GPU
 from workbench.execute.model import Fault
-from workbench.localize import wording
+from workbench.localize import races, wording
 from workbench.localize.baseline import Baseline, Rejection
 from workbench.localize.first_wrong import few_changes, first_wrong_op
 from workbench.localize.leaks import LostFree
-from workbench.localize.model import Culprit, Finding, Place, Verdict
+from workbench.localize.model import Checks, Culprit, Finding, Place, Verdict
 from workbench.localize.places import Places
 from workbench.localize.probe import Judgement, Probe
 from workbench.localize.search import Boundary, Search
@@ -93,6 +95,8 @@ def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
         listed = few_changes(places, right.stage, wrong.stage)
         found += [place for place in listed.places if all(place.ref != other.ref for other in found)]
         evidence += listed.evidence
+    if races.is_race(fault):
+        unchecked += _partly_watched([right])
     if not wrong.saw("interpreter", "wrong"):
         why = (
             wording.why_not_run(wrong.interpreted)
@@ -116,6 +120,29 @@ def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
     )
 
 
+def unplaced_race(finding: Finding) -> Finding:
+    assert finding.fault
+    return replace(
+        finding,
+        evidence=(wording.sentence(f"It has a data race: {finding.fault.message}"), *finding.evidence),
+        unchecked=(*finding.unchecked, "The stages before it may have the same race, and be right by luck."),
+        next_step="Try smaller sizes, at which the interpreter can watch every iteration for conflicts.",
+    )
+
+
+def _partly_watched(right: Sequence[Judgement]) -> tuple[str, ...]:
+    """What is not known about races in the parallel stages that are too long for the interpreter."""
+    long = [j for j in right if j.sampled and not j.saw("interpreter", "right")]
+    sampled = [j.stage for j in long if races.is_clean(j.sampled)]
+    # Stages in the LLVM dialect are never interpreted. Threads alone test those.
+    blind = [j.stage for j in long if j.stage not in sampled and not races.is_lowered(j.sampled)]
+    return tuple(
+        f"In {wording.stage_list(stages)}, {extent} watched for data races."
+        for stages, extent in ((sampled, "only a sample of the iterations was"), (blind, "not every loop could be"))
+        if stages
+    )
+
+
 def leak(places: Places, lost: LostFree) -> Finding:
     stage = places.trace.stages[lost.after.stage]
     listed = few_changes(places, lost.before.stage, stage.index)
@@ -130,25 +157,31 @@ def leak(places: Places, lost: LostFree) -> Finding:
     )
 
 
-def nothing_wrong(trace: Trace, search: Search, every: bool) -> Finding:
+def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
     """No stage was seen to be wrong. That is "ok" only if enough of them were seen to be right."""
     judged, references = search.judged, search.probe.references
     right = [index for index in search.stages if index in judged and judged[index].state == "right"]
-    first = references[0].stage
+    first = references[0].stage if checks.expect is None else None  # Agreeing with `expect` vouches for all before.
     unknown = [index for index in search.stages if index in judged and judged[index].state == "unknown"]
     # What follows the last right stage is unchecked, and so is what comes before a late reference.
     suspects = changed_between(trace, right[-1] if right else 0, len(trace.stages) - 1)
     suspects = changed_between(trace, 0, first or 0) + suspects
-    if every and not suspects:
+    if checks.all_stages and not suspects:
         suspects = tuple(index for index in unknown if index)
     unchecked = not_run([judged[index] for index in unknown])
+    unchecked += _partly_watched([search.probe.judge_on(index, references[0]) for index in right])
     if suspects:
+        advice = "Give the passes that lower those stages with --lowering, and their runtime with --shared-lib."
+        if first and trace.stages[0].ir is None:
+            advice = "Make the log with --mlir-print-ir-before-all too, or give the right outputs with --expect."
+        elif unknown and all(wording.stage_detail(judged[index]).endswith(NEEDS_A_GPU) for index in unknown):
+            advice = "Read the diffs of those passes, or try their output on a GPU. To check the rest alone, end the pipeline before them."
         return Finding(
             "inconclusive",
             wording.unchecked_passes(trace, suspects, right[-1] if right and not first else None),
             suspects=suspects,
             unchecked=unchecked,
-            next_step="Give the passes that lower those stages with --lowering, and their runtime with --shared-lib.",
+            next_step=advice,
         )
     if len(search.stages) > 1 and not any(reference.telling for reference in references):
         return Finding(

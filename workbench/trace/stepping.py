@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from workbench.errors import UnreadableModule
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.expand import expand
+from workbench.toolchain.misplaced import is_misplaced, place_passes
 from workbench.toolchain.model import Limits, Outcome, Pass, Source
 from workbench.trace.input_lines import input_lines
 from workbench.trace.model import Stage, Trace
@@ -26,6 +28,26 @@ def trace_pipeline(
     on_stage: Callable[[Trace], None] | None = None,
 ) -> Trace:
     """Step through `passes`, as `parse_pipeline` gives them. `on_stage` gets the trace as it grows."""
+    try:
+        trace = _checked_trace(toolchain, source, passes, limits, monitor, on_stage)
+        if not any(is_misplaced(diagnostic.message) for diagnostic in trace.stages[-1].diagnostics):
+            return trace
+    except UnreadableModule as error:
+        if not is_misplaced(str(error)):
+            raise
+    placed = place_passes(toolchain, passes, limits, monitor)
+    return _checked_trace(toolchain, source, placed, limits, monitor, on_stage)
+
+
+def _checked_trace(
+    toolchain: Toolchain,
+    source: Source,
+    passes: Sequence[Pass],
+    limits: Limits,
+    monitor: Monitor,
+    on_stage: Callable[[Trace], None] | None,
+) -> Trace:
+    """The stages, held against a run of the whole pipeline."""
     written, flat = expand(toolchain, passes)
     empty = Trace((), flat, toolchain.info, source.name)
     start = time.monotonic()

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+POWER = "func.func @main(%b: f32, %e: f32) -> f32 {\n  %p = math.powf %b, %e : f32\n  return %p : f32\n}\n"
+WRONG = "def wrong(module):\n    op = module.body.operations[0].regions[0].blocks[0].operations[0]\n    op.operands[1] = op.operands[0]\n"
+
+
+@pytest.fixture
+def workbench(tmp_path):
+    (tmp_path / "pöw er.mlir").write_text(POWER)
+    (tmp_path / "passes.py").write_text(WRONG)
+    np.savez(tmp_path / "in.npz", np.float32(2), np.float32(3))
+
+    def run(*arguments, stdin=None):
+        command = [sys.executable, "-m", "workbench", *arguments]
+        return subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_fault_exits_1_with_one_json_object(workbench):
+    done = workbench(
+        "triage",
+        "pöw er.mlir",
+        "--pipeline",
+        "cse,python{file=passes.py function=wrong}",
+        "--inputs",
+        "in.npz",
+        "--json",
+    )
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["verdict"], answer["culprit"]) == (
+        1,
+        "miscompile",
+        {"stage": 2, "pass": "wrong"},
+    )
+    assert answer["ops"][0]["source"] == {"file": "pöw er.mlir", "line": 2}
+    assert (answer["toolchain"]["name"], [stage["mark"] for stage in answer["stages"]]) == (
+        "torch_mlir",
+        ["input", "unchanged", "wrong"],
+    )
+
+
+def test_trace_runs_nothing(workbench):
+    done = workbench("trace", "-", "--pipeline", "python{file=passes.py function=wrong}", stdin=POWER)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (
+        0,
+        "ok: 1 pass ran, and none failed. No stage was executed.",
+    )
+
+
+def test_inconclusive_exits_3(workbench):
+    done = workbench(
+        "triage", "-", "--pipeline", "--convert-to-llvm", "--json", stdin="func.func @main() {\n return\n}"
+    )
+    assert (done.returncode, json.loads(done.stdout)["culprit"]) == (3, None)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["triage", "pow er.mlir", "--pipeline", "cse"], "Did you mean 'pöw er.mlir'?"),
+        (["triage", "pöw er.mlir"], "Give one, such as --pipeline"),
+        (["triage", "passes.py", "--pipeline", "cse"], "passes.py:1:1"),
+        (["triage", "pöw er.mlir", "--pipeline", "cse", "--report", "no/such.html"], "there is no folder no"),
+        (["demo", "garbag"], "Did you mean 'garbage'?"),
+    ],
+)
+def test_bad_usage_exits_2_without_a_traceback(workbench, arguments, words):
+    done = workbench(*arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, workbench.cli.app; print(sorted({'numpy', 'ipywidgets', 'rich', 'psutil'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
