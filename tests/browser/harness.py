@@ -63,6 +63,19 @@ def watched_page(browser, **options):
 
 
 @contextmanager
+def opened(browser, path, address="", **options):
+    """A report, from its file, with the network off. It may neither ask for anything nor log an error."""
+    page, errors = watched_page(browser, offline=True, **options)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri() + address)
+    yield page
+    assert errors == []
+    assert [url for url in requests if not url.startswith((path.as_uri(), "data:", "blob:"))] == []
+    page.close()
+
+
+@contextmanager
 def jupyter_server(folder):
     """Serves `folder / "root"`, and gives a function from a notebook's name to its address."""
     (folder / "root").mkdir(parents=True, exist_ok=True)
@@ -142,6 +155,10 @@ class Lab:
             assert time.monotonic() < deadline, found
             self.page.wait_for_timeout(100)
 
+    def notebook(self):
+        """The notebook that is in front."""
+        return self.page.locator(f"[id='{self.page.evaluate('jupyterapp.shell.currentWidget.id')}']")
+
     def cell(self, code):
         """Make this the notebook's only cell, run it, and give the cell."""
         self.page.evaluate(
@@ -154,7 +171,7 @@ class Lab:
             code,
         )
         self.command("notebook:run-cell")
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell").first
+        return self.notebook().locator(".jp-CodeCell").first
 
     def show(self, code):
         """The widget that a cell shows."""

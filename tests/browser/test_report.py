@@ -1,28 +1,15 @@
 """The report, opened from a file with the network blocked."""
 
 import re
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser import samples
-from tests.browser.harness import click_pass, line, open_tab, press, settle, watched_page
+from tests.browser.harness import click_pass, line, open_tab, opened, press, settle
 
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-@contextmanager
-def opened(browser, path, address="", **options):
-    page, errors = watched_page(browser, offline=True, **options)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri() + address)
-    yield page
-    assert errors == []
-    assert [url for url in requests if not url.startswith((path.as_uri(), "data:", "blob:"))] == []
-    page.close()
 
 
 def test_the_report_holds_every_view(browser, tmp_path):

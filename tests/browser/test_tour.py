@@ -15,7 +15,6 @@ pytestmark = pytest.mark.xdist_group("browser")
 def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
     path, page = lab.root / "01-tour.ipynb", lab.page
     shutil.copy(ROOT / "notebooks" / path.name, path)
-    panel = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
     lab.command("docmanager:open", path=path.name)
     try:
         page.wait_for_function(
@@ -23,6 +22,7 @@ def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
         )
         page.evaluate("jupyterapp.shell.currentWidget.sessionContext.ready")
         lab.command("notebook:run-all-cells")
+        panel = lab.notebook()
         transpose, garbage, empty = (panel.locator(".wb").nth(index) for index in range(3))
         expect(empty.get_by_role("button", name="Go")).to_be_visible()
         expect(garbage.locator(".wb-summary")).to_contain_text("planted_drop_dead_fills")
@@ -56,7 +56,10 @@ def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
         lab.command(
             "docmanager:open", path="sent.ipynb", kernelPreference={"shouldStart": False, "canStart": False}
         )
-        expect(panel.get_by_text("! error: 'linalg.transpose' op dim(result, 0) = 4")).to_be_visible()
+        page.wait_for_function("jupyterapp.shell.currentWidget.context.path == 'sent.ipynb'")
+        expect(
+            lab.notebook().get_by_text("! error: 'linalg.transpose' op dim(result, 0) = 4")
+        ).to_be_visible()
     finally:
         page.evaluate(
             """() => [...jupyterapp.shell.widgets("main")]

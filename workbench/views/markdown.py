@@ -19,8 +19,7 @@ def markdown(triage: Triage) -> str:
     scrub, finding = Scrubber().text, triage.finding
 
     def prose(text: str) -> str:
-        line = " ".join(_cut(scrub(text), _LONGEST_SENTENCE).split())
-        return _WORD.sub(lambda match: f"`{match[0]}`" if match["name"] else f"\\{match[0]}", line)
+        return as_prose(scrub(text))
 
     def block(text: str, language: str = "") -> str:
         return _fenced(_cut(scrub(text), _LONGEST_BLOCK), language)
@@ -68,6 +67,12 @@ def markdown(triage: Triage) -> str:
             _module_before(triage, finding.culprit.stage, LIMIT - sum(_size(part) + 2 for part in parts) - 1)
         )
     return "\n\n".join(parts) + "\n"
+
+
+def as_prose(text: str) -> str:
+    """One line, in which nothing is markup."""
+    line = " ".join(_cut(text, _LONGEST_SENTENCE).split())
+    return _WORD.sub(lambda match: f"`{match[0]}`" if match["name"] else f"\\{match[0]}", line)
 
 
 def _module_before(triage: Triage, stage: int, room: int) -> str:

@@ -29,9 +29,10 @@ def text_owners(trace: Trace) -> list[int | None]:
 
 
 def opening_stage(triage: Triage) -> int:
-    """The stage to show first: the culprit, else the first suspect, else the input."""
+    """The stage to show first: the culprit, else the first suspect, else the first that has IR."""
     finding = triage.finding
-    return finding.culprit.stage if finding.culprit else next(iter(finding.suspects), 0)
+    readable = (stage.index for stage in triage.trace.stages if stage.ir)
+    return finding.culprit.stage if finding.culprit else next(iter(finding.suspects), next(readable, 0))
 
 
 def overview(trace: Trace, triage: Triage | None) -> Json:

@@ -164,7 +164,7 @@ class CaseView(Viewer):
         self._work(lambda monitor: self._triage(job, change, monitor, keep_selection))
 
     def _triage(self, job: Job, change: str, monitor: Monitor, keep_selection: bool = False) -> None:
-        selection = (self.stage, self.op) if keep_selection else None
+        selection = (self.stage, self.op)
         before, first, due = self._session["current"], None, 0.0
 
         def on_stage(trace: Trace) -> None:
@@ -183,5 +183,6 @@ class CaseView(Viewer):
         except BaseException:
             if before in self._answers.triages:  # Nothing is lost by a variation that fails or is cancelled.
                 self._show(before)
+                self.stage = selection[0]
             raise
-        self._add(triage, change, selection)
+        self._add(triage, change, selection if keep_selection else None)

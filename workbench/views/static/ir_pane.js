@@ -62,7 +62,8 @@ export function irPane(store) {
   /** The lines that must not be folded away, the most important first. @param {Comparison} comparison */
   function pins(comparison) {
     const { line, overview, stage } = store.state;
-    const places = overview?.finding?.culprit === stage ? overview.finding.places : [];
+    const finding = overview?.finding;
+    const places = finding && (finding.culprit ?? finding.places[0]?.stage) === stage ? finding.places : [];
     return [
       { text: line?.stage ?? null, line: line?.line },
       ...comparison.diagnostics,

@@ -3,6 +3,9 @@
 import { SIDES, diagnosticBox } from "./comparison.js";
 import { button, count, fill, h, range, table } from "./dom.js";
 
+/** What can wait until the user pauses waits this long. */
+const IDLE_MS = 150;
+
 /**
  * @param {import("./store.js").Store} store
  * @param {() => import("./text.js").Text | undefined} current @param {() => void} redraw
@@ -37,7 +40,7 @@ export function searchBox(store, current, redraw) {
     everywhere.hidden = !input.value;
     redraw();
     clearTimeout(timer);
-    timer = setTimeout(again, 150);
+    timer = setTimeout(again, IDLE_MS);
   }
 
   function again() {
@@ -88,18 +91,18 @@ export function functionFilter(store, onchange) {
   let latest;
   // Kept by name, so that it holds from stage to stage.
   let chosen = "";
+  let offered = "";
 
   /** @param {FunctionRange} each */
   const keyOf = (each) => `${each.group}::${each.name}`;
 
   function choose() {
     chosen = element.value;
-    onchange();
+    fetchAll(latest).then(onchange);
   }
 
   /** @param {import("./comparison.js").Comparison | undefined} comparison */
   async function fetchAll(comparison) {
-    latest = comparison;
     const found = await Promise.all(
       SIDES.map(async (side) => {
         const text = comparison?.[side];
@@ -108,6 +111,9 @@ export function functionFilter(store, onchange) {
     );
     if (latest !== comparison) return;
     known = found;
+    const keys = known.flatMap(({ functions }) => functions.map(keyOf)).join("\n");
+    if (keys === offered) return;
+    offered = keys;
     /** @type {Map<string, Map<string, HTMLElement>>} */
     const groups = new Map();
     for (const each of known.flatMap(({ functions }) => functions)) {
@@ -131,9 +137,10 @@ export function functionFilter(store, onchange) {
     clear: () => (element.value = chosen = ""),
     /** The diff waits for this only if a function is chosen. @param {import("./comparison.js").Comparison} [comparison] */
     async load(comparison) {
-      const loading = fetchAll(comparison);
-      if (chosen) await loading;
-      else loading.catch(() => (element.hidden = true));
+      latest = comparison;
+      if (chosen) await fetchAll(comparison);
+      else
+        setTimeout(() => latest === comparison && fetchAll(comparison).catch(() => (element.hidden = true)), IDLE_MS);
     },
     /** @returns {import("./rows.js").Stretch[] | null} */
     within() {
