@@ -7,7 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from workbench.demos import demo_job
+from workbench.compare.measure import Repeats
+from workbench.compare.model import Times
+from workbench.compare.run import run_comparison
+from workbench.compare.stages import time_all, time_one
+from workbench.demos import COMPARISONS, demo_job
+from workbench.demos.comparisons import demo_plan
 from workbench.errors import WorkbenchError
 from workbench.execute.model import Executor
 from workbench.ir.attributes import Array
@@ -17,6 +22,7 @@ from workbench.ir.tree import OpTree
 from workbench.localize import inspect
 from workbench.localize.jobs import Options, make_checks, make_job
 from workbench.localize.model import Checks, Finding, Job, Mark, Triage
+from workbench.localize.sweep import REPEATS, Sweep
 from workbench.localize.triage import run_job
 from workbench.toolchain.capture import Captured
 from workbench.toolchain.capture import capture as capture_runs
@@ -27,6 +33,7 @@ from workbench.views.text import triage_text
 from workbench.widgets.progress import notebook_progress
 
 if TYPE_CHECKING:
+    from workbench.comparison import Comparison, StageTimes
     from workbench.replay.choice import Choices
     from workbench.replay.rerun import Replayed
 
@@ -41,18 +48,27 @@ def triage(module: object, pipeline: "PipelineLike | None" = None, **options: Un
     return _run(make_job(module, pipeline, **options))
 
 
-def demo(name: str) -> "Case":
-    """Triage a pipeline with a planted fault, such as "transpose" or "garbage"."""
+def demo(name: str) -> "Case | Comparison":
+    """Triage a pipeline with a planted fault, such as "transpose"; or compare, as "compare" and "ownership" do."""
+    if name in COMPARISONS:
+        from workbench.comparison import Comparison
+
+        with notebook_progress() as monitor:
+            return Comparison(run_comparison(demo_plan(name), monitor))
     return _run(demo_job(name))
 
 
-def load(path: str | os.PathLike[str], *, trust: bool = False) -> "Case":
+def load(path: str | os.PathLike[str], *, trust: bool = False) -> "Case | Comparison":
     """Open a bundle. That needs no toolchain, and runs nothing.
 
     Only with `trust` will the case ever use the binaries, libraries and Python code that the bundle names.
     """
+    from workbench.comparison import Comparison
     from workbench.replay.bundle import load_bundle
+    from workbench.replay.comparison import is_comparison, load_comparison
 
+    if is_comparison(Path(path)):
+        return Comparison(load_comparison(Path(path), trust=trust))
     return Case(load_bundle(path, trust=trust))
 
 
@@ -129,6 +145,15 @@ class Case:
 
         save_bundle(self.triage, Path(path))
         return Path(path)
+
+    def time(
+        self, *arrays: object, warmup: int = 2, repeats: int | None = None, threads: int | None = None
+    ) -> "StageTimes":
+        """Time the input and every stage that a pass changed, to see which pass made the code slower."""
+        from workbench.comparison import StageTimes
+
+        with notebook_progress() as monitor:
+            return StageTimes(time_all(self.triage, arrays, Repeats(warmup, repeats), threads, monitor))
 
     def replay(self, *, repeat: int = 1, **choices: "Unpack[Choices]") -> "Replay":
         """Run it again, on the same inputs. The main options are `opt`, `bindings`, `python` and `trust`."""
@@ -230,10 +255,22 @@ class Stage:
         with notebook_progress() as monitor:
             return inspect.run_outputs(self._triage, self.index, arrays, executor, monitor)
 
+    def time(
+        self, *arrays: object, warmup: int = 2, repeats: int | None = None, threads: int | None = None
+    ) -> Times:
+        """Time this stage, optimised and without guards, on the same inputs as `run`."""
+        with notebook_progress() as monitor:
+            return time_one(self._triage, self.index, arrays, Repeats(warmup, repeats), threads, monitor)
+
     def owners(self) -> tuple[str, ...]:
         """For each result of the entry: fresh, an alias of an argument, a global and so on, at this stage."""
         with notebook_progress() as monitor:
             return inspect.result_owners(self._triage, self.index, monitor)
+
+    def sweep(self, *arrays: object, threads: Sequence[int] = (1, 2, 4), repeats: int = REPEATS) -> Sweep:
+        """Time this stage on each number of OpenMP threads: the threads really used, and the speed-up."""
+        with notebook_progress() as monitor:
+            return inspect.sweep_stage(self._triage, self.index, arrays, threads, repeats, monitor)
 
     def value(self, name: str | int) -> Array:
         """An intermediate value on the inputs of the triage, by its name in `text`, such as "%3", or its line."""

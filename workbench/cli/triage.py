@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from workbench.cli import options
+from workbench.cli.compare import finish_comparison
 from workbench.cli.output import check_writable, finish, progress
 
 Input = Annotated[
@@ -68,7 +69,7 @@ def triage(
 
     check_writable(report, save)
     job = make_job(
-        sys.stdin.buffer.read() if module == "-" else Path(module),
+        _spooled_stdin(context) if module == "-" else Path(module),
         pipeline,
         execute=context.info_name != "trace",
         opt=opt,
@@ -97,20 +98,44 @@ def triage(
     finish(result, as_json, report, save)
 
 
+def _spooled_stdin(context: Context) -> Path:
+    """A file with all of stdin, for as long as the command runs. A log can be larger than memory."""
+    import shutil
+
+    from workbench import scratch
+
+    path = context.with_resource(scratch.folder()) / "stdin"
+    try:
+        with path.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+    except OSError as error:
+        raise scratch.NoRoom(error.strerror) from None
+    return path
+
+
 def demo(
     name: Annotated[str, Argument(metavar="NAME", help="Leave it out for the list.")] = "",
     as_json: options.Json = False,
     report: options.Report = None,
     save: options.Save = None,
 ) -> None:
-    """Triage a pipeline with a planted fault."""
-    from workbench.demos import DEMOS, demo_job
+    """Triage a pipeline with a planted fault, or compare variants."""
+    from workbench.compare.run import run_comparison
+    from workbench.demos import COMPARISONS, DEMOS, demo_job
+    from workbench.demos.comparisons import demo_plan
     from workbench.localize.triage import run_job
 
     if not name:
-        print("\n".join(f"{key:<13} {entry.story}" for key, entry in DEMOS.items()))
+        stories = {key: entry.story for key, entry in DEMOS.items()} | COMPARISONS
+        print("\n".join(f"{key:<13} {story}" for key, story in stories.items()))
         return
     check_writable(report, save)
+    if name in COMPARISONS:
+        if not as_json:
+            print(f"Demo: {COMPARISONS[name]}\n")
+        with progress() as monitor:
+            measured = run_comparison(demo_plan(name), monitor)
+        finish_comparison(measured, as_json, report, save)
     job = demo_job(name)
     if not as_json:
         print(f"Demo: {DEMOS[name].story} The fault is planted.\n")

@@ -25,13 +25,21 @@ DEMOS = {
     "garbage": Demo("A matmul is sometimes right, sometimes 3e+32 and sometimes NaN.", "dense_layer"),
     "promotion": Demo("A bf16 matmul stops accumulating in f32."),
     "double-free": Demo("A temporary buffer is freed twice.", "dense_layer"),
+    "threads": Demo("A matmul is right on one thread and sometimes wrong on two, and its DLTI is gone."),
+    "gpu": Demo("A GPU kernel reads workgroup memory before the other threads have written it."),
+}
+#: The demos that compare variants, each with its story.
+COMPARISONS = {
+    "compare": "An MLP in NumPy, and through a plain, a tiled and an OpenMP pipeline.",
+    "ownership": "A convolution with an out-parameter, with a returned buffer, and as a loop nest.",
 }
 
 
 def demo_job(name: str) -> Job:
     if name not in DEMOS:
+        names = [*DEMOS, *COMPARISONS]
         raise WorkbenchError(
-            f"There is no demo {name!r}.{did_you_mean(name, DEMOS)} The demos: {', '.join(DEMOS)}."
+            f"There is no demo {name!r}.{did_you_mean(name, names)} The demos: {', '.join(names)}."
         )
     module = f"{DEMOS[name].module or name}.mlir"
     source = Source((FOLDER / module).read_text(encoding="utf-8"), module)

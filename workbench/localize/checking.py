@@ -137,6 +137,8 @@ class _Checking:
             mismatches=rejection.seen.mismatches,
             next_step="Give the passes that lower the earlier stages with --lowering, so that they can run.",
         )
+        if races.is_race(finding.fault):  # One run without a pass cannot show that a race is gone.
+            return finding
         if not (self.toolchain and self.job.source and finding.suspects and rejection.seen.fault):
             return finding
         return narrow_by_skipping(
@@ -181,7 +183,9 @@ class _Checking:
 
     def blame(self, search: Search, boundary: Boundary) -> Finding:
         self.monitor.report("Looking for the op", detail=self.trace.stages[boundary.wrong.stage].name)
-        if races.is_race(boundary.wrong.fault) and (own := self.race_in_input(search, boundary.wrong.reference)):
+        if races.is_race(boundary.wrong.fault) and (
+            own := self.race_in_input(search, boundary.wrong.reference)
+        ):
             return own
         finding = findings.wrong_result(self.places, search.probe, boundary)
         if finding.culprit:

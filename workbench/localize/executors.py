@@ -25,7 +25,9 @@ _MAKES_MEMORY = ("alloc", "empty", "llvm.call", "uninitialized", "undef", "poiso
 
 class Executors:
     def __init__(self, runner: Runner, toolchain: Toolchain | None, checks: Checks) -> None:
-        self.runner, self.trace, self.options = runner, runner.trace, runner.options
+        self.runner, self.trace = runner, runner.trace
+        # On one thread, values do not depend on timing. `races` tries several.
+        self.options = replace(runner.options, threads=1)
         self.runs = CachedRunner(runner, toolchain, checks.cache)
 
     def interpret(self, stage: int, reference: Reference, *, patient: bool) -> Observation:

@@ -138,7 +138,10 @@ def _partly_watched(right: Sequence[Judgement]) -> tuple[str, ...]:
     blind = [j.stage for j in long if j.stage not in sampled and not races.is_lowered(j.sampled)]
     return tuple(
         f"In {wording.stage_list(stages)}, {extent} watched for data races."
-        for stages, extent in ((sampled, "only a sample of the iterations was"), (blind, "not every loop could be"))
+        for stages, extent in (
+            (sampled, "only a sample of the iterations was"),
+            (blind, "not every loop could be"),
+        )
         if stages
     )
 
@@ -161,7 +164,9 @@ def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
     """No stage was seen to be wrong. That is "ok" only if enough of them were seen to be right."""
     judged, references = search.judged, search.probe.references
     right = [index for index in search.stages if index in judged and judged[index].state == "right"]
-    first = references[0].stage if checks.expect is None else None  # Agreeing with `expect` vouches for all before.
+    first = (
+        references[0].stage if checks.expect is None else None
+    )  # Agreeing with `expect` vouches for all before.
     unknown = [index for index in search.stages if index in judged and judged[index].state == "unknown"]
     # What follows the last right stage is unchecked, and so is what comes before a late reference.
     suspects = changed_between(trace, right[-1] if right else 0, len(trace.stages) - 1)
@@ -171,9 +176,13 @@ def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
     unchecked = not_run([judged[index] for index in unknown])
     unchecked += _partly_watched([search.probe.judge_on(index, references[0]) for index in right])
     if suspects:
-        advice = "Give the passes that lower those stages with --lowering, and their runtime with --shared-lib."
+        advice = (
+            "Give the passes that lower those stages with --lowering, and their runtime with --shared-lib."
+        )
         if first and trace.stages[0].ir is None:
-            advice = "Make the log with --mlir-print-ir-before-all too, or give the right outputs with --expect."
+            advice = (
+                "Make the log with --mlir-print-ir-before-all too, or give the right outputs with --expect."
+            )
         elif unknown and all(wording.stage_detail(judged[index]).endswith(NEEDS_A_GPU) for index in unknown):
             advice = "Read the diffs of those passes, or try their output on a GPU. To check the rest alone, end the pipeline before them."
         return Finding(

@@ -26,6 +26,7 @@ from workbench.localize.model import StageCheck, Triage
 from workbench.localize.ownership import describe_owner, owners_in
 from workbench.localize.places import Places
 from workbench.localize.probe import Probe
+from workbench.localize.sweep import Sweep, sweep, thread_counts
 from workbench.localize.triage import job_toolchain
 from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
@@ -120,6 +121,15 @@ def result_owners(triage: Triage, stage: int, monitor: Monitor) -> tuple[str, ..
         raise _failure(triage, stage, run)
     assert ir
     return tuple(map(describe_owner, owners_in(run, ir)))
+
+
+def sweep_stage(
+    triage: Triage, stage: int, arrays: Sequence[object], threads: object, repeats: int, monitor: Monitor
+) -> Sweep:
+    counts = thread_counts(threads)
+    with _runner(triage, stage, monitor) as runner:
+        inputs = check_inputs(runner.signature, arrays) if arrays else _inputs(triage, runner)
+        return sweep(runner, stage, inputs, counts, repeats, monitor)
 
 
 def _failure(triage: Triage, stage: int, run: Run) -> WorkbenchError:

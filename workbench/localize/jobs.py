@@ -14,6 +14,7 @@ from workbench.errors import InvalidPipeline, WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
 from workbench.localize.functions import to_function
 from workbench.localize.model import Checks, Job
+from workbench.localize.sweep import thread_counts
 from workbench.toolchain.embedded import embedded_pipeline, embedded_spec
 from workbench.toolchain.model import Limits, ToolchainSpec
 from workbench.toolchain.pipeline import PipelineLike, parse_pipeline, print_pipeline
@@ -43,6 +44,8 @@ class Options(TypedDict, total=False):
     atol: float | None
     all: bool
     seed: int
+    threads: int | str | Sequence[int] | None
+    attributes: str | Sequence[str]
     lowering: "PipelineLike | None"
     shared_libs: Sequence[PathLike]
 
@@ -105,6 +108,7 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
     if (driver := options.get("driver")) is not None and options.get("entry"):
         raise WorkbenchError("A driver names its entries itself. Leave out the entry.")
     expected: tuple[Any, ...] | Callable[..., Any] | None = expect if callable(expect) else as_arrays(expect)
+    threads, attributes = options.get("threads"), options.get("attributes") or ()
     return Checks(
         execute,
         (options.get("entry") or "").removeprefix("@") or None,
@@ -119,6 +123,8 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
             lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
             shared_libs=libraries,
         ),
+        threads=() if threads is None else thread_counts(threads),
+        attributes=(attributes,) if isinstance(attributes, str) else tuple(map(str, attributes)),
         driver=None if driver is None else to_function(driver, "driver"),
     )
 

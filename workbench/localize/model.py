@@ -56,6 +56,10 @@ class Checks:
     script: Script | None = None
     #: Start at the last stage, and run earlier ones only to find a culprit, however cheap they are.
     bisect: bool = False
+    #: The numbers of OpenMP threads on which to time the last stage that is right.
+    threads: tuple[int, ...] = ()
+    #: Attributes of modules and functions whose fate to tell, by name or by a pattern such as "dlti.*".
+    attributes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

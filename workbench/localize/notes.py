@@ -3,14 +3,24 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from workbench.localize.attributes import attribute_notes
 from workbench.localize.driver import driver_notes
+from workbench.localize.leftovers import leftover_notes
 from workbench.localize.model import Note, Triage
 from workbench.localize.ownership import with_ownership
+from workbench.localize.parallelism import parallelism_notes
+from workbench.localize.sweep import sweep_notes
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 
 #: Each must be quick, and silent where there is nothing to say.
-_MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (driver_notes,)
+_MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (
+    driver_notes,
+    lambda triage, *_: parallelism_notes(triage.trace),
+    lambda triage, *_: attribute_notes(triage.trace, triage.job.checks.attributes),
+    lambda triage, *_: leftover_notes(triage.trace),
+    sweep_notes,
+)
 
 
 def with_notes(triage: Triage, toolchain: Toolchain | None, monitor: Monitor) -> Triage:

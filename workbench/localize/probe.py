@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from workbench.execute.model import Fault
+from workbench.execute.model import Fault, Run
+from workbench.localize import races
 from workbench.localize.executors import Executors
 from workbench.localize.reference import Observation, Reference, State
 from workbench.localize.rounding import Rounding, explain_by_rounding
@@ -26,6 +27,8 @@ class Judgement:
     #: A sentence, if the executors or the two reference lowerings disagree.
     dispute: str = ""
     rounding: Rounding | None = None
+    #: The run of a sample of the iterations, where that was needed to look for races.
+    sampled: Run | None = None
 
     @property
     def observations(self) -> list[Observation]:
@@ -117,12 +120,42 @@ class Probe:
             compiled = self.executors.compile(stage, reference, twice=twice)
         if not (thorough or stage == reference.stage or _answers(compiled) or _answers(interpreted)):
             interpreted = self.executors.interpret(stage, reference, patient=True)
-        return Judgement(stage, "unknown", reference, interpreted, compiled)
+        judgement = Judgement(stage, "unknown", reference, interpreted, compiled)
+        return (
+            self._with_races(judgement, thorough)
+            if thorough or reference is self.references[0]
+            else judgement
+        )
+
+    def _with_races(self, judgement: Judgement, thorough: bool) -> Judgement:
+        stage, reference, compiled = judgement.stage, judgement.reference, judgement.compiled
+        if judgement.saw("interpreter", "wrong"):
+            return judgement
+        if races.needs_sample(self.executors, stage, reference, _answers(judgement.interpreted)):
+            run = races.sample(self.executors, stage, reference, wide=thorough)
+            judgement = replace(judgement, sampled=run)
+            if races.is_race(run.fault):
+                return replace(judgement, interpreted=reference.observe(run))
+        if compiled and compiled.state == "right":
+            return replace(
+                judgement, compiled=races.on_several_threads(self.executors, stage, reference, compiled)
+            )
+        return judgement
 
     def _weigh(self, judgement: Judgement, thorough: bool) -> Judgement:
         stage, reference, compiled = judgement.stage, judgement.reference, judgement.compiled
         by_interpreter = judgement.interpreted.state if judgement.interpreted else "unknown"
         by_jit = compiled.state if compiled else "unknown"
+        if compiled and races.is_race(
+            compiled.fault
+        ):  # Another run might be right by luck, so none is tried.
+            if by_interpreter != "right":
+                return replace(judgement, state="wrong")
+            dispute = (
+                f"The result of stage {stage} changes with the number of threads, though the interpreter finds no "
+                "conflict. It may depend on the order of atomics or of a reduction."
+            )
+            return replace(judgement, state="right", dispute=dispute)
         if by_jit == "wrong" and by_interpreter != "wrong" and (thorough or by_interpreter == "right"):
             second = self.executors.compile(stage, reference, twice=True, alternative=True)
             if second.state == "right":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
+from workbench.localize import races
 from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
 from workbench.monitor import Monitor
@@ -49,6 +50,8 @@ class Search:
 
     def first_wrong(self, every: bool) -> Boundary | None:
         self.judged[self.stages[0]] = self.probe.judge(self.stages[0])
+        if not every:
+            self.judge_all(races.last_of_each_form(self.probe.trace, self.stages))
         while True:
             self._scan() if every else self._bisect()
             wrong = self._earliest_wrong()
@@ -142,10 +145,18 @@ class Search:
                 self.probe.overrule(wrong, "unknown", dispute)
                 self.judged[wrong.stage] = self.probe.judge_on(wrong.stage, reference)
                 return None
-            # What only the interpreter sees may have been there all along, where only the JIT looked.
-            if before.state == "right" and (wrong.saw("jit", "wrong") or before.saw("interpreter", "right")):
+            if before.state == "right" and self._would_have_shown(before, wrong):
                 return Boundary(wrong, before)
         return Boundary(wrong, None)
+
+    def _would_have_shown(self, before: Judgement, wrong: Judgement) -> bool:
+        """What only the interpreter sees may have been there all along, and threads may be right by luck."""
+        if before.saw("interpreter", "right"):
+            return True
+        if not races.is_race(wrong.fault):
+            return wrong.saw("jit", "wrong")
+        is_serial = not races.may_race(self.probe.trace.stages[before.stage].ir)
+        return is_serial or (wrong.saw("interpreter", "wrong") and races.is_clean(before.sampled))
 
     def _jit_is_unreliable(self, before: Judgement, wrong: Judgement) -> bool:
         if wrong.saw("interpreter", "wrong") or not (before.dispute and before.saw("jit", "wrong")):

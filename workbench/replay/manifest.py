@@ -125,6 +125,8 @@ JOB = record(
         rtol=optional(AMOUNT),
         atol=optional(AMOUNT),
         all_stages=FLAG,
+        threads=many(whole(1, 1024)),
+        attributes=TEXTS,
         seed=COUNT,
         script=optional(
             record(

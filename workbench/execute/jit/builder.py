@@ -38,6 +38,14 @@ class Builder:
     def position(self, rank: int) -> list[Value]:
         return [self.op("linalg.index", [], "index", dim=f"{axis} : i64") for axis in range(rank)]
 
+    def loops(self, counts: Sequence[Value], indices: Sequence[Value], body: Sequence[Op]) -> None:
+        """A nest of scf.for from 0 to each count, the first outermost."""
+        zero, one = self.constant(0), self.constant(1)
+        for end, index in zip(reversed(counts), reversed(indices), strict=True):
+            region = Region([Block([index], [*body, Op("scf.yield", location=self.location)])])
+            body = [Op("scf.for", operands=[zero, end, one], regions=[region], location=self.location)]
+        self.ops += body
+
     def generic(
         self,
         operands: Sequence[Value],

@@ -1,4 +1,4 @@
-"""Turns GPU launches into loops over blocks and threads. That is exact for kernels without a barrier.
+"""Turns GPU launches into loops over blocks and threads.
 
 Each device function becomes a host function with twelve more arguments, which tell the thread its place.
 """
@@ -6,20 +6,21 @@ Each device function becomes a host function with twelve more arguments, which t
 from collections.abc import Sequence
 from itertools import count
 
+from workbench.execute.jit.barriers import SPLITTABLE, has_barrier, split_at_barriers
 from workbench.execute.jit.builder import Builder
 from workbench.execute.launches import (
-    BARRIERS,
     POSITIONS,
     Launch,
     axis_of,
+    is_block_barrier,
     lowered_kernels,
     unclear_launch,
     without_tokens,
 )
 from workbench.execute.model import Unsupported
-from workbench.ir.attributes import symbol_path
+from workbench.ir.attributes import integer, symbol_path
 from workbench.ir.locations import labels
-from workbench.ir.tree import Block, Op, Region, Value
+from workbench.ir.tree import Op, Value
 from workbench.ir.types import function_type, shaped
 
 _PLACES = 3 * len(POSITIONS)
@@ -35,6 +36,7 @@ def launches_to_loops(module: Op) -> None:
     _refuse_the_impossible(ops)
     top = module.regions[0].blocks[0]
     devices = [op for op in top.ops if op.name == "gpu.module"]
+    waiting = {_host_name(it.symbol, op.symbol) for it in devices for op in it.children() if has_barrier(op)}
     top.ops = [op for op in top.ops if op not in devices]
     top.ops += [op for device in devices for op in _to_host(device)]
     numbers = count()
@@ -44,9 +46,13 @@ def launches_to_loops(module: Op) -> None:
             b = Builder(op.location)
             if op.name == "gpu.launch":
                 name = f"wb_launch_{next(numbers)}"
+                waits = has_barrier(op)
                 function, captured = _outline(op, name)
                 outlined.append(function)
-                _call_for_each_thread(b, name, Launch.of(op).sizes, captured)
+                _call_for_each_thread(b, name, Launch.of(op).sizes, captured, waits)
+            elif op.name == "gpu.launch_func":
+                name, launch = _host_name(*symbol_path(op.attributes["kernel"])), Launch.of(op)
+                _call_for_each_thread(b, name, launch.sizes, launch.arguments, name in waiting)
             elif not _on_the_host(b, op):
                 rewritten.append(op)
                 continue
@@ -66,8 +72,11 @@ def launches_to_loops(module: Op) -> None:
 def _refuse_the_impossible(ops: Sequence[Op]) -> None:
     for op in ops:
         reason = None
-        if op.name in BARRIERS:
-            reason = "makes threads wait for each other, which only the interpreter does"
+        if op.name == "gpu.barrier":
+            around = next(each for each in op.ancestors() if each.name not in SPLITTABLE)
+            is_kernel = around.name == "gpu.launch" or {"kernel", "gpu.kernel"} & around.attributes.keys()
+            if not is_kernel or len(around.regions[0].blocks) > 1 or not is_block_barrier(op):
+                reason = "is not of the plain kind, inside scf.for and scf.if alone, that the JIT can run"
         elif op.name == "gpu.launch":
             reason = unclear_launch(op, op)
         elif op.name == "gpu.launch_func":
@@ -114,7 +123,7 @@ def _outline(launch: Op, name: str) -> tuple[Op, list[Value]]:
     outside = {it: Value("", it.type) for op in inside[1:] for it in op.operands if it not in own}
     for op in inside[1:]:
         op.operands = [outside.get(value, value) for value in op.operands]
-    function = Op("func.func", regions=launch.regions, location=launch.location)
+    function = Op("func.func", attributes=launch.attributes, regions=launch.regions, location=launch.location)
     arguments = launch.regions[0].blocks[0].arguments
     _make_function(function, name, list(outside.values()), arguments[:_PLACES], arguments[_PLACES:], ())
     return function, list(outside)
@@ -143,6 +152,10 @@ def _make_function(
         for each in (block for region in inner.regions for block in region.blocks):
             each.ops = [it for it in each.ops if not (it.results and it.results[0] in replaced)]
     entry.ops[:0] = b.ops
+    if has_barrier(op):
+        split_at_barriers(
+            op, integer(op.attributes.get("workgroup_attributions", "0")), place[3:6], place[9:]
+        )
     op.name, op.properties = "func.func", ()
     op.attributes = {
         "sym_name": f'"{name}"',
@@ -155,10 +168,6 @@ def _on_the_host(b: Builder, op: Op) -> bool:
     """Make what stands for a host op of the gpu dialect, if `op` is one."""
     operands = without_tokens(op.operands)
     match op.name:
-        case "gpu.launch_func":
-            launch = Launch.of(op)
-            name = _host_name(*symbol_path(op.attributes["kernel"]))
-            _call_for_each_thread(b, name, launch.sizes, launch.arguments)
         case "gpu.alloc":
             b.op("memref.alloc", operands, "index", operandSegmentSizes=f"array<i32: {len(operands)}, 0>")
             b.ops[-1].results = op.results[:1]
@@ -180,7 +189,10 @@ def _on_the_host(b: Builder, op: Op) -> bool:
     return True
 
 
-def _call_for_each_thread(b: Builder, name: str, sizes: Sequence[Value], arguments: Sequence[Value]) -> None:
+def _call_for_each_thread(
+    b: Builder, name: str, sizes: Sequence[Value], arguments: Sequence[Value], waits: bool
+) -> None:
+    """A kernel that `waits` at barriers runs all threads of its block in one call."""
     sizes = [it if it.type == "index" else b.op("arith.index_cast", [it], "index") for it in sizes]
     ids = [Value("", "index") for _ in sizes]
     call = Op(
@@ -190,12 +202,5 @@ def _call_for_each_thread(b: Builder, name: str, sizes: Sequence[Value], argumen
         location=b.location,
     )
     order = (2, 1, 0, 5, 4, 3)
-    _loops(b, [sizes[at] for at in order], [ids[at] for at in order], call)
-
-
-def _loops(b: Builder, counts: Sequence[Value], indices: Sequence[Value], body: Op) -> None:
-    zero, one = b.constant(0), b.constant(1)
-    for end, index in zip(reversed(counts), reversed(indices), strict=True):
-        region = Region([Block([index], [body, Op("scf.yield", location=b.location)])])
-        body = Op("scf.for", operands=[zero, end, one], regions=[region], location=b.location)
-    b.ops.append(body)
+    counts = sizes[:3] + [b.op("arith.minsi", [size, b.constant(1)]) if waits else size for size in sizes[3:]]
+    b.loops([counts[at] for at in order], [ids[at] for at in order], [call])
