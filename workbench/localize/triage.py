@@ -11,6 +11,7 @@ from workbench.localize.driver import with_recorded_driver
 from workbench.localize.model import Finding, Job, Note, Triage
 from workbench.localize.notes import with_notes
 from workbench.localize.places import Places
+from workbench.localize.retry import undisturbed
 from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -26,7 +27,10 @@ _LIGHT_CONSTANT_BYTES = 8 << 20
 
 def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None = None) -> Triage:
     """`on_stage` gets the trace each time that it grows."""
+    return undisturbed(lambda: _attempt(job, monitor, on_stage))
 
+
+def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None) -> Triage:
     def watch(trace: Trace) -> None:
         if len(trace.stages) == 1:
             _refuse_bad_inputs(job, trace)

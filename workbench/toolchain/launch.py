@@ -13,18 +13,20 @@ import socket
 import struct
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from workbench import scratch
 from workbench.errors import WorkbenchError
 
 CAN_FORK = os.name == "posix"
 _SCRIPT = str(Path(__file__).parent / "worker" / "start.py")
 _START_SECONDS = 120
+#: The exit codes of a process that someone ended on purpose: a user, or a system that is out of memory.
+KILLED = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP) if CAN_FORK else ()
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,13 @@ def launch(host: Host, argv: Sequence[str] = ()) -> Child:
     if not CAN_FORK:
         return _launch_plain(argv or [host.python, _SCRIPT, host.packages])
     with _lock:
-        for _ in range(2):
-            if host not in _servers:
-                _servers[host] = _ForkServer(host)
+        for _ in range(3):
             with contextlib.suppress(ConnectionError):
+                if host not in _servers:
+                    _servers[host] = _ForkServer(host)
                 return _servers[host].fork(argv)
-            _servers.pop(host).close()
+            if server := _servers.pop(host, None):
+                server.close()
     raise WorkbenchError("The worker process dies as soon as it starts. Run `workbench doctor`.")
 
 
@@ -92,8 +95,8 @@ class _ForkServer:
         environment = _environment()
         if host.python == sys.executable:  # The user may have put their build on sys.path.
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-        self.control, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as log:
+        with scratch.folder() as folder, (folder / "log").open("w+b") as log:
+            self.control, theirs = socket.socketpair()
             try:
                 self.process = subprocess.Popen(
                     [host.python, _SCRIPT, host.packages, str(theirs.fileno())],
@@ -107,16 +110,20 @@ class _ForkServer:
             except OSError as error:
                 self.control.close()
                 raise HostFailed(error.strerror) from None
-            theirs.close()
-            ready = b""
+            finally:
+                theirs.close()
+            ready, was_killed = b"", False
             try:
                 self.control.settimeout(_START_SECONDS)
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                     ready = self.control.recv(1)
+                    was_killed = not ready and self.process.wait(5) in KILLED
             finally:
                 if not ready:
                     self.process.kill()
                     self.close()
+            if was_killed:
+                raise ConnectionError
             if not ready:
                 log.seek(0)
                 raise HostFailed(log.read().decode(errors="replace").strip()[-2000:] or "it gave no message")
@@ -144,6 +151,8 @@ class _ForkServer:
         def wait() -> int:
             with status:
                 code = _read_number(status)
+                if code is None:  # The server is gone, and cannot end what the child has started.
+                    kill()
             return -signal.SIGKILL if code is None else code
 
         def kill() -> None:

@@ -13,7 +13,7 @@ from typing import IO, Any, Literal, Self, TypeVar
 import psutil
 
 from workbench.monitor import Monitor
-from workbench.toolchain.launch import Child, Host, launch
+from workbench.toolchain.launch import KILLED, Child, Host, launch
 from workbench.toolchain.model import Limits
 from workbench.toolchain.worker.serve import END_OF_OUTPUT
 
@@ -37,6 +37,21 @@ def describe_exit(code: int) -> str:
         return f"exited with status {code}"
     names = {number.value: number.name for number in signal.Signals}
     return f"was killed by {names.get(-code, f'signal {-code}')}"
+
+
+class _OutsideKills:
+    """Counts the children that were killed, and not by us. Work during which it grows is not to be trusted."""
+
+    count = 0
+
+    def record(self, code: int) -> bool:
+        """Whether this exit code tells of such a kill."""
+        if code in KILLED:
+            self.count += 1
+        return code in KILLED
+
+
+outside_kills = _OutsideKills()
 
 
 class Output:
@@ -95,8 +110,7 @@ class Process:
         self.close()
 
     def close(self) -> None:
-        self.child.kill()
-        self.wait()
+        self._kill()
         for thread in self._threads:
             thread.join(5)
         if not any(thread.is_alive() for thread in self._threads):
@@ -119,10 +133,16 @@ class Process:
         self.in_background(write)
 
     def wait(self) -> int:
-        """The exit code. Call it only once the child has closed its pipes or been killed."""
+        """The exit code. Call it only once the child has closed its pipes."""
         if self._code is None:
             self._code = self.child.wait()
+            outside_kills.record(self._code)
         return self._code
+
+    def _kill(self) -> None:
+        self.child.kill()
+        if self._code is None:
+            self._code = self.child.wait()
 
     def receive(self, messages: queue.SimpleQueue[T], seconds: float, since: float) -> T:
         """The next message. Raises ProcessDied past the memory limit, or `seconds` after `since`."""
@@ -136,8 +156,7 @@ class Process:
                 raise self.stop("hang", f"did not finish in {seconds:g} s")
 
     def stop(self, status: Literal["crash", "hang"], ending: str) -> ProcessDied:
-        self.child.kill()
-        self.wait()
+        self._kill()
         return ProcessDied(status, ending, self.output.take())
 
     def _resident_mb(self) -> float:

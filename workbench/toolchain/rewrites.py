@@ -5,12 +5,12 @@ import copy
 import os
 import re
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from workbench import scratch
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.model import Limits, Pass
@@ -60,10 +60,10 @@ def pattern_log(
     """In the order in which `counted` counts them, up to the end of the pass or its crash."""
     assert isinstance(toolchain, OptToolchain)
     binary = toolchain.binary
-    with tempfile.TemporaryDirectory(prefix="workbench-") as scratch, _log(Path(scratch)) as (path, chunks):
+    with scratch.folder() as folder, _log(folder) as (path, chunks):
         argv = [
             *binary.argv,
-            pipeline_flag(print_pipeline([step]), Path(scratch)),
+            pipeline_flag(print_pipeline([step]), folder),
             f"--log-actions-to={path}",
         ]
         with contextlib.suppress(ProcessDied):

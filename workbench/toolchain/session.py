@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
+from workbench.scratch import check_room
 from workbench.toolchain.launch import Host, launch
 from workbench.toolchain.model import Limits
 from workbench.toolchain.process import Process, ProcessDied, describe_exit
@@ -59,11 +60,14 @@ class Session(Process):
             self._replies.put((kind, value))
             if value:
                 raise self.stop("crash", "corrupted its process")
-            raise ProcessDied("crash", describe_exit(self.wait()), self.output.take())
+            death = ProcessDied("crash", describe_exit(self.wait()), self.output.take())
+            check_room(death.output)
+            raise death
         self.printed = self.output.take()
         if kind == "refusal":
             raise WorkbenchError(value)
         if kind == "error":
+            check_room(self.printed + value)
             raise WorkerError(f"The worker failed in {handler}. Please report this:\n{value}")
         return value
 

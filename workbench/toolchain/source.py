@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from workbench import files
+from workbench import files, scratch
 from workbench.errors import UnreadableModule, WorkbenchError, did_you_mean
 from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot
@@ -29,7 +29,7 @@ def to_source(module: object) -> Source:
         if not path.exists():
             near = did_you_mean(path.name, os.listdir(path.parent) if path.parent.is_dir() else ())
             raise WorkbenchError(f"There is no file {path}.{near or ' Check the path.'}")
-        return _from_bytes(files.read_bytes(path, MAX_MODULE_BYTES), str(path))
+        return _from_bytes(files.read_bytes(path, MAX_MODULE_BYTES), scratch.shown_name(path))
     if isinstance(module, bytes | bytearray | memoryview):
         return _from_bytes(bytes(module), "input.mlir")
     operation = getattr(module, "operation", None)

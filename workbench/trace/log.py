@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from workbench import files
+from workbench import files, scratch
 from workbench.ir.constants import Constants
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -62,7 +62,7 @@ def read_log(
 ) -> Trace:
     """Stage n is the nth "After" dump. `toolchain`, or the default one, reads a stage when its ops are needed."""
     given, constants = _path_or_text(log), Constants()
-    name = "pasted.log" if isinstance(given, str) else str(given)
+    name = "pasted.log" if isinstance(given, str) else scratch.shown_name(given)
     reader = cache(lambda: toolchain or open_toolchain(ToolchainSpec()))
 
     def read(text: str) -> Outcome:

@@ -1,13 +1,12 @@
 """Words the facts that the runtime reports about a run that went wrong."""
 
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from workbench.execute.jit.lowering import Lowered
 from workbench.execute.model import Fault, FaultKind, RunOptions, Unsupported
-from workbench.toolchain.process import describe_exit
+from workbench.toolchain.process import describe_exit, outside_kills
 
 Facts = Mapping[str, Any]
 
@@ -55,7 +54,7 @@ class Wording:
             return Fault("undefined", f"{who} divides by zero, or the least integer by -1", op)
         if kind == "signal":
             return Fault("signal", f"the code was killed by {facts['name']}")
-        if kind == "died" and -facts["code"] in (signal.SIGKILL, signal.SIGTERM):
+        if kind == "died" and outside_kills.record(facts["code"]):
             raise Unsupported("something else killed the process of the run")
         if kind == "died":
             return Fault("signal", f"the code {describe_exit(facts['code'])}")

@@ -19,6 +19,7 @@ from typing import IO
 
 from workbench.ir.constants import Constants
 from workbench.monitor import Monitor
+from workbench.scratch import check_room
 from workbench.toolchain.launch import Host, launch
 from workbench.toolchain.live_module import OWN_WORK_SECONDS
 from workbench.toolchain.model import Limits
@@ -115,9 +116,8 @@ class Runner:
             index = len(run.prints)
             run.prints.append(Print(output=output, seconds=seconds))
             if self._is_printed(plan, index):
-                dumped = (
-                    self._take_dump(0 if plan.only_last else index) if both or not plan.relocate else None
-                )
+                number = 0 if plan.only_last else index
+                dumped = self._take_dump(number, output) if both or not plan.relocate else None
                 snapshot = self._take(self.scratch / f"{SNAPSHOT_FILE}{index}") if plan.relocate else dumped
                 run.prints[-1].generic, run.prints[-1].custom = snapshot or "", dumped if both else None
             on_group(index)
@@ -186,8 +186,11 @@ class Runner:
         path.unlink()
         return self.constants.extract(text).rstrip("\n") + "\n"
 
-    def _take_dump(self, number: int) -> str:
-        return self._take(next((self.scratch / "dumps").rglob(f"{number}_*"))).partition("\n")[2]
+    def _take_dump(self, number: int, output: str) -> str:
+        found = list((self.scratch / "dumps").rglob(f"{number}_*"))
+        if not found:  # The tool goes on after it has failed to make the file.
+            check_room(output)
+        return self._take(found[0]).partition("\n")[2]
 
     def _failure(self, output: str) -> Print:
         dump = _FAILURE_DUMP.search(output)
@@ -233,6 +236,8 @@ class Runner:
                 on_mark(_without_table(text), now - since)
                 since = now
             code, text = process.wait(), stdout.take() + _without_table(text)
+        if code:
+            check_room(text)
         # Only a tool that fails in an orderly way gets to print its reports.
         orderly = code == 0 or (code == 1 and (_REPORT.search(text) or "--mlir-timing" not in flags))
         return text, None if orderly else ProcessDied("crash", describe_exit(code), "")

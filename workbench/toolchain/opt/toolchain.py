@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,19 +9,21 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
+from workbench import scratch
 from workbench.errors import WorkbenchError
 from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import PipelineRejected, Toolchain
 from workbench.toolchain.bindings import BindingsToolchain
+from workbench.toolchain.launch import KILLED
 from workbench.toolchain.live_module import plan_work
 from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
 from workbench.toolchain.opt.binary import Binary, find_binary
 from workbench.toolchain.opt.crossing import cross
 from workbench.toolchain.opt.run import Runner, can_mark, pipeline_flag
 from workbench.toolchain.opt.stages import Stages
-from workbench.toolchain.process import ProcessDied, run_program
+from workbench.toolchain.process import ProcessDied, describe_exit, run_program
 
 _PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n(.*\)$|.*\n(?: .*\n)*\))", re.M)
 #: The tool has no way to stop after it has printed the pipeline, and a pass may hang on an empty module.
@@ -134,10 +135,8 @@ class OptToolchain(Toolchain):
     def _stages(
         self, source: Source, constants: Constants, limits: Limits, monitor: Monitor
     ) -> Iterator[Stages]:
-        with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
-            yield Stages(
-                Runner(self.binary, constants, limits, monitor, Path(scratch)), source, str(self.info)
-            )
+        with scratch.folder() as folder:
+            yield Stages(Runner(self.binary, constants, limits, monitor, folder), source, str(self.info))
 
 
 def _expect_unchanged(stages: Stages, outcomes: Iterator[Outcome]) -> None:
@@ -153,12 +152,15 @@ def _expect_unchanged(stages: Stages, outcomes: Iterator[Outcome]) -> None:
 
 @lru_cache(4096)
 def _spell_out(binary: Binary, pipeline: str) -> tuple[bool, str]:
-    with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
-        argv = [*binary.argv, pipeline_flag(pipeline, Path(scratch)), "--dump-pass-pipeline"]
+    with scratch.folder() as folder:
+        argv = [*binary.argv, pipeline_flag(pipeline, folder), "--dump-pass-pipeline"]
         try:
-            output = run_program(
+            done = run_program(
                 [*argv, *binary.known("--mlir-disable-threading")], _SPELLING_LIMITS, Monitor()
-            ).stderr
+            )
+            if done.code in KILLED:  # Raised, so that it is not remembered as the answer.
+                raise PipelineRejected(f"The tool {describe_exit(done.code)}")
+            output = done.stderr
         except ProcessDied as death:
             output = death.output or f"The tool {death.ending}"
     dump = _PIPELINE_DUMP.search(output)

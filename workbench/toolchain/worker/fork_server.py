@@ -59,6 +59,11 @@ def run(descriptor: int, serve: Callable[[], None]) -> None:
             _kill_group(pid)
 
 
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def _reap(children: dict[int, int]) -> None:
     while children:
         pid, status = os.waitpid(-1, os.WNOHANG)
@@ -86,8 +91,7 @@ def _become(pipes: list[int], unwanted: list[int], serve: Callable[[], None]) ->
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
         for target, pipe in enumerate(pipes[:3]):
             os.dup2(pipe, target)
         for pipe in unwanted + pipes[:3]:

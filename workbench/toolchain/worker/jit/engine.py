@@ -14,6 +14,7 @@ import time
 from typing import IO, Any
 
 from .. import mlir_api, printing
+from ..fork_server import die_with_parent
 from . import libc
 from .calls import PRINT_LIMIT, Caller
 from .runtime import Runtime
@@ -123,6 +124,7 @@ class _Fork:
         self.pid = os.fork()
         if not self.pid:
             try:
+                die_with_parent()
                 os.close(to_fork)
                 os.dup2(self.output.fileno(), 1)
                 if hasattr(_engine, "initialize"):
