@@ -8,9 +8,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from workbench.cli import options
-from workbench.cli.output import check_writable, progress
-from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, choices_of
-from workbench.errors import WorkbenchError
+from workbench.cli.output import progress
+from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, check_outputs, choices_of
 
 
 def reduce(
@@ -44,12 +43,9 @@ def reduce(
     from workbench.views.as_json import triage_json
     from workbench.views.text import triage_text
 
-    check_writable(output)
     # Not G.mlir, which may well be the user's own input.
-    test = output.with_suffix(".test.mlir")
-    check_writable(test)
-    if output.resolve() == bundle.resolve():
-        raise WorkbenchError(f"The result would replace the bundle {bundle}. Choose another name with -o.")
+    test = output.parent / f"{output.stem}.test.mlir"
+    check_outputs(bundle, output, test)
     choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
     with progress() as monitor:
         reduced = reduce_triage(load_bundle(bundle), monitor, seconds, **choices)

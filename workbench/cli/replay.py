@@ -56,6 +56,12 @@ def choices_of(
     }
 
 
+def check_outputs(bundle: Path, *outputs: Path | None) -> None:
+    check_writable(*outputs)
+    if any(path and path.resolve() == bundle.resolve() for path in outputs):
+        raise WorkbenchError(f"The result would replace the bundle {bundle}. Choose another name.")
+
+
 def replay(
     bundle: Annotated[Path, Argument(metavar="F.zip|FOLDER", help="A bundle, or a folder of them.")],
     opt: options.Opt = None,
@@ -90,7 +96,7 @@ def replay(
         raise Exit(_bisect(bundle, repeat, choices, as_json))
     if bundle.is_dir():
         _replay_folder(bundle, repeat, choices, as_json)
-    check_writable(report, save)
+    check_outputs(bundle, report, save)
     with progress() as monitor:
         replayed = replay_triage(load_bundle(bundle), monitor, repeat, **choices)
     _print(replayed, as_json)
@@ -178,8 +184,6 @@ def report(
     from workbench.views.report import write_report
 
     path = output or bundle.with_suffix(".html")
-    check_writable(path)
-    if path.resolve() == bundle.resolve():
-        raise WorkbenchError(f"The report would replace the bundle {bundle}. Choose another name with -o.")
+    check_outputs(bundle, path)
     write_report(load_bundle(bundle), path, include_data=include_data)
     print(f"Wrote {path}")

@@ -18,6 +18,9 @@ from workbench.replay.store import StoreReader, StoreWriter
 from workbench.toolchain.bindings import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
 
+#: The key that only the bundle of a comparison has.
+COMPARISON = "comparison"
+
 
 def save_bundle(triage: Triage, path: str | os.PathLike[str]) -> None:
     """`path` keeps its old content until the new one is whole."""
@@ -39,6 +42,11 @@ def load_bundle(path: str | os.PathLike[str], *, trust: bool = False) -> Triage:
     """Without `trust`, what the bundle names to run stays out of the job, and is only in `Triage.recorded`."""
     with archive.reading(Path(path)) as reader:
         store, content = StoreReader(reader), reader.manifest
+        if COMPARISON in content:
+            raise WorkbenchError(
+                f"{path} holds a comparison, not a triage. `workbench compare {path}` shows it, and in Python "
+                "wb.load(path).cases has the triage of each variant."
+            )
         try:
             for constant in manifest.CONSTANTS.read(content.get("constants", []), store, "constants"):
                 store.add_constant(constant)

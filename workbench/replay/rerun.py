@@ -13,6 +13,7 @@ from workbench.localize.trust import NeedsTrust
 from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job, names_toolchain
 from workbench.replay.differences import environment_changes, first_difference, first_unsteady
+from workbench.toolchain.base import Toolchain
 
 Word = Literal["reproduced", "changed", "fixed", "unavailable"]
 #: Of several runs, the first of these that occurs is the answer: one failure in ten is a failure.
@@ -62,13 +63,9 @@ def replay_triage(saved: Triage, monitor: Monitor, repeat: int = 1, **choices: U
         try:
             triage = _run(saved, job, monitor, names_toolchain(choices))
         except _Unavailable as obstacle:
-            return Replayed(
-                "unavailable",
-                saved,
-                _not_run(saved, job, str(obstacle)),
-                runs={"unavailable": 1},
-                notes=notes,
-            )
+            triage = _not_run(saved, job, *obstacle.args)
+            changes = environment_changes(saved, triage)
+            return Replayed("unavailable", saved, triage, None, changes, {"unavailable": 1}, notes=notes)
         word = outcome(saved, triage)
         runs[word] += 1
         if first and (stage := first_unsteady([next(iter(first.values())).trace, triage.trace])) is not None:
@@ -105,7 +102,7 @@ def _blamed(triage: Triage) -> list[tuple[str, int]]:
 
 
 class _Unavailable(Exception):
-    """Why the triage cannot be done here, in sentences."""
+    """Why the triage cannot be done here, and the toolchain if there is one."""
 
 
 def _run(saved: Triage, job: Job, monitor: Monitor, is_users_toolchain: bool) -> Triage:
@@ -114,23 +111,27 @@ def _run(saved: Triage, job: Job, monitor: Monitor, is_users_toolchain: bool) ->
     except WorkbenchError as error:
         if is_users_toolchain:
             raise
-        raise _Unavailable(error) from None
+        raise _Unavailable(str(error), None) from None
     if job.source is None:
         if saved.trace.failed:
             raise _Unavailable(
                 "The failure is in a log, which holds no pipeline to run again. Triage a new log, or give "
-                "`workbench reduce` the compiler with --opt: it runs the failed pass on the stage before it."
+                "`workbench reduce` the compiler with --opt: it runs the failed pass on the stage before it.",
+                None,
             )
         return judge_trace(job, saved.trace, toolchain, monitor)
     try:
         triage = run_job(job, monitor)
     except (UnreadableModule, InvalidPipeline, NeedsTrust) as error:
-        raise _Unavailable(error) from None
+        raise _Unavailable(str(error), toolchain) from None
     if triage.trace.stages[0].status != "ok" and saved.trace.stages[0].status == "ok":
-        raise _Unavailable(f"{triage.trace.toolchain} does not accept the input. {triage.finding.summary}")
+        raise _Unavailable(
+            f"{triage.trace.toolchain} does not accept the input. {triage.finding.summary}", toolchain
+        )
     return triage
 
 
-def _not_run(saved: Triage, job: Job, reason: str) -> Triage:
+def _not_run(saved: Triage, job: Job, reason: str, toolchain: Toolchain | None) -> Triage:
     trace = replace(saved.trace, stages=(replace(saved.trace.stages[0], status="ok"),), notes=(), gaps=())
+    trace = replace(trace, toolchain=toolchain.info) if toolchain else trace
     return Triage(job, trace, Finding("inconclusive", f"Nothing was run. {reason}"), blank_checks(trace))

@@ -28,7 +28,8 @@ def headline(replayed: Replayed) -> str:
 
 def replay_text(replayed: Replayed) -> str:
     """The new triage, what differs from the saved one, and last the word."""
-    sections = [triage_text(replayed.triage)] if len(replayed.triage.trace.stages) > 1 else []
+    nothing_ran = replayed.word == "unavailable" and len(replayed.triage.trace.stages) == 1
+    sections = [] if nothing_ran else [triage_text(replayed.triage)]
     if replayed.difference:
         stage, how = replayed.difference
         name = replayed.saved.trace.stages[stage].name

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.ir.attributes import Array
@@ -12,6 +12,7 @@ from workbench.ir.scan import ParseError
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.tree import Op, OpTree, Value
 from workbench.ir.types import shaped
+from workbench.localize.model import Checks
 
 #: An integer in an attribute: not part of a name, a float or a shape.
 INTEGER = re.compile(r"(?<![\w.#!@-])\d{1,19}(?![\w.])")
@@ -25,6 +26,10 @@ class Draft:
     entry: str | None = None
     #: One for each argument of the entry. None if it is not run.
     inputs: tuple[Array, ...] | None = None
+    #: The functions that a driver calls. They keep their signatures.
+    called: frozenset[str] = frozenset()
+    #: The ops whose custom form hides their body, such as `linalg.matmul`. A change in there would be lost.
+    sealed: frozenset[str] = frozenset()
 
     @cached_property
     def tree(self) -> OpTree | None:
@@ -37,6 +42,17 @@ class Draft:
     @cached_property
     def snapshot(self) -> Snapshot:
         return Snapshot(self.text, self.constants, lambda: Structure(self.text, {}))
+
+    @cached_property
+    def open_ops(self) -> list[Op]:
+        """The ops that are not inside a sealed one."""
+        ops = self.tree.ops if self.tree else ()
+        return [op for op in ops if not op.parent or op.parent.name not in self.sealed]
+
+    def checks(self, original: Checks) -> Checks:
+        """The draft is its own reference: the user's expected outputs are those of another module."""
+        own = replace(original, expect=None, all_stages=False, driver=None)
+        return own if self.called else replace(own, entry=self.entry, inputs=self.inputs, script=None)
 
     @cached_property
     def size(self) -> tuple[int, ...]:

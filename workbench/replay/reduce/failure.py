@@ -48,6 +48,12 @@ class Failure:
             mark = _general(error.strip().partition("\n")[0])
         return cls(stage.status if stage.index else "input-fault", stage.name if stage.index else "", mark)
 
+    def matches(self, other: "Failure", *, any_crash: bool) -> bool:
+        """The place of a crash by bad memory moves with the layout of the heap."""
+        return self == other or (
+            any_crash and self.verdict == "crash" and self.but_for_mark() == other.but_for_mark()
+        )
+
     def but_for_mark(self) -> tuple[str, str]:
         return self.verdict, self.culprit
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.execute.arithmetic import epsilon
-from workbench.execute.interpreter import interpret
+from workbench.execute.interpreter import DEFAULT_STEPS, interpret
 from workbench.execute.model import Run
 from workbench.execute.outputs import named_outputs
 from workbench.execute.runner import Runner
@@ -28,6 +28,7 @@ Answer = Literal["same", "sound", "other"]
 
 #: A float that is off by more than this part of the largest one is wrong without a closer look.
 _PLAINLY_WRONG = 0.05
+_FEWEST_STEPS = DEFAULT_STEPS // 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,21 @@ class Oracle:
     relocate: bool = True
     #: Whether the interpreter alone may say "same". The whole triage confirms it in the end.
     quick: bool = False
-    #: Whether a draft on which the interpreter meets a fault is turned down.
+    #: Whether the first draft runs to its end in the interpreter. Then every draft must.
     defined: bool = False
+    #: What the interpreter may spend on a draft. An edit can make a loop endless.
+    steps: int = DEFAULT_STEPS
+    #: Whether any crash will do, wherever it is.
+    any_crash: bool = False
+
+    def calibrated(self, draft: Draft, monitor: Monitor) -> "Oracle":
+        """With a few times the steps that the first draft needs."""
+        steps = _FEWEST_STEPS
+        while (run := replace(self, steps=steps).run(draft, monitor)).status == "timeout":
+            if steps >= DEFAULT_STEPS:
+                return replace(self, steps=_FEWEST_STEPS)
+            steps *= 4
+        return replace(self, steps=4 * steps, defined=run.status == "ok")
 
     def ask(self, draft: Draft, monitor: Monitor) -> Answer:
         trace = self.trace(draft, monitor)
@@ -78,33 +92,42 @@ class Oracle:
 
     def judge(self, draft: Draft, trace: Trace, monitor: Monitor) -> Answer:
         if trace.failed:
-            if Failure.of_stage(trace.failed) != self.failure:
+            if not self.failure.matches(Failure.of_stage(trace.failed), any_crash=self.any_crash):
                 return "other"
-            return "other" if self.defined and self.run(draft, monitor).status == "fault" else "same"
+            return "other" if self.is_undefined(draft, monitor) else "same"
         if self.in_passes or (self.job.passes and not any(stage.changed for stage in trace.stages[1:])):
             return "sound"
         try:
             if self.quick and (answer := self.interpreted(draft, trace, monitor)):
                 return answer
-            checks = replace(self.job.checks, entry=draft.entry, inputs=draft.inputs)
-            triage = judge_trace(replace(self.job, checks=checks), trace, self.toolchain, monitor)
+            if not self.quick and self.is_undefined(draft, monitor):
+                return "other"
+            triage = judge_trace(
+                replace(self.job, checks=draft.checks(self.job.checks)), trace, self.toolchain, monitor
+            )
         except WorkbenchError:
             return "other"
         if triage.finding.verdict == "ok":
             return "sound"
         return "same" if Failure.of(triage) == self.failure else "other"
 
+    def is_undefined(self, draft: Draft, monitor: Monitor) -> bool:
+        return self.defined and self.run(draft, monitor).status in ("fault", "timeout")
+
     def interpreted(self, draft: Draft, trace: Trace, monitor: Monitor) -> Answer | None:
         """None where it takes the JIT, or a judgement of rounding."""
         if draft.inputs is None:
             return None
         with Runner(trace, self.toolchain, draft.entry, self.job.checks.run, monitor) as runner:
-            before = runner.interpret(0, draft.inputs)
+            before = runner.interpret(0, draft.inputs, steps=self.steps)
             if self.job.passes and before.status in ("fault", "timeout"):
                 return "other"
-            after = runner.interpret(len(trace.stages) - 1, draft.inputs) if self.job.passes else before
-        if before.status == "unsupported" or after.status in ("unsupported", "timeout"):
+            last = len(trace.stages) - 1
+            after = runner.interpret(last, draft.inputs, steps=self.steps) if last else before
+        if "unsupported" in (before.status, after.status):
             return None
+        if after.status == "timeout":
+            return "other"
         if after.fault:
             return "same" if after.fault.kind == self.failure.mark else "other"
         old, new = named_outputs(before), named_outputs(after)
@@ -125,4 +148,12 @@ class Oracle:
         if draft.inputs is None or draft.entry is None:
             return Run("interpreter", "unsupported")
         options = self.job.checks.run
-        return interpret(draft.snapshot, draft.entry, draft.inputs, options, monitor=monitor, listener=values)
+        return interpret(
+            draft.snapshot,
+            draft.entry,
+            draft.inputs,
+            options,
+            monitor=monitor,
+            listener=values,
+            steps=self.steps,
+        )

@@ -68,8 +68,10 @@ def _by_counter(oracle: Oracle, draft: Draft, monitor: Monitor) -> tuple[str, st
     step = oracle.job.passes[0]
     if after(0).answer == "same":
         return _no_pattern(step)
-    if oracle.failure.verdict == "hang":
+    if oracle.failure.verdict == "hang" and after(0).answer == "sound":
         raise _Cannot("it ends when no pattern may apply, so patterns may be undoing each other for ever")
+    if oracle.failure.verdict == "hang":
+        raise _Cannot("it fails in another way when no pattern may apply")
     tried = rewrites.pattern_log(
         oracle.toolchain, draft.constants.restore(draft.text), step, oracle.job.limits, monitor
     )

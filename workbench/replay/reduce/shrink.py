@@ -94,11 +94,10 @@ def _start(triage: Triage, job: Job, toolchain: Toolchain, monitor: Monitor) -> 
     failure = Failure.of(triage)
     if failure.verdict == "input-fault" and failure.mark == "wrong":
         return None  # Any other module would be unlike `expect` too.
-    checks = replace(job.checks, expect=None, all_stages=False)
     for draft, passes in starts(triage, job):
         require_trust(job, passes)
         monitor.report("Shrinking the pipeline", detail=counted(len(passes), "pass"))
-        trial = replace(job, source=Source(""), log=None, passes=passes, checks=checks)
+        trial = replace(job, source=Source(""), log=None, passes=passes)
         oracle = Oracle(trial, toolchain, failure, bool(triage.trace.failed), triage.trace.relocated)
         if failure.verdict == "hang":
             oracle = _within(oracle, _HANG_SECONDS)
@@ -114,8 +113,8 @@ def _start(triage: Triage, job: Job, toolchain: Toolchain, monitor: Monitor) -> 
             not oracle.in_passes
             and len(passes) <= 1
             and not trace.failed
-            and checks.rtol is None
-            and checks.atol is None
+            and job.checks.rtol is None
+            and job.checks.atol is None
         ):
             oracle = replace(oracle, quick=oracle.interpreted(draft, trace, monitor) == "same")
         if oracle.judge(draft, trace, monitor) == "same":
@@ -188,8 +187,7 @@ def _confirmed(oracle: Oracle, draft: Draft, job: Job, monitor: Monitor) -> Tria
     try:
         read = oracle.toolchain.apply(Source(draft.constants.restore(draft.text)), (), job.limits, monitor).ir
         assert read
-        checks = replace(job.checks, expect=None, script=None, entry=draft.entry, inputs=draft.inputs)
-        checks = replace(checks, execute=checks.execute and not oracle.in_passes)
+        checks = replace(draft.checks(job.checks), execute=job.checks.execute and not oracle.in_passes)
         source = Source(read.source(), INPUT_NAME)
         triage = run_job(
             replace(job, source=source, log=None, passes=oracle.job.passes, checks=checks), monitor

@@ -49,11 +49,22 @@ def _draft(triage: Triage, job: Job, index: int) -> Draft | None:
     ir = triage.trace.stages[index].ir
     if ir is None:
         return None
-    draft = Draft(print_tree(ir.tree.root) if ir.tree else ir.text, ir.constants)
+    draft = Draft(print_tree(ir.tree.root) if ir.tree else ir.text, ir.constants, sealed=_sealed(ir))
+    if script := job.checks.script:
+        return (
+            draft if triage.trace.failed else replace(draft, called=frozenset(c.entry for c in script.calls))
+        )
     with contextlib.suppress(WorkbenchError, Unsupported):
         entry, inputs = _arguments(triage, job, index, ir)
         return replace(draft, entry=entry, inputs=inputs)
     return draft if triage.trace.failed else None
+
+
+def _sealed(ir: Snapshot) -> frozenset[str]:
+    shown = ir.structure.spans if ir.structure else {}
+    holders = [op for op in (ir.tree.ops if ir.tree else ()) if op.regions and op.id in shown]
+    opened = {op.name for op in holders if any(inner.id in shown for inner in op.children())}
+    return frozenset(op.name for op in holders) - opened
 
 
 def _arguments(triage: Triage, job: Job, index: int, ir: Snapshot) -> tuple[str, tuple[Array, ...]]:

@@ -68,7 +68,9 @@ def _callees(tree: OpTree, draft: Draft) -> Iterator[_Operation]:
 
 
 def _symbols(count: int, tree: OpTree, draft: Draft) -> Iterator[_Operation]:
-    needed = referenced_symbols(tree.ops) | ({draft.entry} if draft.inputs is not None else set())
+    needed = (
+        referenced_symbols(tree.ops) | draft.called | ({draft.entry} if draft.inputs is not None else set())
+    )
     for module in (op for op in tree.ops if op.name.endswith("module") or op is tree.root):
         loose = [op.id for op in module.children() if op.symbol not in needed and not is_terminator(op)]
         for ids in _from_the_end(loose, count):
@@ -83,9 +85,11 @@ def _results(tree: OpTree, _: Draft) -> Iterator[_Operation]:
                 yield partial(edits.drop_results, id_=function.id, positions=chosen)
 
 
-def _runs(count: int, tree: OpTree, _: Draft) -> Iterator[_Operation]:
+def _runs(count: int, tree: OpTree, draft: Draft) -> Iterator[_Operation]:
     """Runs of ops in each block. An op without operands goes only by itself, or with its last user."""
-    for parent in (op for op in tree.ops if op is not tree.root and not op.name.endswith("module")):
+    for parent in (
+        op for op in tree.ops[1:] if op.name not in draft.sealed and not op.name.endswith("module")
+    ):
         for block in (block for region in parent.regions for block in region.blocks):
             ops = [op for op in block.ops if not is_terminator(op)]
             ids = [op.id for op in ops if count == 1 or not _is_leaf(op) or not _is_used(op, tree)]
@@ -104,19 +108,19 @@ def _is_used(op: Op, tree: OpTree) -> bool:
     return any(value in tree.users for value in op.results)
 
 
-def _control_flow(tree: OpTree, _: Draft) -> Iterator[_Operation]:
+def _control_flow(tree: OpTree, draft: Draft) -> Iterator[_Operation]:
     for op in tree.ops[1:]:
         if op.name.endswith(".cond_br") and op.attributes.get("operandSegmentSizes", "").count(",") == 2:
             yield from (partial(edits.take_branch, id_=op.id, side=side) for side in (0, 1))
         elif len(op.successors) == 1:
             yield partial(edits.merge_block, id_=op.id)
-        elif "function_type" not in op.attributes:
+        elif "function_type" not in op.attributes and op.name not in draft.sealed:
             single = [index for index, region in enumerate(op.regions) if len(region.blocks) == 1]
             yield from (partial(edits.unwrap, id_=op.id, region=index) for index in single)
 
 
-def _values(tree: OpTree, _: Draft) -> Iterator[_Operation]:
-    for op in reversed(tree.ops):
+def _values(tree: OpTree, draft: Draft) -> Iterator[_Operation]:
+    for op in reversed(draft.open_ops):
         if _is_used(op, tree):
             yield from (partial(edits.bypass, id_=op.id, choice=choice) for choice in range(_STAND_INS))
             if not _is_leaf(op):

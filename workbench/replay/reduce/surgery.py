@@ -1,6 +1,7 @@
 """One edit of a module, on a private tree. It knows no dialect well: the verifier has the last word."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from workbench.execute.signature import functions, port_of
 from workbench.ir.attributes import Array, symbol_path
@@ -52,7 +53,7 @@ class Surgery:
         self.ops, self.root = tree.ops, tree.root
         self.entry = functions(tree).get(draft.entry or "")
         self._was_used = set(tree.users)
-        self._was_named = referenced_symbols(self.ops)
+        self._was_named = referenced_symbols(self.ops) | draft.called
         #: The input for each argument of the entry.
         self.inputs: dict[Value, Array] = {}
         if self.entry and draft.inputs is not None:
@@ -129,11 +130,11 @@ class Surgery:
         )
         if entry is None and inputs is not None:
             raise Impossible
-        return Draft(print_tree(self.root), self.draft.constants, entry, inputs)
+        return replace(self.draft, text=print_tree(self.root), entry=entry, inputs=inputs)
 
     def _dead(self) -> list[Op]:
         uses, ops = self.uses(), list(self.root.walk())
-        named, dead = referenced_symbols(ops), dict[Op, None]()
+        named, dead = referenced_symbols(ops) | self.draft.called, dict[Op, None]()
         for op in reversed(ops):
             users = [user for value in op.results for user, _ in uses.get(value, ()) if user not in dead]
             lost_use = any(value in self._was_used for value in op.results) and all(map(is_free, users))

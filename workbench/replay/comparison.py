@@ -1,0 +1,115 @@
+"""Saves a comparison as one bundle: its figures, and inside it the bundle of each variant's triage."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from workbench.compare.model import Measured, Outcome, Parting, StageTime, State, Threshold, Times, Variant
+from workbench.compare.variants import MAX_VARIANTS
+from workbench.replay import archive
+from workbench.replay.archive import Damaged
+from workbench.replay.bundle import COMPARISON, load_bundle, save_bundle
+from workbench.replay.codec import AMOUNT, COUNT, NUMBER, TEXT, Record, many, one_of, optional
+
+#: These records keep nothing in members of their own.
+_NO_STORE: Any = None
+_TIMES = optional(
+    Record(
+        Times,
+        samples=many(AMOUNT),
+        warmup=COUNT,
+        compile_seconds=optional(AMOUNT),
+        setup_seconds=AMOUNT,
+        threads=optional(COUNT),
+        lowered=many(TEXT),
+    ).codec
+)
+_VARIANT = Record(
+    Variant,
+    ("triage",),
+    name=TEXT,
+    state=one_of(*get_args(State)),
+    problem=TEXT,
+    error=optional(NUMBER),
+    times=_TIMES,
+    parting=optional(
+        Record(Parting, other=TEXT, stage=optional(COUNT), other_stage=optional(COUNT), summary=TEXT).codec
+    ),
+    stages=many(
+        Record(StageTime, stage=COUNT, name=TEXT, times=_TIMES, problem=TEXT, change=optional(AMOUNT)).codec
+    ),
+)
+_THRESHOLD = Record(
+    Threshold,
+    variant=TEXT,
+    kind=one_of("min_speedup", "max_error"),
+    limit=AMOUNT,
+    outcome=one_of(*get_args(Outcome)),
+    measured=optional(NUMBER),
+)
+_MEASURED = Record(
+    Measured,
+    variants=many(_VARIANT.codec),
+    baseline=TEXT,
+    reference=TEXT,
+    inputs=TEXT,
+    machine=TEXT,
+    thresholds=many(_THRESHOLD.codec),
+)
+
+
+def _member(index: int) -> str:
+    return f"variants/{index}.zip"
+
+
+def is_comparison(path: Path) -> bool:
+    with archive.reading(path) as reader:
+        return COMPARISON in reader.manifest
+
+
+def save_comparison(measured: Measured, path: Path) -> None:
+    with archive.writing(path) as writer, tempfile.TemporaryDirectory() as folder:
+        inner = Path(folder) / "variant.zip"
+        for index, variant in enumerate(measured.variants):
+            if variant.triage:
+                save_bundle(variant.triage, inner)
+                writer.add(_member(index), inner.read_bytes())
+        writer.finish({COMPARISON: _MEASURED.write(measured, _NO_STORE)})
+
+
+def load_comparison(path: Path, *, trust: bool = False) -> Measured:
+    with archive.reading(path) as reader, tempfile.TemporaryDirectory() as folder:
+        measured = _MEASURED.read(reader.manifest.get(COMPARISON), _NO_STORE, COMPARISON)
+        if len(measured.variants) > MAX_VARIANTS:
+            raise Damaged(f"it has more than {MAX_VARIANTS} variants")
+        variants = list(measured.variants)
+        for index, variant in enumerate(variants):
+            if _member(index) in reader.manifest["files"]:
+                inner = Path(folder) / f"variant-{index}.zip"
+                inner.write_bytes(reader.read(_member(index)))
+                variants[index] = replace(variant, triage=load_bundle(inner, trust=trust))
+        reader.check_rest()
+        measured = replace(measured, variants=tuple(variants))
+        _check(measured)
+    return measured
+
+
+def _check(measured: Measured) -> None:
+    named = {variant.name: variant for variant in measured.variants}
+    if len(named) < len(measured.variants) or measured.baseline not in named:
+        raise Damaged("its variants do not have distinct names, with the baseline among them")
+    for variant in measured.variants:
+        timed = [each for each in variant.stages if each.times]
+        times = [variant.times, *(each.times for each in timed)]
+        stray = any(
+            each.change is not None and (not each.change or each not in timed[1:]) for each in variant.stages
+        )
+        if stray or any(each and min(each.samples, default=0) <= 0 for each in times):
+            raise Damaged("one of its timings is empty")
+        if parting := variant.parting:
+            sides = ((variant, parting.stage), (named.get(parting.other), parting.other_stage))
+            for side, index in sides:
+                stages = side.triage.trace.stages if side and side.triage else ()
+                if not any(stage.ir and index in (None, stage.index) for stage in stages):
+                    raise Damaged("it says that two variants part at a stage that they do not have")
