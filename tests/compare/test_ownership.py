@@ -5,7 +5,6 @@ from tests.compare.planted import planted
 from tests.compare.test_driver import BUFFERIZE
 from workbench.localize import checking
 
-
 COPY = """
 func.func @main(%x: memref<4xf32>) -> memref<4xf32> {
   %y = memref.alloc() : memref<4xf32>
@@ -90,7 +89,7 @@ def test_skipped_stages_are_bisected_to_the_pass(monkeypatch):
         ],
     )
     assert (case.finding.verdict, case.finding.culprit.name) == ("memory", "elide_last_copy")
-    assert notes(case)[0][0] == 1
+    assert "not run" in [stage.mark for stage in case.stages]
 
 
 def test_bufferization_that_returns_its_argument_is_a_note_and_so_is_the_pass_that_copies_it():

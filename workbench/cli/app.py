@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import diff, doctor, reduce, replay, triage
+from workbench.cli import compare, diff, doctor, reduce, replay, triage
 from workbench.version import __version__
 
 app = typer.Typer(
@@ -36,5 +36,6 @@ app.command()(triage.demo)
 app.command()(replay.replay)
 app.command()(reduce.reduce)
 app.command()(replay.report)
+app.command()(compare.compare)
 app.command()(diff.diff)
 app.command()(doctor.doctor)

@@ -14,10 +14,13 @@ from workbench.ir.types import integer_width
 
 
 def expected_outputs(
-    signature: Signature, expect: Sequence[Any] | Callable[..., Any], inputs: Sequence[Array]
+    signature: Signature,
+    expect: Sequence[Any] | Callable[..., Any],
+    inputs: Sequence[Array],
+    subject: str = "The `expect` function",
 ) -> dict[str, Array]:
     """By output name, in the output's own dtype. The values are for the results, then the last buffers."""
-    values = _call(expect, signature, inputs) if callable(expect) else expect
+    values = _call(expect, signature, inputs, subject) if callable(expect) else expect
     results = {f"result {index}": port for index, port in enumerate(signature.results)}
     buffers = [(f"argument {i}", port) for i, port in enumerate(signature.inputs) if port.kind == "memref"]
     extra = len(values) - len(results)
@@ -33,7 +36,9 @@ def expected_outputs(
     }
 
 
-def _call(function: Callable[..., Any], signature: Signature, inputs: Sequence[Array]) -> list[Any]:
+def _call(
+    function: Callable[..., Any], signature: Signature, inputs: Sequence[Array], subject: str
+) -> list[Any]:
     arguments: list[Any] = [array.copy() for array in inputs]
     try:
         try:
@@ -45,7 +50,7 @@ def _call(function: Callable[..., Any], signature: Signature, inputs: Sequence[A
             value = function(*arguments)
     except Exception as error:
         raise WorkbenchError(
-            f"The `expect` function raised {type(error).__name__}: {error}. It is called with one array for "
+            f"{subject} raised {type(error).__name__}: {error}. It is called with one array for "
             f"each argument of {signature}."
         ) from None
     if value is None:  # It changed its arguments in place.

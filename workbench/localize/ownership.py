@@ -77,7 +77,8 @@ def with_ownership(triage: Triage, toolchain: Toolchain | None, monitor: Monitor
         notes = dict.fromkeys(history.notes())
         unread = list(history.read_before_written())
         blamed = history.blamed() if triage.finding.verdict in ("ok", "inconclusive") else None
-    shown = [note for note in notes if not blamed or note.stage != blamed.finding.culprit.stage]  # type: ignore[union-attr]
+    culprit = blamed and blamed.finding.culprit
+    shown = [note for note in notes if not culprit or note.stage != culprit.stage]
     if len(shown) > _MAX_NOTES:
         more = (
             f"There are {len(shown) - _MAX_NOTES} more changes of owner. case.stages[n].owners() lists all."
@@ -102,13 +103,19 @@ class _History:
 
     def bisect(self) -> None:
         """Run skipped stages only where that names the pass behind a change that is worth a note."""
+        if any(change.after.kind in _BORROWED for change in self._all_changes()):
+            # Deallocation makes results fresh, which two skipped changes that cancel would hide.
+            for stage in [stage for stage in self.open if "dealloc" in self.trace.stages[stage].name][-1:]:
+                self._run(stage)
         while gap := next(filter(None, map(self._skipped, self._all_changes())), None):
-            stage = gap[len(gap) // 2]
-            self.open.remove(stage)
-            self.monitor.report("Following a buffer's owner", detail=self.trace.stages[stage].name)
-            run = self.runs.run(stage, self.triage.inputs, self.runs.runner.options)
-            if run.ownership and (ir := self.trace.stages[stage].ir):
-                self.owners[stage] = owners_in(run, ir)
+            self._run(gap[len(gap) // 2])
+
+    def _run(self, stage: int) -> None:
+        self.open.remove(stage)
+        self.monitor.report("Following a buffer's owner", detail=self.trace.stages[stage].name)
+        run = self.runs.run(stage, self.triage.inputs, self.runs.runner.options)
+        if run.ownership and (ir := self.trace.stages[stage].ir):
+            self.owners[stage] = owners_in(run, ir)
 
     def _skipped(self, change: _Change) -> list[int]:
         return [stage for stage in self.open if change.since < stage < change.stage]

@@ -1,0 +1,1 @@
+"""Variants side by side: accuracy, compile time and run time."""
