@@ -30,7 +30,7 @@ def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
         for stage in range(6):
             click_pass(transpose, stage)
             settle(transpose, stage)
-            expect(transpose.locator(".wb-diagnostic[data-severity=error]")).to_have_count(stage == 5)
+            expect(transpose.locator(".wb-diagnostic[data-severity=error]")).to_have_count(int(stage == 5))
         faulty = transpose.locator(".wb-cell", has=page.locator(".wb-diagnostic[data-severity=error]"))
         expect(faulty.locator("code")).to_contain_text("linalg.transpose")
         expect(faulty.locator(".wb-diagnostic").first).to_contain_text("dim(result, 0) = 4 doesn't match")

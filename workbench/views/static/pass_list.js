@@ -32,7 +32,9 @@ export function passList(store) {
     const summary = [stage.symbol && `@${stage.symbol}`, stage.changed && summaryOf(index)?.text];
     const status = [stage.mark !== "input" && stage.mark, stage.diagnostics && count(stage.diagnostics, "diagnostic")];
     const words = /** @type {Node} */ (node.lastChild?.lastChild);
-    words.nodeValue = [...status, ...summary].filter(Boolean).join(" · ");
+    const text = [...status, ...summary].filter(Boolean).join(" · ");
+    if (words.nodeValue === text) return node;
+    words.nodeValue = text;
     node.title = [stage.pass, ...summary, stage.detail].filter(Boolean).join("\n");
     return node;
   }
