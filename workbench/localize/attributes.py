@@ -37,7 +37,6 @@ def attribute_notes(trace: Trace, asked: Sequence[str]) -> list[Note]:
     """`asked` has names or patterns such as "dlti.*". Of those the fate is told, whatever it is."""
     stages = [stage for stage in trace.stages if stage.ir and stage.changed and stage.status == "ok"]
     needed = {_NEEDED_BY[stage.name]: stage for stage in trace.stages if stage.name in _NEEDED_BY}
-    needed |= {"dlti.*": stage for stage in trace.stages if "dlti" in stage.name and not stage.changed}
     words = ("dlti.", "data_layout", "target", "emit_c_interface")
     if not stages or not (asked or needed or any(w in s.ir.text for s in stages if s.ir for w in words)):
         return []

@@ -31,13 +31,16 @@ class Executors:
         self.runs = CachedRunner(runner, toolchain, checks.cache)
 
     def interpret(self, stage: int, reference: Reference, *, patient: bool) -> Observation:
+        ir = self.trace.stages[stage].ir
+        # It beats compiling a large model, and can tell at once when loops are too long, unless they are branches.
+        patient |= reference.slow and ir is not None and "cf.br" not in ir.text
         steps = DEFAULT_STEPS if patient else DEFAULT_STEPS // _GLANCE
         return reference.observe(self.runs.interpret(stage, reference.inputs.arrays, steps=steps))
 
     def compile(
         self, stage: int, reference: Reference, *, twice: bool, alternative: bool = False
     ) -> Observation:
-        """With `twice`, or if it is wrong, run again with other bytes in fresh memory."""
+        """With `twice`, run again with other bytes in fresh memory."""
         patience = (
             max(ENDLESS_SECONDS, ENDLESS_FACTOR * reference.seconds)
             if reference.seconds is not None
@@ -49,7 +52,7 @@ class Executors:
             ending = f"the code is still running after {patience:g} s, and the input took {reference.seconds:.1g} s"
             return Observation("wrong", run, fault=Fault("endless", ending))
         seen = reference.observe(run)
-        if run.status != "ok" or not (twice or seen.state == "wrong"):
+        if run.status != "ok" or not twice:
             return seen
         other = self.refilled(stage, reference.inputs.arrays, run, options, alternative)
         if other is None:

@@ -184,7 +184,7 @@ def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
                 "Make the log with --mlir-print-ir-before-all too, or give the right outputs with --expect."
             )
         elif unknown and all(wording.stage_detail(judged[index]).endswith(NEEDS_A_GPU) for index in unknown):
-            advice = "Read the diffs of those passes, or try their output on a GPU. To check the rest alone, end the pipeline before them."
+            advice = "Read the diffs of those passes, or try their output on a GPU."
         return Finding(
             "inconclusive",
             wording.unchecked_passes(trace, suspects, right[-1] if right and not first else None),

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from workbench.execute.launches import BARRIERS, POSITIONS
 from workbench.localize.model import Note
 from workbench.localize.wording import counted
 from workbench.trace.model import Stage, Trace
 
 _RECONCILE = "reconcile-unrealized-casts"
+_BUFFERIZE_CALLS = "one-shot-bufferize{bufferize-function-boundaries}"
 _CAST = re.compile(r"unrealized_conversion_cast [^:\n]*: (.*?)(?: \{.*| loc\(.*)?$", re.M)
 #: The first op of a line, unless it can be translated to LLVM IR.
 _UNCONVERTED = re.compile(
@@ -22,12 +24,12 @@ _CONVERSIONS = {
     **dict.fromkeys(("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"), ("arith-expand",)),
     **dict.fromkeys(("memref.subview", "memref.expand_shape", "memref.collapse_shape"), ("expand-strided-metadata",)),
     **dict.fromkeys(("vector.transfer_read", "vector.transfer_write"), ("convert-vector-to-scf",)),
-    **dict.fromkeys(("gpu.thread_id", "gpu.block_id", "gpu.func", "gpu.barrier"), ("convert-gpu-to-nvvm", "convert-gpu-to-rocdl")),
+    **dict.fromkeys((*POSITIONS, *BARRIERS, "gpu.func"), ("convert-gpu-to-nvvm", "convert-gpu-to-rocdl")),
     "affine": ("lower-affine",),
     "async": ("async-to-async-runtime", "convert-async-to-llvm"),
     "bufferization": ("convert-bufferization-to-memref",),
     "bufferization.dealloc": ("bufferization-lower-deallocations",),
-    **dict.fromkeys(("bufferization.to_tensor", "bufferization.to_buffer", "bufferization.to_memref"), ("one-shot-bufferize{bufferize-function-boundaries}",)),
+    **{f"bufferization.to_{kind}": (_BUFFERIZE_CALLS,) for kind in ("tensor", "buffer", "memref")},
     "complex": ("convert-complex-to-standard", "convert-complex-to-llvm"),
     "gpu": ("gpu-to-llvm",),
     "gpu.launch": ("gpu-kernel-outlining",),

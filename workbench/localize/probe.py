@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from workbench.execute.model import Fault, Run
 from workbench.localize import races
 from workbench.localize.executors import Executors
-from workbench.localize.reference import Observation, Reference, State
+from workbench.localize.reference import QUICK_SECONDS, Observation, Reference, State
 from workbench.localize.rounding import Rounding, explain_by_rounding
 
-#: A JIT run that takes longer is repeated with other bytes in fresh memory only where that matters.
-_QUICK_SECONDS = 0.3
 #: Sets that are there for the interpreter go to the JIT in its place only up to this number.
 _MAX_SETS_IN_JIT = 24
 
@@ -109,13 +107,16 @@ class Probe:
             interpreted = self.executors.interpret(stage, reference, patient=True)
         elif not interpreted and reference.interpret and stage not in self._not_interpretable:
             interpreted = self.executors.interpret(stage, reference, patient=False)
-            slow = interpreted.run.seconds > _QUICK_SECONDS / 10 and len(self.references) > 1
+            slow = interpreted.run.seconds > QUICK_SECONDS / 10 and len(self.references) > 1
             if reference is self.references[0] and (slow or not _answers(interpreted)):
                 self._not_interpretable.add(stage)
-        # The interpreter sees uninitialised reads by itself.
-        twice = not _answers(interpreted) and (thorough or (reference.seconds or 0) < _QUICK_SECONDS)
-        needed = thorough or reference.both or not interpreted or interpreted.state != "right"
-        once = compiled and compiled.varies is None and compiled.state == "right" and stage != reference.stage
+        # The interpreter sees uninitialised reads by itself, but only a second fill shows how they vary.
+        clean = interpreted is not None and interpreted.state == "right"
+        twice = not clean and (thorough or not reference.slow)
+        needed = thorough or reference.both or not _answers(interpreted) or not (clean or reference.slow)
+        once = (
+            compiled and compiled.varies is None and compiled.run.status == "ok" and stage != reference.stage
+        )
         if needed and (not compiled or (twice and once)):
             compiled = self.executors.compile(stage, reference, twice=twice)
         if not (thorough or stage == reference.stage or _answers(compiled) or _answers(interpreted)):
@@ -177,6 +178,8 @@ class Probe:
         if by_interpreter != "wrong" and by_jit != "wrong":
             return replace(judgement, state="right" if "right" in (by_interpreter, by_jit) else "unknown")
         wrong = replace(judgement, state="wrong")
+        if reference.slow and not thorough and by_jit != "right":
+            return wrong  # It is looked at again before it is blamed.
         rounding = explain_by_rounding(self.executors, stage, reference, wrong.decisive)
         if rounding and rounding.harmless:
             return replace(judgement, state="right", rounding=rounding)

@@ -103,7 +103,8 @@ def _summary(runner: Runner, stage: int, rows: Sequence[SweepRow]) -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     best = max(rows, key=lambda row: row.speedup)
     gain = "" if best is rows[0] else f", {best.speedup:.2f} times as fast as on {rows[0].used}"
-    return f"Stage {stage} is fastest on {counted(best.used, 'thread')}{gain}. This machine has {counted(cores, 'core')}."
+    machine = f"This machine has {counted(cores, 'core')}."
+    return f"Stage {stage} is fastest on {counted(best.used, 'thread')}{gain}. {machine}"
 
 
 def thread_counts(counts: object) -> tuple[int, ...]:

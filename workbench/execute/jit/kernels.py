@@ -181,8 +181,8 @@ def _on_the_host(b: Builder, op: Op) -> bool:
             axes = range(len(type_.shape or ()) if type_ else 0)
             indices = [Value("", "index") for _ in axes]
             store = Op("memref.store", operands=[value, target, *indices], location=op.location)
-            _loops(
-                b, [b.op("memref.dim", [target, b.constant(axis)], "index") for axis in axes], indices, store
+            b.loops(
+                [b.op("memref.dim", [target, b.constant(axis)], "index") for axis in axes], indices, [store]
             )
         case name:
             return name in _NO_EFFECT
