@@ -52,11 +52,12 @@ def test_the_tour_runs_shows_the_error_on_its_line_and_saves_small(lab):
         assert lab.errors == []
 
         page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        page.evaluate("jupyterapp.shell.currentWidget.dispose()")
         shutil.copy(path, lab.root / "sent.ipynb")
         lab.command(
             "docmanager:open", path="sent.ipynb", kernelPreference={"shouldStart": False, "canStart": False}
         )
-        page.wait_for_function("jupyterapp.shell.currentWidget.context.path == 'sent.ipynb'")
+        page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path == 'sent.ipynb'")
         expect(
             lab.notebook().get_by_text("! error: 'linalg.transpose' op dim(result, 0) = 4")
         ).to_be_visible()

@@ -2,11 +2,9 @@
 
 import os
 import re
-import shutil
-import tempfile
-import weakref
 from pathlib import Path
 
+from workbench import scratch
 from workbench.errors import WorkbenchError
 from workbench.toolchain.source import MAX_MODULE_BYTES
 
@@ -25,8 +23,7 @@ class Uploads:
             raise WorkbenchError(
                 f"{name} is over the upload limit of {MAX_MODULE_BYTES >> 30} GiB. Type its path instead."
             )
-        folder = tempfile.mkdtemp(prefix="workbench-upload-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        folder = scratch.folder_of(self)
         path = os.path.join(folder, re.sub(r"[/\\\0]", "_", name)[-60:].strip(".") or "upload")
         self._begun.add(path)
         self.append(path, b"")
@@ -39,9 +36,7 @@ class Uploads:
             with open(path, "ab") as file:
                 file.write(piece)
         except OSError as error:
-            raise WorkbenchError(
-                f"Cannot store the upload: {error.strerror}. Free some space, or set TMPDIR."
-            ) from None
+            raise scratch.NoRoom(error.strerror) from None
 
     def shown_name(self, path: str) -> str:
         return Path(path).name if path in self._begun else path
