@@ -1,7 +1,6 @@
 """A debugger for MLIR pass pipelines: which pass, which op and why.
 
-import workbench as wb
-case = wb.triage("model.mlir", "builtin.module(...)")
+The names in `__all__` are the public interface. The modules of this package are not part of it.
 """
 
 import importlib
@@ -14,14 +13,18 @@ from workbench.version import __version__
 if TYPE_CHECKING:
     from workbench.api import Case, capture, demo, load, triage
     from workbench.comparison import Comparison, compare
+    from workbench.execute.interpreter import register_rule
     from workbench.notebook import DiffView, GraphView, TensorView, Workbench
 
 # The first import of a subpackage binds its name here. That is done now, so `compare` can be the function.
 del globals()["compare"], _package
 
-_HOMES = dict.fromkeys(("DiffView", "GraphView", "TensorView", "Workbench"), "notebook") | dict.fromkeys(
-    ("Comparison", "compare"), "comparison"
-)
+_HOMES = {
+    "api": ("Case", "capture", "demo", "load", "triage"),
+    "comparison": ("Comparison", "compare"),
+    "execute.interpreter": ("register_rule",),
+    "notebook": ("DiffView", "GraphView", "TensorView", "Workbench"),
+}
 __all__ = [
     "Case",
     "Comparison",
@@ -35,15 +38,17 @@ __all__ = [
     "compare",
     "demo",
     "load",
+    "register_rule",
     "triage",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `import workbench` is quick."""
-    if name not in __all__:
-        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"workbench.{_HOMES.get(name, 'api')}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"workbench.{home}"), name)
+    raise AttributeError(f"module 'workbench' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

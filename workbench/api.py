@@ -38,14 +38,20 @@ if TYPE_CHECKING:
     from workbench.replay.rerun import Replayed
 
 
-def triage(module: object, pipeline: "PipelineLike | None" = None, **options: Unpack[Options]) -> "Case":
+def triage(
+    module: object,
+    pipeline: "PipelineLike | None" = None,
+    *,
+    execute: bool = True,
+    **options: Unpack[Options],
+) -> "Case":
     """Step `module` through `pipeline`, run the stages, and name the pass at fault.
 
     `module` is a path, text, bytecode or a bindings Module; or a dump log, crash reproducer or lit test,
     which bring their own pipeline. The main options are `inputs`, `expect`, `entry`, `opt`, `bindings`
-    and `timeout`.
+    and `timeout`. Without `execute`, it only steps through the passes.
     """
-    return _run(make_job(module, pipeline, **options))
+    return _run(make_job(module, pipeline, execute=execute, **options))
 
 
 def demo(name: str) -> "Case | Comparison":
@@ -116,6 +122,11 @@ class Case:
     @property
     def finding(self) -> Finding:
         return self.triage.finding
+
+    @property
+    def inputs(self) -> tuple[Array, ...]:
+        """What the stages ran on: the given arrays, or the generated set that exposed the fault."""
+        return self.triage.inputs
 
     @cached_property
     def stages(self) -> tuple["Stage", ...]:

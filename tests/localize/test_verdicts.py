@@ -48,15 +48,23 @@ def test_a_miscompile_names_the_pass_the_op_and_the_elements():
     assert [stage.mark for stage in case.stages] == ["input", "unchanged", "wrong", "wrong"]
 
 
-def test_the_first_wrong_op_is_found_among_many_changes():
-    rewritten = SCALE.replace("arith.mulf %x, %two", "arith.addf %x, %x").replace(
-        "addf %a, %x", "maximumf %a, %x"
-    )
+def test_the_first_wrong_op_is_found_among_sound_changes():
+    rewritten = SCALE.replace("mulf %x, %two", "mulf %two, %x").replace("addf %a, %x", "subf %a, %x")
     rewritten = rewritten.replace(
         "%c = math.absf %b", "%n = arith.negf %b : tensor<4x6xf32>\n%c = arith.maximumf %n, %b"
     )
-    case = wb.triage(SCALE, becomes(rewritten), inputs=[X])
-    assert case.finding.places[0].text.endswith("arith.maximumf %0, %arg0 : tensor<4x6xf32>")
+    assert wb.triage(SCALE, becomes(rewritten), inputs=[X]).finding.places[0].name == "arith.subf"
+
+
+def test_new_ops_that_cannot_be_judged_stay_suspect():
+    expanded = edited(
+        SCALE, "%c = math.absf %b", "%n = arith.mulf %b, %b : tensor<4x6xf32>\n%c = arith.maximumf %n, %b"
+    )
+    finding = wb.triage(SCALE, expanded, inputs=[X]).finding
+    assert {("op", "arith.maximumf"), ("feeds it", "arith.mulf")} <= {
+        (p.role, p.name) for p in finding.places
+    }
+    assert "in it or in the 1 new op before it" in finding.evidence[0]
 
 
 def test_a_fault_that_a_later_pass_undoes_is_still_found():
@@ -163,7 +171,7 @@ def test_generated_inputs_try_the_neighbours_of_constants():
     test = "func.func @main(%a: i32) -> i1 {\n%c = arith.constant 70001 : i32\n%r = arith.cmpi slt, %a, %c : i32\nreturn %r : i1\n}"
     case = wb.triage(test, edited(test, "slt", "sle"))
     assert blamed(case) == ("miscompile", 1)
-    assert case.triage.inputs[0] == 70001
+    assert case.inputs[0] == 70001
 
 
 def test_invalid_input_is_its_own_fault():

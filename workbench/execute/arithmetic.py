@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from workbench.ir.tree import Op, OpTree
@@ -36,6 +35,10 @@ class Arithmetic:
 
 
 def float_info(dtype: np.dtype[Any]) -> Any:
+    if dtype.type.__module__ == "numpy":
+        return np.finfo(dtype)
+    import ml_dtypes  # Slow to import, and most modules have no such type.
+
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import accumulate
 
-import ml_dtypes  # noqa: F401 (gives NumPy the names of bf16 and f8)
 import numpy as np
 
 from workbench.cache import Cache, key_of
@@ -96,6 +95,8 @@ def _decode(data: bytes) -> Run:
     position = data.index(b"\n") + 1
     fields, arrays = json.loads(data[:position]), []
     for dtype, shape in fields.pop("arrays"):
+        if dtype not in np.sctypeDict:
+            import ml_dtypes  # noqa: F401 (gives NumPy the names of bf16 and f8)
         arrays.append(np.frombuffer(data, dtype, int(np.prod(shape)), position).reshape(shape).copy())
         position += arrays[-1].nbytes
     results = len(arrays) - len(fields["buffers"])

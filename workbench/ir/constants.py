@@ -6,20 +6,18 @@ inline `dense<"0x...">` gets a name made from its content, and turns back into `
 
 import hashlib
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
+from workbench import scratch
 from workbench.ir.scan import STRING, quote, unquote
 
 INLINE_PREFIX = "wb_dense_"
 ELIDED = "__elided__"
 #: An inline constant with more bytes than this is stored by reference.
 INLINE_LIMIT = 256
+_HEAVY_BYTES = 8 << 20
 
 _REFERENCE = re.compile(rf"dense_resource<({STRING}|[^<>\s]+)>")
 _RESOURCE_KEY = re.compile(rf'\s*,?\s*({STRING}|[\w$.-]+)\s*:\s*"0x')
@@ -56,21 +54,22 @@ class Constants(Mapping[str, Blob]):
     def __len__(self) -> int:
         return len(self._blobs)
 
+    @property
+    def heavy(self) -> bool:
+        """Whether they are those of a real model, whose stages are slow to run."""
+        return sum(blob.size for blob in self.values()) > _HEAVY_BYTES
+
     def add(self, data: bytes | memoryview, name: str | None = None, alignment: int = 1) -> str:
         """Store a resource, or an inline constant if it has no name. Gives the name."""
         digest = hashlib.sha256(data).hexdigest()[:32]
         try:
             if self._folder is None:
-                self._folder = Path(tempfile.mkdtemp(prefix="workbench-constants-"))
-                weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+                self._folder = scratch.folder_of(self)
             path = self._folder / digest
             if not path.exists() or path.stat().st_size != len(data):
                 path.write_bytes(data)
         except OSError as error:
-            raise WorkbenchError(
-                f"Cannot store the module's constants in {tempfile.gettempdir()}: {error.strerror}. "
-                "Free some space, or set TMPDIR."
-            ) from None
+            raise scratch.NoRoom(error.strerror) from None
         name = name or INLINE_PREFIX + digest[:16]
         self._blobs[name] = Blob(path, digest, len(data), alignment)
         return name

@@ -16,7 +16,7 @@ from workbench.ir.attributes import Array
 from workbench.localize.executors import Executors
 from workbench.localize.expect import expected_outputs
 from workbench.localize.model import Checks
-from workbench.localize.reference import Observation, Reference
+from workbench.localize.reference import QUICK_SECONDS, Observation, Reference
 from workbench.localize.tolerance import Fixed, OwnErrors, Yardstick, distance, widened
 from workbench.monitor import Monitor
 
@@ -64,6 +64,8 @@ class BaselineBuilder:
         self.steerable = any(
             not epsilon(port.dtype) or None in port.shape for port in self.runner.signature.inputs
         )
+        #: With large constants, compiling a stage takes longer than interpreting it.
+        self.heavy = ir.constants.heavy
         self.interpretable = True
         self.attempts = 0
         self.spent = 0.0
@@ -148,9 +150,13 @@ class BaselineBuilder:
                 )
         quick = time.thread_time() - start < SLOW_SECONDS
         interpreted = "interpreter" in seen and seen["interpreter"].status == "ok"
+        seconds = max(seen["interpreter"].seconds, QUICK_SECONDS * self.heavy) if interpreted else None
+        if interpreted and self.heavy:
+            quick, both, self.spent = True, False, self.spent + SLOW_SECONDS
         if both or not interpreted:
             seen["jit"] = run = self.compiled(inputs, patient)
             self.spent += SLOW_SECONDS if run.status == "timeout" else 2 * run.seconds
+            seconds = run.seconds if run.status == "ok" else seconds
             if not interpreted and run.status != "ok":
                 return self.without_a_run(inputs, run)
         run = seen["interpreter" if interpreted else "jit"]
@@ -161,11 +167,7 @@ class BaselineBuilder:
             run.printed,
             Yardstick(self.arithmetic, Fixed(self.checks.rtol, self.checks.atol), measure, inputs.integral),
             self.stage,
-            seen["jit"].seconds
-            if "jit" in seen and seen["jit"].status == "ok"
-            else 0.001
-            if quick and interpreted
-            else None,
+            seconds,
             interpret=quick,
             both=both,
         )

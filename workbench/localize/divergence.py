@@ -22,6 +22,8 @@ class Divergence:
     #: Relative errors: of its output, and the largest among its inputs.
     error: float
     inherited: float
+    #: The new ops between it and the values that are known to be right. One of them may be at fault instead.
+    unjudged: tuple[Op, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +68,31 @@ class ValueMatcher:
             pair
             for step in sinks
             if not step.op.results
-            for pair in self._wrong_inputs(step, self.partner.get(step.op))
+            for pair in self._wrong_inputs(step, self.partner.get(step.op), [])
         ]
         if len(self.new.final) == len(self.old.final):
             finals = (self._pair(new, old) for new, old in zip(self.new.final, self.old.final, strict=True))
             wrong += [pair for pair in finals if pair and pair.wrong.any()]
         pair = None
+        unjudged: list[Step] = []
         while wrong:
-            pair = min(wrong, key=lambda pair: pair.new.step.order)
-            wrong = self._wrong_inputs(pair.new.step, pair.old.step)
+            pair, unjudged = min(wrong, key=lambda pair: pair.new.step.order), []
+            wrong = self._wrong_inputs(pair.new.step, pair.old.step, unjudged)
         if pair is None:
             return None
         step, writers = pair.new.step, pair.new.writers
         inherited = [found.error for new in step.inputs if new and (found := self._own_pair(new))]
         store = int(writers[pair.wrong][0]) if writers is not None else -1
-        return Divergence(step.op, store if store >= 0 else None, pair.error, max(inherited, default=0))
+        return Divergence(
+            step.op,
+            store if store >= 0 else None,
+            pair.error,
+            max(inherited, default=0),
+            tuple(dict.fromkeys(s.op for s in sorted(unjudged, key=lambda s: s.order))),
+        )
 
-    def _wrong_inputs(self, step: Step, partner: Step | None) -> list[_Pair]:
-        """The nearest wrong values that a step depends on, seen through those that have no counterpart."""
+    def _wrong_inputs(self, step: Step, partner: Step | None, unjudged: list[Step]) -> list[_Pair]:
+        """The nearest wrong values that a step depends on, seen through the steps that it adds to `unjudged`."""
         alike = partner and partner.op.name == step.op.name and len(partner.inputs) == len(step.inputs)
         slots = partner.inputs if partner and alike else [None] * len(step.inputs)
         pending = list(zip(step.inputs, slots, strict=True))
@@ -93,12 +102,26 @@ class ValueMatcher:
             if new is None or new in seen:
                 continue
             seen.add(new)
-            pair = self._own_pair(new) or self._pair(new, slot)
+            pair = self._own_pair(new) or self._pair(new, slot or self._made_alike(new, partner))
             if pair is None:
                 pending += [(earlier, None) for earlier in new.step.inputs]
+                unjudged += [new.step] * bool(new.step.inputs)
             elif pair.wrong.any():
                 found.append(pair)
         return found
+
+    def _made_alike(self, new: Product, user: Step | None) -> Product | None:
+        """The vanished input of `user` that was computed from the very values that `new` is computed from."""
+
+        def same(ours: Product | None, theirs: Product | None) -> bool:
+            pair = self._pair(ours, theirs)
+            return ours is theirs is None or (pair is not None and not pair.wrong.any())
+
+        for old in (old for old in (user.inputs if user else ()) if old and old in self.vanished):
+            ours, theirs = new.step.inputs, old.step.inputs
+            if len(ours) == len(theirs) > 1 and all(map(same, ours, theirs)):
+                return old
+        return None
 
     def _own_pair(self, new: Product) -> _Pair | None:
         partner = self.partner.get(new.step.op)

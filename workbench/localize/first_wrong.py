@@ -84,10 +84,14 @@ def first_wrong_op(places: Places, executors: Executors, right: Judgement, wrong
         named += places.of("inside", wrong.stage, found.op.id)
     if found.store is not None and found.store not in (exact, found.op.id):
         named += places.of("store", wrong.stage, found.store)
+    named += [
+        place for op in found.unjudged[:FEW_CHANGES] for place in places.of("feeds it", wrong.stage, op.id)
+    ]
     shown = {place.ref for place in named}
     named += [place for place in listed.places if place.ref not in shown]
     return Located(
-        tuple(named), (wording.first_wrong(found.op, found.error, found.inherited), *listed.evidence)
+        tuple(named),
+        (wording.first_wrong(found.op, found.error, found.inherited, len(found.unjudged)), *listed.evidence),
     )
 
 

@@ -18,6 +18,7 @@ from workbench.localize.tolerance import Yardstick, relative_error, widened
 
 State = Literal["right", "wrong", "unknown"]
 
+QUICK_SECONDS = 0.3
 #: So few integers, all 0, are an answer such as "false" or "none", not a blank.
 _SMALL_ANSWER = 4
 
@@ -45,7 +46,7 @@ class Reference:
     yardstick: Yardstick
     #: The stage that gave the outputs, or None if they are the user's `expect` alone.
     stage: int | None = 0
-    #: The time of that stage's run in the JIT, if it had one.
+    #: About how long that stage runs. None if that is unknown.
     seconds: float | None = None
     #: Whether the interpreter can run that stage, and is quick enough to be tried on every other.
     interpret: bool = True
@@ -53,6 +54,11 @@ class Reference:
     both: bool = True
     #: What the executors saw of that stage.
     seen: Mapping[str, Observation] = field(default_factory=dict)
+
+    @property
+    def slow(self) -> bool:
+        """Whether a run takes so long that the search should make no more of them than it must."""
+        return (self.seconds or 0) >= QUICK_SECONDS
 
     def observe(self, run: Run) -> Observation:
         if run.status == "fault":

@@ -21,9 +21,6 @@ from workbench.trace.log import read_log
 from workbench.trace.model import Trace
 from workbench.trace.stepping import trace_pipeline
 
-#: When a pass has failed, the stages before it are run only if the constants are smaller than this.
-_LIGHT_CONSTANT_BYTES = 8 << 20
-
 
 def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None = None) -> Triage:
     """`on_stage` gets the trace each time that it grows."""
@@ -89,10 +86,7 @@ def _with_earlier_stages(
     first = trace.stages[0].ir
     if not job.checks.execute or not first or trace.stages[0].status != "ok":
         return triage
-    if (
-        sum(blob.size for blob in first.constants.values()) > _LIGHT_CONSTANT_BYTES
-        and not job.checks.all_stages
-    ):
+    if first.constants.heavy and not job.checks.all_stages:
         return triage
     try:
         checked = check_stages(job, places, toolchain, monitor)

@@ -173,12 +173,17 @@ def _rounding_evidence(rounding: Rounding, exact_agrees: bool | None) -> str:
     return f"{proof}{exact}. So this is a matter of precision, and not of memory or logic."
 
 
-def first_wrong(op: Op, error: float, inherited: float) -> str:
+def first_wrong(op: Op, error: float, inherited: float, unjudged: int) -> str:
     size = (
         "is not finite where it should be"
         if error == float("inf")
         else f"has a relative error of {error:.2g}"
     )
+    if unjudged:
+        return (
+            f"{op.name} gives the first value that is known to be wrong: it {size}. The fault is in it or in the "
+            f"{counted(unjudged, 'new op')} before it, which the previous stage has no values to compare with."
+        )
     given = (
         f"inherits only {inherited:.2g} from its inputs"
         if inherited

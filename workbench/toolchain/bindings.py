@@ -3,12 +3,12 @@
 import hashlib
 import os
 import sys
-import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from workbench import scratch
 from workbench.errors import WorkbenchError
 from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot
@@ -103,10 +103,10 @@ class BindingsToolchain(Toolchain):
     def live(self, constants: Constants, limits: Limits, monitor: Monitor) -> Iterator[LiveModule]:
         """A fresh worker, ready to load a module."""
         with (
-            tempfile.TemporaryDirectory(prefix="workbench-") as scratch,
+            scratch.folder() as folder,
             self.session(limits, monitor) as session,
         ):
-            yield LiveModule(session, constants, Path(scratch), str(self.info))
+            yield LiveModule(session, constants, folder, str(self.info))
 
     def step(
         self,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +13,7 @@ from workbench.ir.locations import file_positions, labels, strip_locations
 from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import op_spans
-from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source, Status
+from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source
 from workbench.toolchain.pipeline import print_pipeline
 from workbench.toolchain.process import ProcessDied
 from workbench.toolchain.scripted import schedule_pipeline
@@ -51,22 +52,28 @@ class LiveModule:
         """Read the module. Gives an outcome only if it parses but is invalid."""
         self.name = source.name
         try:
-            loaded = self.call("stepping.load", data=source.data)
+            # While the worker parses the text, this process can take the constants out of it.
+            with ThreadPoolExecutor(1) as pool:
+                bare = pool.submit(
+                    self.constants.extract, source.data if isinstance(source.data, str) else ""
+                )
+                loaded = self.call("stepping.load", data=source.data)
         except ProcessDied as death:
             raise fatal_input(source, self.toolchain, death.ending, death.output) from None
         if not loaded:
             if invalid := invalid_input(source, self.diagnostics, self.constants):
                 return invalid
             raise unreadable(source, self.diagnostics, self.toolchain)
-        if isinstance(source.data, str):
-            self.constants.extract(source.data)
-            self.without_data.update(self.constants.missing(source.data))
+        self.without_data.update(self.constants.missing(bare.result()))
         return None
 
     def advance(self, stage: int, passes: Sequence[Pass], relocate: bool) -> Outcome:
         """Run the pass of one stage."""
         try:
             outcome, reply = self.run(passes, verify_each=False)
+            if reply is None:
+                assert self.last
+                return replace(outcome, ir=self.last[1])
             text, generic = reply["text"], reply["generic"]
             last = self.last if reply["valid"] else None
             if last and last[1].text == text and strip_locations(last[2]) == strip_locations(generic):
@@ -87,20 +94,29 @@ class LiveModule:
     def run_whole(self, passes: Sequence[Pass]) -> Outcome:
         try:
             outcome, reply = self.run(passes, verify_each=True)
+            assert reply
             labelled = self.relocate(0, reply["valid"], want_print=True)
         except ProcessDied as death:
             return self.died(death)
         ir = self.snapshot(reply["text"], reply["generic"], labelled)
         return replace(outcome, ir=ir, status=outcome.status if reply["valid"] else "verifier")
 
-    def run(self, passes: Sequence[Pass], verify_each: bool) -> tuple[Outcome, dict[str, Any]]:
+    def run(self, passes: Sequence[Pass], verify_each: bool) -> tuple[Outcome, dict[str, Any] | None]:
+        """The outcome without its module, and the prints. No prints: nothing has changed."""
         work = plan_work(passes, self.scratch)
         limit = self.session.limits.seconds * len(passes)
         succeeded, seconds = self.call(
             "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each
         )
         stderr = self.session.printed
-        reply = self.call("stepping.inspect", max(limit, OWN_WORK_SECONDS / 10))
+        reply = self.call(
+            "stepping.inspect", max(limit, OWN_WORK_SECONDS / 10), last_stage=self.last and self.last[0]
+        )
+        outcome = Outcome(
+            "ok" if succeeded else "pass-failure", None, seconds if passes else None, (), stderr
+        )
+        if reply is None:
+            return replace(outcome, diagnostics=self.take_diagnostics()), None
         for number, attribute in reply["constants"].items():
             self.numbered[str(number)] = self.constants.extract(attribute).rpartition("> : ")[0] + ">"
         for form in ("text", "generic"):
@@ -110,8 +126,9 @@ class LiveModule:
         if set(self.constants.missing(reply["text"])) - self.without_data:
             self.constants.extract(self.call("stepping.with_resources"))
             self.without_data.update(self.constants.missing(reply["text"]))
-        status: Status = "pass-failure" if not succeeded else "ok" if reply["valid"] else "verifier"
-        return Outcome(status, None, seconds if passes else None, self.take_diagnostics(), stderr), reply
+        if succeeded and not reply["valid"]:
+            outcome = replace(outcome, status="verifier")
+        return replace(outcome, diagnostics=self.take_diagnostics()), reply
 
     def snapshot(self, text: str, generic: str, labelled: str) -> Snapshot:
         return Snapshot(text, self.constants, lambda: Structure(generic, op_spans(labelled)))

@@ -24,8 +24,6 @@ _KEPT_PROGRAMS = 4
 _KEPT_LOWERINGS = 8
 #: About 0.3 s of checked code. A longer run is cheaper to compile again, optimised.
 CHECKED_ACCESSES = 30_000_000
-#: A module with so many bytes of constants is not worth trying checked.
-_HEAVY_CONSTANTS = 8 << 20
 _FOUND_BY_CHECKS = ("out-of-bounds", "use-after-free", "stack-escape", "undefined")
 
 
@@ -50,7 +48,7 @@ class Unit:
 
     @property
     def is_heavy(self) -> bool:
-        return sum(blob.size for blob in self.ir.constants.values()) > _HEAVY_CONSTANTS
+        return self.ir.constants.heavy
 
 
 class Compiler:

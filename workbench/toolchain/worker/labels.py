@@ -13,14 +13,25 @@ _SNAPSHOT_LOCATION = re.compile(r'"[^"\n]*wb-snapshot-\d+":\d+:\d+')
 
 _label_of_snapshot_location: dict[str, str] = {}
 _snapshots_taken = 0
+_labelled = 0
 
 
 def relocate(root: Any, stage: int, scratch: str) -> None:
+    global _labelled
+    ops, file, name = all_ops(root), mlir_api.ir.Location.file, f"wb-stage-{stage}"
     try:
-        for index, op in enumerate(all_ops(root)):
-            op.location = mlir_api.ir.Location.file(f"wb-stage-{stage}", index, 0)
+        for index, op in enumerate(ops):
+            op.location = file(name, index, 0)
+        _labelled = len(ops)
     except AttributeError:
         _relocate_by_snapshot(root, stage, scratch)
+
+
+def all_labelled(generic: str, stage: int) -> bool:
+    """Whether a generic print has as many labels of `stage` at the ends of lines as `relocate` gave."""
+    return (
+        _labelled > 0 and len(re.findall(rf' loc\("wb-stage-{stage}":\d+:0\)$', generic, re.M)) == _labelled
+    )
 
 
 def translate(text: str) -> str:

@@ -46,9 +46,8 @@ def asm(root: Any, *, generic: bool = False, locations: bool = False, elide: boo
     return text.decode(errors="replace")
 
 
-def print_stage(root: Any, valid: bool) -> dict[str, Any]:
+def print_stage(root: Any, generic: str, valid: bool) -> dict[str, Any]:
     """Both forms. `wb_constant<n>` stands for a large attribute, whose text comes along the first time."""
-    generic = asm(root, generic=True, locations=True)
     # Custom printers may crash on invalid IR.
     text = asm(root) if valid else asm(root, generic=True)
     if _ELIDED in generic:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,10 @@ from .serve import emit
 _MAX_DIAGNOSTICS = 500
 _MAX_MESSAGE = 4000
 
+_OP_LOCATION = re.compile(r' loc\((?:"[^"\n]*":\d+:\d+|unknown)\)$', re.M)
+
 _module: Any = None
+_last_print: str | None = None
 _reported = 0
 _muted = False
 
@@ -36,9 +40,17 @@ def run(work: list[tuple[str, ...]], verify_each: bool) -> tuple[bool, float]:
     return all(_run_item(item, verify_each) for item in work), time.perf_counter() - start
 
 
-def inspect() -> dict[str, Any]:
+def inspect(last_stage: int | None) -> dict[str, Any] | None:
+    """The module's prints. None if it is surely as it was at `last_stage`, and still has that stage's labels."""
+    global _last_print
+    generic = printing.asm(_module.operation, generic=True, locations=True)
+    # Equal prints with elided constants could hide different data.
+    bare = None if "__elided__" in generic else _OP_LOCATION.sub("", generic)
+    if bare and bare == _last_print and last_stage is not None and labels.all_labelled(generic, last_stage):
+        return None
+    _last_print = bare
     valid = _is_valid()
-    stage = printing.print_stage(_module.operation, valid)
+    stage = printing.print_stage(_module.operation, generic, valid)
     return {**stage, "generic": labels.translate(stage["generic"]), "valid": valid}
 
 
