@@ -120,6 +120,16 @@ def test_an_alias_that_harms_no_caller_is_only_a_note(module, passes):
     assert "elide_last_copy, makes result 0 an alias of argument 0. Before, it was fresh" in notes(case)[0][1]
 
 
+@pytest.mark.parametrize("module", [TWO_COPIES, TABLE], ids=["copies", "global"])
+def test_sound_passes_that_move_buffers_are_not_blamed(module):
+    passes = (
+        "canonicalize, cse, func.func(affine-scalrep, buffer-hoisting, promote-buffers-to-stack), "
+        "drop-equivalent-buffer-results, buffer-deallocation-pipeline, convert-bufferization-to-memref"
+    )
+    case = wb.triage(module, [passes, *TO_LLVM])
+    assert (case.finding.verdict, notes(case)) == ("ok", [])
+
+
 def test_an_ordinary_fresh_result_gets_no_note():
     assert notes(wb.triage(TENSOR_COPY, [BUFFERIZE, "buffer-deallocation-pipeline", *TO_LLVM])) == []
 

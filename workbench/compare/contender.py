@@ -85,8 +85,7 @@ class Contender:
 
     def reference(self, job: Job, runner: Runner) -> Reference | None:
         """What stage 0 gives, with the tolerance that its own rounding sets."""
-        checks = replace(job.checks, expect=None)
-        builder = BaselineBuilder(Executors(runner, self.toolchain, checks), checks, 0, self.monitor)
+        builder = BaselineBuilder(Executors(runner, self.toolchain, job.checks), job.checks, 0, self.monitor)
         return next(iter(builder.build(search=False).references), None)
 
     def measure(self, expect: Sequence[Any] | None, trusted: bool, plan: Repeats) -> Variant:
@@ -118,8 +117,10 @@ class Contender:
                 return replace(variant, state=state, problem=variant.problem or problem)
             variant = replace(variant, times=times, error=_error(run, self.outputs(job, runner), expect))
             reference = self.reference(job, runner) if variant.state == "right" else None
-            # The triage has held the guarded build to the user's tolerance. This is a check for corruption.
-            mismatches = reference.lenient().mismatches(run, ORDER_SLACK) if reference else ()
+            mismatches = reference.mismatches(run, ORDER_SLACK) if reference else ()
+            # The triage has applied the user's tolerance. This looks for corruption, past ours as well.
+            if reference and mismatches and reference.yardstick.fixed:
+                mismatches = reference.lenient().mismatches(run, ORDER_SLACK)
         if mismatches:
             problem = (
                 "It is right with guards, and wrong when LLVM optimises it, which points to undefined behaviour "

@@ -56,6 +56,7 @@ def time_all(
             change = _change(before.times, times) if before else None
             if before and change:  # The load on the machine may have changed, so measure both again.
                 old, times = (time_stage(runner, at, inputs, plan)[1] for at in (before.stage, stage.index))
+                found[found.index(before)] = replace(before, times=old or before.times)
                 again = _change(old, times)
                 change = again if again and (again > 1) == (change > 1) else None
             problem = "" if times else why_untimed(run) or "it failed when it ran again"

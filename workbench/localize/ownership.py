@@ -204,7 +204,10 @@ class _History:
                 self.story(result),
                 *listed.evidence,
             ),
-            unchecked=("The caller is not in the module. If it never frees this result, no harm is done.",),
+            unchecked=(
+                "The caller is not in the module. If it never frees or writes to this result, no harm is done.",
+                *self.triage.finding.unchecked,
+            ),
             next_step=f"Read the diff of stage {stage.index}. Keep the copy, or run the pass before deallocation.",
         )
         checks = list(self.triage.checks)

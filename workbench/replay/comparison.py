@@ -1,10 +1,10 @@
 """Saves a comparison as one bundle: its figures, and inside it the bundle of each variant's triage."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from workbench import scratch
 from workbench.compare.model import Measured, Outcome, Parting, StageTime, State, Threshold, Times, Variant
 from workbench.compare.variants import MAX_VARIANTS
 from workbench.replay import archive
@@ -69,8 +69,8 @@ def is_comparison(path: Path) -> bool:
 
 
 def save_comparison(measured: Measured, path: Path) -> None:
-    with archive.writing(path) as writer, tempfile.TemporaryDirectory() as folder:
-        inner = Path(folder) / "variant.zip"
+    with archive.writing(path) as writer, scratch.folder() as folder:
+        inner = folder / "variant.zip"
         for index, variant in enumerate(measured.variants):
             if variant.triage:
                 save_bundle(variant.triage, inner)
@@ -79,14 +79,14 @@ def save_comparison(measured: Measured, path: Path) -> None:
 
 
 def load_comparison(path: Path, *, trust: bool = False) -> Measured:
-    with archive.reading(path) as reader, tempfile.TemporaryDirectory() as folder:
+    with archive.reading(path) as reader, scratch.folder() as folder:
         measured = _MEASURED.read(reader.manifest.get(COMPARISON), _NO_STORE, COMPARISON)
         if len(measured.variants) > MAX_VARIANTS:
             raise Damaged(f"it has more than {MAX_VARIANTS} variants")
         variants = list(measured.variants)
         for index, variant in enumerate(variants):
             if _member(index) in reader.manifest["files"]:
-                inner = Path(folder) / f"variant-{index}.zip"
+                inner = folder / f"variant-{index}.zip"
                 inner.write_bytes(reader.read(_member(index)))
                 variants[index] = replace(variant, triage=load_bundle(inner, trust=trust))
         reader.check_rest()

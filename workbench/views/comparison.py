@@ -70,9 +70,8 @@ def stage_summary(stages: tuple[StageTime, ...]) -> str:
     assert worst.change and before.times
     who = f"Pass {worst.stage}, {worst.name},"
     who = who if before is earlier[-1] else f"One of passes {before.stage + 1} to {worst.stage}"
-    caveat = " The stage before it needed our own lowering, which may have chosen better." * bool(
-        before.times.lowered
-    )
+    lowers = worst.times and set(before.times.lowered) - set(worst.times.lowered)
+    caveat = " It lowers ops that our own lowering handled in the stage before." * bool(lowers)
     return f"{who} made the code {factor(worst.change)} slower.{caveat}"
 
 
@@ -119,7 +118,9 @@ def remarks(measured: Measured) -> list[Remark]:
         if variant.parting:
             found.append(_parting(measured, variant, variant.parting))
         texts = [returns[name]] if name in returns and len(set(returns.values())) > 1 else []
-        texts += [note.text for note in triage.notes] if triage else []
+        notes = triage.notes if triage else ()
+        said = any(note.topic == "ownership" and "result" in note.text for note in notes)
+        texts = texts * (not said) + [note.text for note in notes]
         if times and times.lowered:
             texts.append(
                 f"Its pipeline ends before LLVM, so our reference lowering converted {', '.join(times.lowered)}, "
