@@ -8,7 +8,7 @@ from workbench.errors import WorkbenchError
 from workbench.execute.recording import Product, StepRecorder
 from workbench.execute.signature import functions
 from workbench.ir_diff.model import Diff
-from workbench.localize.inspect import _inputs, _runner
+from workbench.localize.inspect import stage_runner, triage_inputs
 from workbench.localize.model import Triage
 from workbench.localize.tolerance import relative_error
 from workbench.monitor import Monitor
@@ -16,8 +16,8 @@ from workbench.monitor import Monitor
 
 def op_errors(triage: Triage, before: int, after: int, diff: Diff, monitor: Monitor) -> dict[int, float]:
     """By op id in `after`, for the ops directly in the entry function whose values have a counterpart."""
-    with _runner(triage, after, monitor) as runner:
-        inputs = _inputs(triage, runner)
+    with stage_runner(triage, after, monitor) as runner:
+        inputs = triage_inputs(triage, runner)
 
         def values(stage: int) -> dict[int, list[Product]]:
             ir = triage.trace.stages[stage].ir

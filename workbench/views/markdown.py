@@ -22,7 +22,7 @@ def markdown(triage: Triage) -> str:
         return as_prose(scrub(text))
 
     def block(text: str, language: str = "") -> str:
-        return _fenced(_cut(scrub(text), _LONGEST_BLOCK), language)
+        return fenced(_cut(scrub(text), _LONGEST_BLOCK), language)
 
     facts = dict(about(triage))
     bullets = [
@@ -54,14 +54,14 @@ def markdown(triage: Triage) -> str:
     if lines := culprit_diff(triage, _DIFF_LINES, scrub):
         parts += [
             "What the pass did:" if step else f"Stage {opening_stage(triage)}:",
-            _fenced("\n".join(lines), "diff"),
+            fenced("\n".join(lines), "diff"),
         ]
     if stderr := triage.trace.stages[opening_stage(triage)].stderr:
-        parts.append(_folded("Output of the pass", block(stderr)))
+        parts.append(folded("Output of the pass", block(stderr)))
     for note in triage.notes[:_MOST_NOTES]:
         parts += [f"Note: {prose(note.text)}", *[block(note.detail, "diff")] * bool(note.detail)]
     if "Pipeline" in facts:
-        parts.append(_folded("The whole pipeline", block(facts["Pipeline"])))
+        parts.append(folded("The whole pipeline", block(facts["Pipeline"])))
     if finding.culprit:
         parts.append(
             _module_before(triage, finding.culprit.stage, LIMIT - sum(_size(part) + 2 for part in parts) - 1)
@@ -81,7 +81,7 @@ def _module_before(triage: Triage, stage: int, room: int) -> str:
         return "The log does not hold the module before the pass."
     text = Scrubber().text(ir.text)
     title = "before.mlir" + (", without the data of its large constants" if "dense_resource<" in text else "")
-    whole = _folded(title, _fenced(text.rstrip("\n"), "mlir"))
+    whole = folded(title, fenced(text.rstrip("\n"), "mlir"))
     advice = f"`before.mlir` is too large to show. `case.stages[{stage}].command()` writes it; attach it in a zip file."
     return whole if _size(whole) <= room else advice
 
@@ -95,12 +95,12 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]} …"
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     # The fence must outdo every run of backticks, so a very long run is cut.
     text = re.sub(r"`{64,}", "`" * 63 + "…", text)
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _folded(title: str, content: str) -> str:
+def folded(title: str, content: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{content}\n\n</details>"

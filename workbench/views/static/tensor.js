@@ -247,12 +247,7 @@ export function arrayChooser(store, arrays, stage, op) {
       tensorView(info, (origin, extent) => store.ask("block", store.run, stage, op, name, origin, extent)),
     );
   };
-  // Of the buffers that an op is given, the one that it writes comes last as a rule.
-  const first = (
-    arrays.find((each) => each.worst.length) ??
-    arrays.findLast(({ name }) => name.startsWith("buffer")) ??
-    arrays[0]
-  ).name;
+  const first = (arrays.find((each) => each.worst.length) ?? arrays[0]).name;
   choose(first);
   return h(
     "div",
