@@ -19,6 +19,9 @@ from pathlib import Path
 import psutil
 
 import workbench as wb
+from workbench.localize.jobs import make_job
+from workbench.localize.triage import run_job
+from workbench.monitor import Monitor
 from workbench.toolchain.pipeline import print_pipeline
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
@@ -115,7 +118,7 @@ def upstream(case: wb.Case, name: str, seconds: float) -> str:
         spent = f"{time.monotonic() - start:7.1f} {cpu_seconds() - cpu:6.1f}"
         if process.returncode or not result.exists():
             return f"{'-':>4} {spent}  it {'crashed' if process.returncode < 0 else 'failed'}"
-        ops = op_count(wb.triage(result, [], opt=OPT, entry="main")) if "@main" in result.read_text() else 0
+        ops = op_count(wb.Case(run_job(make_job(result, [], execute=False, opt=OPT), Monitor())))
         return f"{ops:4} {spent}"
 
 

@@ -74,10 +74,11 @@ class BundleItem(pytest.Item):
     """Passes when every check holds. Skipped when it cannot be replayed here."""
 
     def runtest(self) -> None:
-        from workbench.api import load
+        from workbench.api import Case
+        from workbench.replay.bundle import load_bundle
 
         trust = self.config.getoption("workbench_trust")
-        replay = load(self.path).replay(trust=trust, **_toolchain(self.config))
+        replay = Case(load_bundle(self.path)).replay(trust=trust, **_toolchain(self.config))
         found = replay.json()
         self.user_properties.append(("replay", replay.outcome))
         notes = [note["text"] for note in found["notes"] if note["topic"] == "replay"]

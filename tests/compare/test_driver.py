@@ -72,8 +72,7 @@ def test_a_fault_in_the_first_entry_is_traced_and_its_bundle_replays_without_the
     loaded = wb.load(case.save(tmp_path / "bug.zip"))
     assert loaded.triage.job.checks.driver is None
     assert loaded.replay(trust=True).outcome == "reproduced"
-    with pytest.raises(wb.WorkbenchError, match="needs a driver"):
-        loaded.reduce()
+    assert len(loaded.reduce(trust=True, seconds=0).stages) == 2
 
 
 def test_a_fault_that_shows_only_in_the_second_call_needs_the_driver():

@@ -101,6 +101,19 @@ def test_other_verdicts_are_kept(demo, most):
     assert len(small.stages) == 2 and len(names(small)) <= most
 
 
+def test_a_function_that_a_driver_calls_keeps_its_signature():
+    small = wb.triage(MODULE, [swap_subtractions], driver=lambda call: call("main", 3, 4)).reduce()
+    assert names(small) == ["func.func", "arith.subi", "func.return"]
+    assert "-> (i32, i32)" in small.stages[0].text
+
+
+def test_a_hang_is_saved_with_its_limit_and_reduced(tmp_path):
+    module, opt = shared("cases/idle-spin-between-blocks.mlir"), program("mlir-opt-19")
+    case = wb.triage(module, "cse,canonicalize", opt=opt, inputs=module.with_suffix(".npz"), timeout=2)
+    small = wb.load(case.save(tmp_path / "a.zip")).reduce(opt=opt, seconds=0)
+    assert small.finding.summary == "Pass 1, canonicalize, did not finish in 2 s."
+
+
 def test_faulty_input_needs_no_pass():
     undefined = MODULE.replace("arith.muli", "arith.divsi")
     small = wb.triage(undefined, "cse", inputs=[1, 0]).reduce()

@@ -12,11 +12,11 @@ _REACHES_OUT = re.compile(
     r"transform-(?:dialect-)?interp[\w-]*|transform-preload[\w-]*|gpu-module-to-binary|gpu-lower-to-[\w-]+"
     r"|(?<![\w-])(?:python|transform)(?=\s*\{)"
 )
-_OPTION = re.compile(r"(?<![\w.$-])([\w.$-]+)\s*=(?![\s})]|$)")
-_FILE_WORD = re.compile(
-    r"(?<!pro)file|path|folder|director|dir\b|\blibs?\b|librar|toolkit|\btool\b|plugin|dump|\bl\b|\bo\b"
-    r"|\bopts\b|cmd|command|\bout(?:put)?$|\bscript|\bspec$|\bto$"
-)
+_OPTION = re.compile(r"(?<![\w.$-])([\w.$-]+)\s*=(?![\s})]|$)((?:true|false)(?![^\s})]))?")
+#: An option with such a name takes a file, even one that is called "true".
+_FILE_WORD = re.compile(r"(?i:(?<!pro)file|path|folder|director|dir\b|toolkit|\bout(?:put)?$|\bto$)|^[lo]$")
+#: An option with such a name may, unless it is a switch.
+_TOOL_WORD = re.compile(r"\blibs?\b|librar|\btool\b|plugin|dump|\bopts\b|cmd|command|\bscript|\bspec$", re.I)
 _PATH = re.compile(r"[/\\~]|\w\.(?:mlir|mlirbc|ll|bc|so|dll|dylib|o|a|py|txt|json|yaml|log|dot|bin|irpa)\b")
 
 
@@ -29,8 +29,9 @@ def objection(pipeline: str) -> str | None:
     text = re.sub(r"""["']""", "", pipeline)
     if found := _REACHES_OUT.search(text):
         return f"can read files or start programs, through {found[0]}"
-    for option in _OPTION.findall(text):
-        if _FILE_WORD.search(option.lower().replace("_", "-")):
+    for option, switch in _OPTION.findall(text):
+        words = option.replace("_", "-")
+        if _FILE_WORD.search(words) or (not switch and _TOOL_WORD.search(words)):
             return f"names a file or a tool in its option {option}"
     return "has a path among its options" if _PATH.search(text) else None
 

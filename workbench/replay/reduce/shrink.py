@@ -45,10 +45,6 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
         raise WorkbenchError(f"seconds must be a number of 0 or more, and is {seconds!r}.")
     if saved.finding.verdict == "ok" or not (Failure.of(saved).mark or saved.finding.culprit):
         raise WorkbenchError(f"There is no failure to reduce: the verdict is {saved.finding.verdict}.")
-    if saved.job.checks.script and not saved.trace.failed:
-        raise WorkbenchError(
-            "A failure that needs a driver cannot be reduced. Triage the entry at fault alone, and reduce that."
-        )
     deadline = time.monotonic() + seconds
     job, left_out = choose_job(saved, **choices)
     toolchain = open_toolchain(job.toolchain)
