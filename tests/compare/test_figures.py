@@ -29,6 +29,27 @@ def test_a_speed_up_is_missed_only_beyond_the_scatter(samples, outcome):
     assert Measured(variants, "old", "", "", thresholds=(threshold,)).outcome == outcome
 
 
+@pytest.mark.parametrize(("later", "outcome", "calls"), [(1.0, "ok", 6), (2.0, "failed", 12)])
+def test_a_variant_that_seems_slow_is_timed_again(later, outcome, calls):
+    variants = (
+        Variant("old", "right", times=Times((1.0,) * 3)),
+        Variant("new", "right", times=Times((2.0, 2.0, 1.9))),
+    )
+    measured = Gate.of(["old", "new"], "old", 0.6, None).apply(
+        Measured(variants, "old", "", ""), lambda each: Times((later if each.name == "new" else 1.0,) * 3)
+    )
+    assert (measured.outcome, len(measured.variant("new").times.samples)) == (outcome, calls)
+
+
+def test_a_baseline_that_was_disturbed_does_not_let_a_variant_pass():
+    variants = (
+        Variant("old", "right", times=Times((1.0, 1.0, 9.0, 9.0, 9.0))),
+        Variant("new", "right", times=STEADY),
+    )
+    [threshold] = Gate.of(["old", "new"], "old", 2, None).thresholds(Measured(variants, "old", "", ""))
+    assert (threshold.measured, threshold.outcome) == (9, "inconclusive")
+
+
 @pytest.mark.parametrize(("error", "outcome"), [(1e-6, "ok"), (2e-6, "failed"), (float("inf"), "failed")])
 def test_an_error_is_held_to_its_limit(error, outcome):
     measured = Measured((Variant("only", "right", error=error),), "only", "", "")

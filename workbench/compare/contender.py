@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.compare.measure import Repeats, time_stage, why_untimed
-from workbench.compare.model import State, Variant
+from workbench.compare.model import State, Times, Variant
 from workbench.errors import WorkbenchError
 from workbench.execute.model import Run
 from workbench.execute.outputs import named_outputs
@@ -103,6 +103,12 @@ class Contender:
         if finding.fault or triage.entry is None:
             return variant
         return self._timed(variant, triage, expect, plan)
+
+    def time_again(self, variant: Variant, plan: Repeats) -> Times | None:
+        assert variant.triage
+        job = variant.triage.job
+        with self.runner(job) as runner:
+            return time_stage(runner, len(self.trace.stages) - 1, job.checks.inputs or (), plan)[1]
 
     def _timed(
         self, variant: Variant, triage: Triage, expect: Sequence[Any] | None, plan: Repeats

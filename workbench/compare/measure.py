@@ -8,7 +8,7 @@ from workbench.compare.model import Times
 from workbench.errors import WorkbenchError
 from workbench.execute.model import Run
 from workbench.execute.runner import Runner
-from workbench.execute.script import Script, ScriptRunner, play
+from workbench.execute.script import time_last_call
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
@@ -43,25 +43,12 @@ def time_stage(
     runner: Runner, stage: int, inputs: Sequence[Array], plan: Repeats
 ) -> tuple[Run, Times | None]:
     """The first run, whose outputs are those of the timed code, and the times of the last call repeated."""
-    script = runner.script if isinstance(runner, ScriptRunner) else Script.of(runner.signature)
-    calls: list[tuple[Sequence[Array], Run]] = []
-    with runner.process(stage, script.entries, timed=True) as process:
-
-        def call(entry: str, arguments: Sequence[Array]) -> Run:
-            calls.append((arguments, process.call(entry, arguments)))
-            return calls[-1][1]
-
-        first = play(script, runner, inputs, call)
-        if first.status != "ok":
-            return first, None
-        arguments, last = calls[-1]
-        timing = process.time(script.calls[-1].entry, arguments, plan.warmup, plan.count(last.seconds))
+    timing, setup = time_last_call(runner, stage, inputs, plan.warmup, plan.count)
     if timing.run.status != "ok":
         return timing.run, None
     samples = tuple(max(seconds, _TICK) for seconds in timing.seconds)
-    setup = sum(run.seconds for _, run in calls[:-1])
     left = _unlowered(runner.trace.stages[stage].ir)
-    return first, Times(samples, plan.warmup, timing.compile_seconds, setup, timing.threads, left)
+    return timing.run, Times(samples, plan.warmup, timing.compile_seconds, setup, timing.threads, left)
 
 
 def why_untimed(run: Run) -> str:

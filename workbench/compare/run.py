@@ -11,7 +11,7 @@ from typing import Any
 from workbench.compare.contender import Contender, named, require_alike
 from workbench.compare.gate import Gate, Limit
 from workbench.compare.measure import Repeats, time_function
-from workbench.compare.model import Measured, Variant
+from workbench.compare.model import Measured, Times, Variant
 from workbench.compare.parting import first_parting
 from workbench.compare.stages import time_all
 from workbench.compare.variants import Function, about, make_variants
@@ -91,7 +91,15 @@ def run_comparison(plan: Plan, monitor: Monitor) -> Measured:
                 found = replace(found, stages=time_all(found.triage, (), plan.repeats, None, monitor))
             variants.append(found)
     measured = Measured(tuple(variants), plan.baseline, yardstick.source, yardstick.input_set, _machine())
-    return replace(measured, thresholds=tuple(plan.gate.thresholds(measured)))
+
+    def again(variant: Variant) -> Times | None:
+        monitor.report("Timing again", detail=variant.name)
+        function = plan.variants[variant.name]
+        if isinstance(function, Job):
+            return contenders[variant.name].time_again(variant, plan.repeats)
+        return yardstick.measure_function(variant.name, function).times
+
+    return plan.gate.apply(measured, again)
 
 
 def _machine() -> str:
@@ -136,7 +144,7 @@ class _Yardstick:
             fewest = min(counts, key=counts.__getitem__)
             blank = Triage(fewest.job, fewest.trace, Finding("ok", ""), blank_checks(fewest.trace))
             with about(fewest.name), fewest.runner() as runner:
-                given = inspect._inputs(blank, runner)
+                given = inspect.triage_inputs(blank, runner)
         given = given or ()
         if len(counts) == len(contenders) and len(given) > max(counts.values()):
             raise WorkbenchError(

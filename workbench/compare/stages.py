@@ -25,8 +25,11 @@ def _opened(
     triage: Triage, stage: int, arrays: Sequence[object], threads: int | None, monitor: Monitor
 ) -> Iterator[tuple[Runner, tuple[Array, ...]]]:
     job = triage.job if threads is None else with_threads(triage.job, threads)
-    with inspect._runner(replace(triage, job=job), stage, monitor) as runner:
-        yield runner, check_inputs(runner.signature, arrays) if arrays else inspect._inputs(triage, runner)
+    with inspect.stage_runner(replace(triage, job=job), stage, monitor) as runner:
+        yield (
+            runner,
+            check_inputs(runner.signature, arrays) if arrays else inspect.triage_inputs(triage, runner),
+        )
 
 
 def time_one(
@@ -35,7 +38,7 @@ def time_one(
     with _opened(triage, stage, arrays, threads, monitor) as (runner, inputs):
         run, times = time_stage(runner, stage, inputs, plan)
     if times is None:
-        raise inspect._failure(triage, stage, run)
+        raise inspect.run_failure(triage, stage, run)
     return times
 
 

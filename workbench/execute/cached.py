@@ -33,7 +33,7 @@ class CachedRunner:
         # What a library, a hook or a user's lowering pass does is not part of any key.
         options, spec = runner.options, toolchain.spec if toolchain else None
         foreign = options.shared_libs or "python" in options.lowering or (spec and spec.setup)
-        foreign = foreign or isinstance(runner, ScriptRunner)  # Nor are a driver's calls.
+        enabled = enabled and not isinstance(runner, ScriptRunner)  # Nor are a driver's calls.
         self.enabled = enabled and bool(self.cache.capacity) and not foreign
 
     def run(self, stage: int, inputs: Sequence[Array], options: RunOptions, alternative: bool = False) -> Run:

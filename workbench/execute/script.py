@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.execute.model import Fault, Run, RunOptions
+from workbench.execute.model import Fault, Run, RunOptions, Timing
 from workbench.execute.runner import Runner
 from workbench.execute.signature import Port, Signature, check_inputs
 from workbench.ir.attributes import Array
@@ -142,6 +142,47 @@ class ScriptRunner(Runner):
     ) -> Run:
         caller = interpreting(self, stage, options, **keywords)
         return play(self.script, self, check_inputs(self.signature, inputs), caller)
+
+    def time(
+        self,
+        stage: int,
+        inputs: Sequence[object],
+        warmup: int = 1,
+        repeats: int = 5,
+        options: RunOptions | None = None,
+    ) -> Timing:
+        values = check_inputs(self.signature, inputs)
+        return time_last_call(self, stage, values, warmup, lambda _: repeats, options)[0]
+
+
+def time_last_call(
+    runner: Runner,
+    stage: int,
+    inputs: Sequence[Array],
+    warmup: int,
+    repeats: Callable[[float], int],
+    options: RunOptions | None = None,
+) -> tuple[Timing, float]:
+    """Make every call once, which gives the outputs, and then repeat the last, given how long it took.
+
+    Also gives the time of the calls before the last.
+    """
+    script = runner.script if isinstance(runner, ScriptRunner) else Script.of(runner.signature)
+    calls: list[tuple[Sequence[Array], Run]] = []
+    with runner.process(stage, script.entries, options, timed=True) as process:
+
+        def call(entry: str, arguments: Sequence[Array]) -> Run:
+            calls.append((arguments, process.call(entry, arguments)))
+            return calls[-1][1]
+
+        first = play(script, runner, inputs, call)
+        if first.status != "ok":
+            return Timing(first), 0
+        arguments, last = calls.pop()
+        timing = process.time(script.calls[-1].entry, arguments, warmup, repeats(last.seconds))
+    return replace(timing, run=first) if timing.run.status == "ok" else timing, sum(
+        r.seconds for _, r in calls
+    )
 
 
 def interpreting(runner: Runner, stage: int, options: RunOptions | None, **keywords: Any) -> Caller:

@@ -62,7 +62,7 @@ class Outputs(tuple[Array, ...]):
 
 
 @contextmanager
-def _runner(triage: Triage, stage: int, monitor: Monitor) -> Iterator[Runner]:
+def stage_runner(triage: Triage, stage: int, monitor: Monitor) -> Iterator[Runner]:
     found = triage.trace.stages[stage]
     if found.status != "ok" or found.ir is None:
         why = wording.failed_pass(found) if found.status != "ok" else "The log has no dump of it."
@@ -73,7 +73,7 @@ def _runner(triage: Triage, stage: int, monitor: Monitor) -> Iterator[Runner]:
         yield runner
 
 
-def _inputs(triage: Triage, runner: Runner) -> tuple[Array, ...]:
+def triage_inputs(triage: Triage, runner: Runner) -> tuple[Array, ...]:
     """Those of the triage, or else the user's, or else a seeded set on which the input is defined."""
     checks = triage.job.checks
     if triage.inputs or checks.inputs is not None or not runner.signature.inputs:
@@ -99,26 +99,26 @@ def run_outputs(
     """By default in the JIT, and in the interpreter if the stage cannot be lowered."""
     if executor not in (None, "jit", "interpreter"):
         raise WorkbenchError(f"There is no executor {executor!r}. Choose 'jit' or 'interpreter'.")
-    with _runner(triage, stage, monitor) as runner:
-        inputs = check_inputs(runner.signature, arrays) if arrays else _inputs(triage, runner)
+    with stage_runner(triage, stage, monitor) as runner:
+        inputs = check_inputs(runner.signature, arrays) if arrays else triage_inputs(triage, runner)
         run = runner.interpret(stage, inputs) if executor == "interpreter" else runner.run(stage, inputs)
         if executor is None and run.status == "unsupported":
             second = runner.interpret(stage, inputs)
             run = second if second.status in ("ok", "fault") else run
     if run.status != "ok":
-        raise _failure(triage, stage, run)
+        raise run_failure(triage, stage, run)
     return Outputs(run)
 
 
 def result_owners(triage: Triage, stage: int, monitor: Monitor) -> tuple[str, ...]:
     """What each result is at this stage, in words."""
-    with _runner(triage, stage, monitor) as runner:
+    with stage_runner(triage, stage, monitor) as runner:
         run, ir = triage.checks[stage].run, triage.trace.stages[stage].ir
         if not run or run.status == "unsupported":
-            run = runner.interpret(stage, _inputs(triage, runner))
-            run = run if run.status in ("ok", "fault") else runner.run(stage, _inputs(triage, runner))
+            run = runner.interpret(stage, triage_inputs(triage, runner))
+            run = run if run.status in ("ok", "fault") else runner.run(stage, triage_inputs(triage, runner))
     if run.status != "ok" and not run.ownership:
-        raise _failure(triage, stage, run)
+        raise run_failure(triage, stage, run)
     assert ir
     return tuple(map(describe_owner, owners_in(run, ir)))
 
@@ -127,12 +127,12 @@ def sweep_stage(
     triage: Triage, stage: int, arrays: Sequence[object], threads: object, repeats: int, monitor: Monitor
 ) -> Sweep:
     counts = thread_counts(threads)
-    with _runner(triage, stage, monitor) as runner:
-        inputs = check_inputs(runner.signature, arrays) if arrays else _inputs(triage, runner)
+    with stage_runner(triage, stage, monitor) as runner:
+        inputs = check_inputs(runner.signature, arrays) if arrays else triage_inputs(triage, runner)
         return sweep(runner, stage, inputs, counts, repeats, monitor)
 
 
-def _failure(triage: Triage, stage: int, run: Run) -> WorkbenchError:
+def run_failure(triage: Triage, stage: int, run: Run) -> WorkbenchError:
     places = Places(triage.trace).of("op", stage, run.fault.op if run.fault else run.blocker)
     where = "".join(f"\n  line {place.line}: {place.text}" for place in places)
     problem = f"has a fault: {run.fault.message}" if run.fault else f"cannot be run: {run.reason}"
@@ -141,8 +141,8 @@ def _failure(triage: Triage, stage: int, run: Run) -> WorkbenchError:
 
 def run_stage(triage: Triage, stage: int, monitor: Monitor) -> Triage:
     """The same triage, with this stage run and marked."""
-    with _runner(triage, stage, monitor) as runner:
-        inputs = _inputs(triage, runner)
+    with stage_runner(triage, stage, monitor) as runner:
+        inputs = triage_inputs(triage, runner)
         executors = Executors(runner, job_toolchain(triage.job), replace(triage.job.checks, cache=False))
         first = next(s.index for s in triage.trace.stages if s.ir and s.ir.tree)
         checks = replace(triage.job.checks, inputs=inputs)
@@ -193,7 +193,7 @@ def find_value(ir: Snapshot, name: str | int) -> tuple[int, int]:
 
 def fetch_value(triage: Triage, ref: OpRef, monitor: Monitor) -> tuple[Array, ...]:
     """The results of an op when it last ran. For an op without results, the buffers that it was given."""
-    with _runner(triage, ref.stage, monitor) as runner:
+    with stage_runner(triage, ref.stage, monitor) as runner:
         ir = triage.trace.stages[ref.stage].ir
         if not ir or not ir.tree:
             raise WorkbenchError(
@@ -201,12 +201,12 @@ def fetch_value(triage: Triage, ref: OpRef, monitor: Monitor) -> tuple[Array, ..
             )
         recorder = ValueRecorder(ir.tree.ops[ref.op])
         run = runner.interpret(
-            ref.stage, _inputs(triage, runner), listener=recorder, steps=_STEPS_FOR_A_VALUE
+            ref.stage, triage_inputs(triage, runner), listener=recorder, steps=_STEPS_FOR_A_VALUE
         )
     if recorder.arrays is not None and run.status != "timeout":
         return recorder.arrays
     if run.status != "ok":
-        raise _failure(triage, ref.stage, run)
+        raise run_failure(triage, ref.stage, run)
     raise WorkbenchError(
         f"This {recorder.op.name} gave no array: it did not run, has no result, or is in the body of a structured "
         "op. Choose the op around it."

@@ -41,7 +41,7 @@ def _finding(triage: Triage, finding: Finding) -> dict[str, Any]:
                 "output": m.output,
                 "wrong": m.wrong,
                 "total": m.total,
-                "max_error": _number(m.max_error),
+                "max_error": json_number(m.max_error),
                 "description": m.description,
             }
             for m in finding.mismatches
@@ -71,13 +71,13 @@ def _stage(stage: Stage, check: StageCheck) -> dict[str, Any]:
         "status": stage.status,
         "changed": stage.changed,
         "mark": check.mark,
-        "seconds": _number(stage.seconds),
+        "seconds": json_number(stage.seconds),
     }
     extras = {
         "symbol": stage.symbol,
         "detail": check.detail,
         "executor": check.executor,
-        "error": _number(check.error),
+        "error": json_number(check.error),
         "diagnostics": [_diagnostic(diagnostic) for diagnostic in stage.diagnostics],
         "stderr": stage.stderr,
         "statistics": dict(stage.statistics),
@@ -90,6 +90,6 @@ def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
     return {"severity": diagnostic.severity, "message": diagnostic.message, "notes": notes}
 
 
-def _number(value: float | None) -> float | None:
+def json_number(value: float | None) -> float | None:
     """JSON has no infinity."""
     return value if value is not None and math.isfinite(value) else None

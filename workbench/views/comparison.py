@@ -77,11 +77,8 @@ def stage_summary(stages: tuple[StageTime, ...]) -> str:
 
 def verdict(measured: Measured) -> str:
     """One sentence, after the outcome."""
-    states = {
-        state: [v.name for v in measured.variants if v.state == state]
-        for state in ("wrong", "failed", "not checked")
-    }
-    parts = [f"{state}: {', '.join(names)}" for state, names in states.items() if names]
+    endings = {"wrong": "is wrong", "failed": "did not get to its end", "not checked": "could not be checked"}
+    parts = [f"variant {v.name} {endings[v.state]}" for v in measured.variants if v.state != "right"]
     missed = sum(each.outcome == "failed" for each in measured.thresholds)
     unsure = sum(each.outcome == "inconclusive" for each in measured.thresholds)
     parts += [f"{counted(missed, 'threshold')} missed"] * bool(missed)

@@ -7,8 +7,8 @@ from typing import Any
 
 from workbench.compare.model import Measured, StageTime, Times, Variant
 from workbench.views import comparison as words
-from workbench.views.as_json import _number, triage_json
-from workbench.views.markdown import _fenced, _folded, as_prose
+from workbench.views.as_json import json_number, triage_json
+from workbench.views.markdown import as_prose, fenced, folded
 from workbench.views.privacy import Scrubber
 from workbench.views.text import printable
 
@@ -69,13 +69,13 @@ def comparison_markdown(measured: Measured) -> str:
         ),
     ]
     if details := [scrub(remark.detail) for remark in remarks if remark.detail][:4]:
-        parts.append(_folded("Where the IR first parts", _fenced("\n\n".join(details), "")))
+        parts.append(folded("Where the IR first parts", fenced("\n\n".join(details), "")))
     for variant in (each for each in measured.variants if each.stages):
         stages = table(
             words.STAGE_COLUMNS, [*map(words.stage_cells, variant.stages)], "|---|--:|--:|---|---|"
         )
         summary = f"**{prose(variant.name)}:** {prose(words.stage_summary(variant.stages))}"
-        parts += [summary, _folded("The time of each stage", stages)]
+        parts += [summary, folded("The time of each stage", stages)]
     parts.append(" ".join(map(prose, words.method(measured))))
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -89,7 +89,9 @@ def comparison_json(measured: Measured) -> dict[str, Any]:
         "inputs": measured.inputs,
         "machine": measured.machine,
         "variants": [_variant(measured, variant) for variant in measured.variants],
-        "thresholds": [asdict(each) | {"measured": _number(each.measured)} for each in measured.thresholds],
+        "thresholds": [
+            asdict(each) | {"measured": json_number(each.measured)} for each in measured.thresholds
+        ],
     }
 
 
@@ -99,7 +101,7 @@ def _variant(measured: Measured, variant: Variant) -> dict[str, Any]:
         "name": variant.name,
         "state": variant.state,
         "problem": variant.problem,
-        "error": _number(variant.error),
+        "error": json_number(variant.error),
         "speedup": measured.speedup(variant),
         "compile_seconds": variant.compile_seconds,
         "pass_seconds": variant.pass_seconds,
@@ -120,7 +122,9 @@ def _variant(measured: Measured, variant: Variant) -> dict[str, Any]:
 
 
 def _times(times: Times | None) -> dict[str, Any] | None:
-    return times and {
+    if times is None:
+        return None
+    return {
         "median": times.median,
         "quartiles": list(times.quartiles),
         "fastest": min(times.samples),
