@@ -113,6 +113,7 @@ def test_each_block_has_its_own_workgroup_globals_and_dynamic_memory():
     )
     for module in (as_global, dynamic):
         assert interpreted(module).buffers[1].tolist() == [*X[7::-1], *X[:7:-1]]
+        assert interpreted(module.replace("gpu.barrier", "")).fault.kind == "race"
 
 
 @pytest.mark.parametrize(

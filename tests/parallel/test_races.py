@@ -155,3 +155,23 @@ def test_matmul_is_right_at_every_stage_and_uses_the_threads(tmp_path):
 def test_bad_thread_counts_are_refused(threads):
     with pytest.raises(WorkbenchError, match="such as 1,2,4"):
         wb.triage(LOOPS, "cse", threads=threads)
+
+
+def test_memory_of_each_iteration_is_no_race():
+    module = """
+func.func @main(%in: memref<64xf32>, %out: memref<64xf32>) {
+  scf.forall (%i) in (64) {
+    %heap = memref.alloc() : memref<f32>
+    %stack = memref.alloca() : memref<f32>
+    %x = memref.load %in[%i] : memref<64xf32>
+    memref.store %x, %heap[] : memref<f32>
+    memref.copy %heap, %stack : memref<f32> to memref<f32>
+    %y = memref.load %stack[] : memref<f32>
+    memref.store %y, %out[%i] : memref<64xf32>
+    memref.dealloc %heap : memref<f32>
+  }
+  return
+}"""
+    lowering = ["scf-forall-to-parallel", *TO_OPENMP, "convert-to-llvm", "reconcile-unrealized-casts"]
+    finding = wb.triage(module, lowering, inputs=[INPUTS[0][0, :64], np.zeros(64, np.float32)]).finding
+    assert (finding.verdict, finding.unchecked) == ("ok", ())

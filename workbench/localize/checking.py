@@ -171,12 +171,10 @@ class _Checking:
         disputes = tuple(judgement.dispute for judgement in probe.disputes())
         if len(disputes) > 2:
             disputes = (disputes[0], f"The executors disagree on {len(disputes) - 1} later stages too.")
+        if finding.culprit and not boundary:
+            leaking = finding.culprit.stage
+            self.checks[leaking] = replace(self.checks[leaking], mark="wrong", detail="it leaks memory")
         triage = self.triage(replace(finding, unchecked=finding.unchecked + disputes))
-        if finding.verdict == "memory" and not boundary:
-            assert finding.culprit
-            leaking = replace(triage.checks[finding.culprit.stage], mark="wrong", detail="it leaks memory")
-            self.checks[finding.culprit.stage] = leaking
-            triage = self.triage(triage.finding)
         return replace(
             triage, inputs=shown.inputs.arrays, input_set=shown.inputs.name, expected=shown.outputs
         )

@@ -192,6 +192,8 @@ def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
             unchecked=unchecked,
             next_step=advice,
         )
+    if not right:
+        return nothing_ran(trace, None, unchecked[0] if unchecked else "No stage could be run.")
     if len(search.stages) > 1 and not any(reference.telling for reference in references):
         return Finding(
             "inconclusive",

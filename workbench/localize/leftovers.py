@@ -34,7 +34,9 @@ _CONVERSIONS = {
     "gpu": ("gpu-to-llvm",),
     "gpu.launch": ("gpu-kernel-outlining",),
     "linalg": ("convert-linalg-to-loops", "convert-linalg-to-affine-loops", "convert-linalg-to-parallel-loops"),
-    "math": ("convert-math-to-llvm", "convert-math-to-libm"),
+    "math": ("convert-math-to-llvm", "convert-to-llvm", "convert-math-to-libm"),
+    **{f"math.{name}": ("convert-math-to-libm",) for name in ("erf", "erfc", "cbrt", "asinh", "acosh", "atanh")},
+    **dict.fromkeys(("math.ipowi", "math.fpowi"), ("convert-math-to-funcs",)),
     "memref": ("finalize-memref-to-llvm", "convert-to-llvm"),
     "memref.realloc": ("expand-realloc",),
     "scf": ("convert-scf-to-cf",),
@@ -118,7 +120,7 @@ def _missing(trace: Trace, name: str, made: Stage) -> str:
         return f"Missing: {runs[-1].name} after that. It runs too early, as pass {runs[-1].index}."
     untried = [each for each in passes if each != "convert-to-llvm" and all(run.name != each for run in runs)]
     hint = (
-        f"Try {untried[0]}."
+        f"Try {untried[-1]}."
         if untried and dialect in ("math", "complex", "async")
         else "Its operands or types may need another conversion first."
     )

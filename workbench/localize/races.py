@@ -74,7 +74,10 @@ def on_several_threads(
         return alone
     options = replace(executors.options, threads=SEVERAL_THREADS)
     run = executors.runner.run(stage, reference.inputs.arrays, options)
-    if run.status in ("timeout", "unsupported"):
+    # More threads need more memory, and have smaller stacks.
+    if run.status in ("timeout", "unsupported") or (
+        run.fault and run.fault.kind in ("out-of-memory", "stack-overflow")
+    ):
         return alone
     # Threads print in any order, and sum in an order of their own.
     single = replace(reference.like(alone.run).lenient(), printed=None)

@@ -68,6 +68,7 @@ class Buffer:
         "data",
         "marks",
         "reads",
+        "views",
         "writers",
         "writes",
     )
@@ -82,6 +83,8 @@ class Buffer:
         self.writers: Array | None = None
         self.reads: Array | None = None
         self.writes: Array | None = None
+        #: The buffers that memref.view made of these bytes in a parallel loop.
+        self.views: dict[object, Buffer] = {}
         allocation.buffers.append(weakref.ref(self))
 
 

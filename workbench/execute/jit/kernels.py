@@ -12,6 +12,7 @@ from workbench.execute.launches import (
     POSITIONS,
     Launch,
     axis_of,
+    in_workgroup_memory,
     is_block_barrier,
     lowered_kernels,
     unclear_launch,
@@ -65,6 +66,8 @@ def launches_to_loops(module: Op) -> None:
     for op in module.walk():
         for value in op.results + [it for r in op.regions for block in r.blocks for it in block.arguments]:
             value.type = value.type.replace(_TOKEN, "index")
+        if op.name == "memref.global" and in_workgroup_memory(op.attributes["type"]):
+            op.attributes.setdefault("initial_value", "unit")
         if "function_type" in op.attributes:
             op.attributes["function_type"] = op.attributes["function_type"].replace(_TOKEN, "index")
 

@@ -25,6 +25,7 @@ from workbench.execute.interpreter.operands import segment_sizes
 from workbench.execute.interpreter.rules.arith import constant_tensor
 from workbench.execute.interpreter.stops import Unsupported
 from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, numbers, shape_text
+from workbench.execute.launches import in_workgroup_memory
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
@@ -88,6 +89,8 @@ def _get_global(op: Op, scope: Scope) -> Evaluator:
     definition = machine.symbol(op, op.attributes["name"])
     if definition not in memory.globals:
         type_, initial = definition.attributes["type"], definition.attributes.get("initial_value")
+        if initial is None and in_workgroup_memory(type_):
+            initial = "unit"
         if initial is None:
             raise Unsupported(f"refers to @{definition.symbol}, which is defined elsewhere")
         element = machine.element(type_)

@@ -24,6 +24,7 @@ from workbench.ir.affine import affine_map
 from workbench.ir.tree import Op
 
 _VIEW_STEPS = 28
+_SHARED_VIEWS = 16
 
 
 @evaluates("memref.cast", "memref.memory_space_cast", steps=6)
@@ -185,7 +186,11 @@ def _view(op: Op, scope: Scope) -> Evaluator:
         others = marks.reshape(-1, width)[:, 1:]
         others[others != 0] = machine.origins.uncertain(op, "gives bytes a second type")
         typed = data.view(element.dtype).reshape(cells, *lanes), marks[::width].reshape(cells, *lanes)
-        return MemRef(Buffer(raw.allocation, *typed, shift), 0, sizes, row_major(sizes))
+        # Threads that each make the same view must share its record of accesses, or no race is seen.
+        buffer = Buffer(raw.allocation, *typed, shift)
+        if machine.races.loops and len(raw.views) < _SHARED_VIEWS:
+            raw.views.setdefault((shift, type_, cells), buffer)
+        return MemRef(raw.views.get((shift, type_, cells), buffer), 0, sizes, row_major(sizes))
 
     return view
 
