@@ -9,6 +9,9 @@ from functools import cache
 
 import workbench as wb
 from tests.support import program, shared, shared_cases
+from workbench.localize.jobs import make_job
+from workbench.localize.triage import run_job
+from workbench.monitor import Monitor
 
 MODULE = """\
 // A comment, so that lines and ops are not numbered alike.
@@ -53,6 +56,11 @@ def real(name):
     case = next(case for case in shared_cases() if case["name"] == name)
     opt = program(case["opt"])
     return wb.triage(module, case["pipeline"], opt=opt, inputs=module.with_suffix(".npz")), opt
+
+
+def traced(module, pipeline, **options):
+    """A case whose stages were not run."""
+    return wb.Case(run_job(make_job(module, pipeline, execute=False, **options), Monitor()))
 
 
 def members(path):

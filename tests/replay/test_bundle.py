@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.replay.material import MODULE, forge, members, miscompile, sound, write
+from tests.replay.material import MODULE, forge, members, miscompile, sound, traced, write
 from tests.support import ROOT, program
 from workbench.replay import archive
 
@@ -79,10 +79,7 @@ def test_constants_are_stored_once_and_the_input_comes_back_exactly(as_bytecode,
         emit = [program("mlir-opt-22"), "--emit-bytecode"]
         module = subprocess.run(emit, input=HEAVY.encode(), capture_output=True, check=True).stdout
     options = {"opt": program("mlir-opt-22")} if as_bytecode else {}
-    job = wb.api.make_job(
-        module, "convert-elementwise-to-linalg,one-shot-bufferize", execute=False, **options
-    )
-    saved = wb.api._run(job)
+    saved = traced(module, "convert-elementwise-to-linalg,one-shot-bufferize", **options)
     path = saved.save(tmp_path / "heavy.zip")
     assert sum(map(len, members(path).values())) < 1.1 * WEIGHTS.nbytes
     assert_whole(saved, wb.load(path))

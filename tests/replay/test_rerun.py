@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.replay.material import MODULE, cli, forge, miscompile, real, sound
+from tests.replay.material import MODULE, cli, forge, miscompile, real, sound, traced
 from tests.support import program
+from workbench.api import Replay
+from workbench.monitor import Monitor
+from workbench.replay.rerun import replay_triage
 
 
 @pytest.mark.parametrize("name", ["crop-after-shape-inference", "flipped-boolean-table", "geometric-rows"])
@@ -34,7 +37,7 @@ def test_a_missing_pass_or_dialect_is_unavailable(tmp_path):
     replay = wb.load(forge(path, lambda m: m["job"]["passes"][0].update(name="long-gone"))).replay()
     assert (replay.outcome, "no pass 'long-gone'" in repr(replay)) == ("unavailable", True)
     module = "func.func @main(%a: tensor<f32>) -> tensor<f32> {\n%b = stablehlo.abs %a : tensor<f32>\nreturn %b : tensor<f32>\n}"
-    case = wb.api._run(wb.api.make_job(module, "cse", execute=False))
+    case = traced(module, "cse")
     assert case.replay(opt=program("mlir-opt-22")).outcome == "unavailable"
 
 
@@ -58,10 +61,7 @@ def flaky(module):
         if progress.phase == "Replaying":
             flag.touch() if progress.done == 1 else flag.unlink(missing_ok=True)
 
-    from workbench.monitor import Monitor
-    from workbench.replay.rerun import replay_triage
-
-    replay = wb.api.Replay(replay_triage(case.triage, Monitor(toggle), 3))
+    replay = Replay(replay_triage(case.triage, Monitor(toggle), 3))
     assert (replay.outcome, replay.runs) == ("reproduced", {"fixed": 2, "reproduced": 1})
     assert (
         "Of 3 runs: 1 reproduced, 2 fixed. The passes do not give the same IR each time, first at stage 1"
