@@ -11,7 +11,8 @@ from workbench.errors import WorkbenchError
 from workbench.version import __version__
 
 if TYPE_CHECKING:
-    from workbench.api import Case, capture, demo, load, triage
+    from workbench.api import capture, demo, load, triage
+    from workbench.case import Case
     from workbench.comparison import Comparison, compare
     from workbench.execute.interpreter import register_rule
     from workbench.notebook import DiffView, GraphView, TensorView, Workbench
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 del globals()["compare"], _package
 
 _HOMES = {
-    "api": ("Case", "capture", "demo", "load", "triage"),
+    "api": ("capture", "demo", "load", "triage"),
+    "case": ("Case",),
     "comparison": ("Comparison", "compare"),
     "execute.interpreter": ("register_rule",),
     "notebook": ("DiffView", "GraphView", "TensorView", "Workbench"),

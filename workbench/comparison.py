@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from workbench.api import Case
+from workbench.case import Case
 from workbench.compare.gate import Limit
-from workbench.compare.model import Measured, Outcome, StageTime, Variant
+from workbench.compare.model import Measured, Outcome, Variant
 from workbench.compare.run import make_plan, run_comparison
 from workbench.localize.jobs import Options
 from workbench.views import comparison_html, comparison_text
@@ -84,13 +84,3 @@ class Comparison(Mapping[str, Variant]):
 
     def _repr_html_(self) -> str:
         return comparison_html.comparison_html(self.measured)
-
-
-class StageTimes(tuple[StageTime, ...]):
-    """The input and each stage that a pass changed. As the value of a notebook cell, it is a plot."""
-
-    def __repr__(self) -> str:
-        return comparison_text.stages_text(self)
-
-    def _repr_html_(self) -> str:
-        return comparison_html.stages_html(self)

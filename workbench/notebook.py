@@ -1,6 +1,6 @@
 """The public widgets. They are apart from `api`, so that a script does not wait for ipywidgets."""
 
-from workbench.api import Case
+from workbench.case import Case
 from workbench.widgets import workbench
 from workbench.widgets.alone import DiffView, GraphView, TensorView
 
@@ -8,7 +8,10 @@ __all__ = ["DiffView", "GraphView", "TensorView", "Workbench"]
 
 
 class Workbench(workbench.Workbench):
-    """An empty workbench: pick a file, type a pipeline, go."""
+    """An empty workbench: pick a file, type a pipeline, go. Or one that opens on `case`."""
+
+    def __init__(self, case: Case | None = None) -> None:
+        super().__init__(case.triage if case else None)
 
     @property
     def case(self) -> Case | None:

@@ -16,7 +16,7 @@ import pytest
 from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
-    from workbench.api import Case
+    from workbench.case import Case
 
 _TOOLCHAIN = {
     "opt": "the *-opt binary",
@@ -74,7 +74,7 @@ class BundleItem(pytest.Item):
     """Passes when every check holds. Skipped when it cannot be replayed here."""
 
     def runtest(self) -> None:
-        from workbench.api import Case
+        from workbench.case import Case
         from workbench.replay.bundle import load_bundle
 
         trust = self.config.getoption("workbench_trust")

@@ -231,6 +231,10 @@ def test_a_last_stage_that_cannot_run_is_not_counted_as_good():
     assert (*blamed(case), case.finding.suspects) == ("inconclusive", None, (1,))
 
 
+def test_expect_cannot_be_checked_on_a_module_that_never_runs():
+    assert blamed(wb.triage(OPAQUE, "cse", inputs=[X], expect=[X])) == ("inconclusive", None)
+
+
 def test_a_middle_stage_that_cannot_run_matters_only_with_all():
     passes = [becomes(OPAQUE), becomes(SCALE)]
     assert blamed(wb.triage(SCALE, passes, inputs=[X])) == ("ok", None)

@@ -7,7 +7,7 @@ import pytest
 import workbench as wb
 from tests.replay.material import MODULE, cli, forge, miscompile, real, sound, traced
 from tests.support import program
-from workbench.api import Replay
+from workbench.case import Replay
 from workbench.monitor import Monitor
 from workbench.replay.rerun import replay_triage
 

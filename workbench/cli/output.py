@@ -43,7 +43,7 @@ def check_writable(*paths: Path | None) -> None:
 
 def finish(triage: "Triage", as_json: bool, report: Path | None, save: Path | None) -> NoReturn:
     """Print the triage, write the files, and exit by its verdict."""
-    from workbench.api import Case
+    from workbench.case import Case
     from workbench.localize.model import exit_code
     from workbench.views.as_json import triage_json
     from workbench.views.text import triage_text

@@ -84,7 +84,7 @@ def replay(
 
     This runs native code and is not a sandbox.
     """
-    from workbench.api import Case
+    from workbench.case import Case
     from workbench.localize.model import exit_code
     from workbench.replay.bundle import load_bundle
     from workbench.replay.rerun import replay_triage

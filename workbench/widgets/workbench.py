@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from workbench.localize.jobs import make_job, toolchain_spec
+from workbench.localize.model import Triage
 from workbench.monitor import Monitor
 from workbench.replay.bundle import load_bundle
 from workbench.toolchain.choose import open_toolchain
@@ -15,8 +16,8 @@ from workbench.widgets.uploads import browse
 
 
 class Workbench(CaseView):
-    def __init__(self) -> None:
-        super().__init__(None, "workbench")
+    def __init__(self, triage: Triage | None = None) -> None:
+        super().__init__(triage, "workbench")
         self._handlers |= {
             "browse": browse,
             "toolchains": _toolchains,
