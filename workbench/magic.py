@@ -4,7 +4,7 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from workbench import api
+from workbench.api import Case, triage
 from workbench.errors import WorkbenchError
 from workbench.toolchain.model import Source
 from workbench.toolchain.source import to_source
@@ -32,7 +32,7 @@ def _parser() -> _Parser:
 
 
 def register(ipython: Any) -> None:
-    def mlir_triage(line: str, cell: str) -> api.Case:
+    def mlir_triage(line: str, cell: str) -> Case:
         try:
             parsed, rest = _parser().parse_known_args(shlex.split(line))
         except ValueError as error:
@@ -46,7 +46,7 @@ def register(ipython: Any) -> None:
         for name in options.keys() & {"inputs", "expect"}:
             options[name] = ipython.user_ns.get(options[name], options[name])
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
-        case = api.triage(Source(to_source(f"\n{cell}").data, "cell"), pipeline, **options)
+        case = triage(Source(to_source(f"\n{cell}").data, "cell"), pipeline, **options)
         if variable:
             ipython.user_ns[variable] = case
         return case
