@@ -4,7 +4,8 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from workbench.api import Case, triage
+from workbench.api import triage
+from workbench.case import Case
 from workbench.errors import WorkbenchError
 from workbench.toolchain.model import Source
 from workbench.toolchain.source import to_source
