@@ -10,7 +10,7 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 
-_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})[\w+-]*[ \t]*\n(.*?)^[ \t]*\1[ \t]*$", re.M | re.S)
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[ \t]*+$", re.M)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -23,6 +23,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 return data
     except OSError as error:
         raise WorkbenchError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError:
+        raise WorkbenchError(f"{str(path)[:200]!r} is not a path. Check it for stray characters.") from None
     raise WorkbenchError(f"{path} is over the limit of {limit >> 20} MiB. Pass a smaller file.")
 
 
@@ -41,8 +43,11 @@ def clean(text: str) -> str:
     text = text.removeprefix("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if ("```" in text or "~~~" in text) and (fence := _FENCE.search(text)):
-        return "\n" * text.count("\n", 0, fence.start(2)) + fence[2]
+    if "```" in text or "~~~" in text:
+        fences = _FENCE.finditer(text)
+        first = next(fences, None)
+        if first and (last := next((f for f in fences if f[1] == first[1] and not f[2]), None)):
+            return "\n" * text.count("\n", 0, first.end()) + text[first.end() : last.start()]
     return text
 
 

@@ -57,11 +57,15 @@ def constant(text: str, constants: Constants) -> Array:
     shape = tuple(size or 0 for size in type_.shape)
     count, body = math.prod(shape), text[6 : end - 1]
     if text.startswith("dense_resource<"):
-        if missing := constants.missing(text):
-            raise ParseError(f"the data of the constant {missing[0]} is not in the module")
-        flat = _raw(constants[references(text)[0]].read(), type_.element, count)
+        name = next(iter(references(text)), text[:40])
+        if name not in constants:
+            raise ParseError(f"the data of the constant {name} is not in the module")
+        flat = _raw(constants[name].read(), type_.element, count)
     elif body.startswith('"0x'):
-        flat = _raw(bytes.fromhex(body[3:-1]), type_.element, count)
+        try:
+            flat = _raw(bytes.fromhex(body[3:-1]), type_.element, count)
+        except ValueError:
+            raise ParseError(f"expected pairs of hex digits, found {body[:40]!r}") from None
     else:
         flat = _literals(_NUMBER.findall(body), type_.element)
     if flat.size not in (1, count):
@@ -90,6 +94,8 @@ def _raw(data: bytes, element: str, count: int) -> Array:
 def _literals(literals: list[str], element: str) -> Array:
     dtype = _dtype(element)
     if element.startswith("complex<"):
+        if len(literals) % 2:
+            raise ParseError(f"expected pairs of numbers for {element}, found {literals[:4]}")
         return _literals(literals, element[8:-1]).view(dtype)
     if width := integer_width(element):
         low = 0 if element == "i1" or element.startswith("u") else -(1 << (width - 1))

@@ -4,7 +4,8 @@ import re
 
 from workbench.errors import WorkbenchError
 
-STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+# An escaped quote begins no string. Else each one in an unclosed string would be scanned to the line's end.
+STRING = r'"(?<!\\")[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 MAX_NESTING = 200
 
 # `->` and the `>=`, `<=` of integer sets are not brackets.

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from workbench.errors import WorkbenchError
+from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
+from workbench.ir.scan import MAX_NESTING
 from workbench.localize import findings, wording
 from workbench.localize.checking import blank_checks, check_stages
 from workbench.localize.driver import with_recorded_driver
@@ -30,6 +31,7 @@ def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None
 def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None) -> Triage:
     def watch(trace: Trace) -> None:
         if len(trace.stages) == 1:
+            _refuse_deep_nesting(job, trace)
             _refuse_bad_inputs(job, trace)
         if on_stage:
             on_stage(trace)
@@ -97,6 +99,16 @@ def _with_earlier_stages(
     if other.verdict not in ("ok", "inconclusive"):
         notes += (Note("earlier fault", other.summary, other.culprit.stage if other.culprit else 0),)
     return replace(checked, finding=triage.finding, notes=notes)
+
+
+def _refuse_deep_nesting(job: Job, trace: Trace) -> None:
+    """MLIR indents by two for each region. Past the limit, no stage would have an op tree."""
+    ir = trace.stages[0].ir
+    if job.source and ir and "\n" + "  " * (MAX_NESTING + 1) in ir.text and not ir.tree:
+        raise UnreadableModule(
+            f"The regions of {job.source.name} nest deeper than the limit of {MAX_NESTING}. "
+            "Move the inner ones into functions."
+        )
 
 
 def _refuse_bad_inputs(job: Job, trace: Trace) -> None:

@@ -18,7 +18,7 @@ _PIPELINE_ENTRY = re.compile(rf"\bpipeline\s*:\s*({STRING})")
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)", re.M)
 _OPT = re.compile(r"(?:.*[-_/%])?opt(?:-\d+)?(?:\.exe)?")
 _CODE_LINE = re.compile(r"^[ \t]*(?!//)(\S.*)", re.M)
-_MAX_COMMAND = 1 << 20
+_MAX_COMMAND = 256 << 10
 
 
 def embedded_pipeline(
@@ -63,7 +63,12 @@ def _commands(source: Source) -> list[list[str]]:
             defined[name.strip()] = value.strip()
             continue
         for name, value in reversed(defined.items()):  # lit expands the newest first.
-            line = line.replace(name, value)[:_MAX_COMMAND]
+            line = line.replace(name, value)[: _MAX_COMMAND + 1]
+        if len(line) > _MAX_COMMAND:
+            raise InvalidPipeline(
+                f"A RUN line of {source.name} is over the limit of {_MAX_COMMAND >> 10} KiB. "
+                "Remove it, and give the pipeline with --pipeline."
+            )
         words = shlex.shlex(line, posix=True, punctuation_chars="|&;<>")
         words.whitespace_split, words.commenters = True, ""
         try:

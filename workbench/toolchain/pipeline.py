@@ -41,7 +41,10 @@ def parse_pipeline(pipeline: PipelineLike) -> tuple[Pass, ...]:
         return (pipeline,)
     if isinstance(pipeline, os.PathLike) or (isinstance(pipeline, str) and _names_file(pipeline)):
         path = Path(pipeline)
-        return _parse_text(files.decode(files.read_bytes(path, MAX_PIPELINE_BYTES)), path.parent)
+        text = files.decode(files.read_bytes(path, MAX_PIPELINE_BYTES))
+        if not text.strip():
+            raise InvalidPipeline(f"{path} is empty. Pass a file with a pipeline.")
+        return _parse_text(text, path.parent)
     if isinstance(pipeline, str):
         return _parse_text(files.clean(pipeline), Path())
     if callable(pipeline):
@@ -101,7 +104,7 @@ def _parse_text(text: str, folder: Path) -> tuple[Pass, ...]:
         return _parse_command(bare, folder)
     if re.fullmatch(r"""(["']).*\1""", bare, re.S):
         text = bare[1:-1]
-    return _Reader(text.replace("\\\n", " \n"), folder).read()
+    return _Reader(re.sub(r"\\[ \t]*\n", " \n", text), folder).read()
 
 
 def _parse_command(text: str, folder: Path) -> tuple[Pass, ...]:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,9 +27,10 @@ def to_source(module: object) -> Source:
         return _checked(files.clean(module), "input.mlir")
     if isinstance(module, str | os.PathLike):
         path = Path(module)
-        if not path.exists():
-            near = did_you_mean(path.name, os.listdir(path.parent) if path.parent.is_dir() else ())
-            raise WorkbenchError(f"There is no file {path}.{near or ' Check the path.'}")
+        if not os.path.exists(path):
+            is_listed = os.path.isdir(path.parent) and os.access(path.parent, os.R_OK)
+            near = did_you_mean(path.name, os.listdir(path.parent) if is_listed else ())
+            raise WorkbenchError(f"There is no file {str(path)[:500]}.{near or ' Check the path.'}")
         return _from_bytes(files.read_bytes(path, MAX_MODULE_BYTES), scratch.shown_name(path))
     if isinstance(module, bytes | bytearray | memoryview):
         return _from_bytes(bytes(module), "input.mlir")
@@ -86,12 +88,13 @@ def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> 
     if isinstance(source.data, bytes):
         advice = "Bytecode is tied to its version of MLIR: choose its compiler with --opt or --bindings."
         return UnreadableModule(f"{toolchain} cannot read {source.name}: {message}\n{advice}")
-    place, excerpt = source.name, ""
+    place, excerpt, odd = source.name, "", ""
     if error and error.position and error.position.line:
         number, column = error.position.line, error.position.column
         place += f":{number}:{column}"
         lines = source.data.split("\n", number)
         line = lines[number - 1] if number <= len(lines) else ""
+        odd = line.encode(errors="replace")[column - 1 : column + 3].decode(errors="ignore")[:1]
         start = max(0, column - 80)
         excerpt = f"\n  {line[start : start + 160]}\n  {' ' * (column - 1 - start)}^"
     advice = (
@@ -101,4 +104,6 @@ def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> 
         else f"Fix the text, or if it was written for another version than {toolchain}, "
         "choose that compiler with --opt or --bindings."
     )
+    if not odd.isascii():
+        advice = f"That is a {unicodedata.name(odd, repr(odd))}, as copied from a web page. Type it in ASCII."
     return UnreadableModule(f"{place}: {message}{excerpt}\n{advice}")

@@ -8,7 +8,7 @@ _OPENS = re.compile(
     rf"\s*(?:(?!\S*(?:call|launch))[\w.]+ (?:\w+ )*@(?P<custom>{_NAME})"
     rf"|\"[\w.]+\"\(\).*?sym_name = (?P<generic>{_NAME}))"
 )
-_BRACE_LINE = re.compile(r"^( *)(?:\}.*|.*(?:@|sym_name).*\{)$", re.M)
+_BRACE_LINE = re.compile(r"^( *+)(?:\}.*|(?=.*(?:@|sym_name)).*\{)$", re.M)
 
 
 @dataclass(frozen=True)

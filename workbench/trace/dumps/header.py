@@ -12,6 +12,8 @@ _FAILED = re.compile(r" Failed(?=$|:| \()")
 _PASS = re.compile(
     r"(?P<title>.*?)(?:: (?P<new>[\w.$-]*|unknown<.*>)(?:\{(?P<options>.*)\})?| \((?P<old>[\w.$-]*)\))?"
 )
+#: More before a header is what a pass wrote without ending its line.
+_LONGEST_PREFIX = 500
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def read_header(line: str) -> tuple[str, Header] | None:
 
 def prefix_pattern(prefix: str) -> re.Pattern[str] | None:
     """What a CI system puts before every line, going by what it put before a header."""
-    if not prefix:
+    if not 0 < len(prefix) <= _LONGEST_PREFIX:
         return None
     stamp = prefix.rstrip()
     pieces = re.split(r" *\d+", stamp)

@@ -66,7 +66,8 @@ class LineReader:
                     self.monitor.report("Reading the log", detail=f"{self._read >> 20} MiB")
                 if len(raw) > 2 * INLINE_LIMIT:
                     raw = self._without_data(raw)
-                yield without_colour(raw.decode(errors="replace").rstrip("\r\n"))
+                # MLIR prints no no-break space, but a copy from a CI system's page has them.
+                yield without_colour(raw.decode(errors="replace").replace("\xa0", " ").rstrip(" \t\r\n"))
         except DAMAGED:
             self.damaged = True
 
