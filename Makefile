@@ -16,12 +16,12 @@ lab: $(READY) ## Open JupyterLab on the tour notebook
 test: $(READY) ## Run the tests; those that need a missing program skip
 	$(BIN)/pytest -q -n auto --dist loadgroup $(ARGS)
 
-lint: $(READY) ## Run ruff, mypy, the import contract and tsc
+lint: $(READY) ## Run ruff, mypy, the import contract, tsc and Prettier
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npm ci --no-audit --no-fund --silent && npx tsc
+	npm ci --no-audit --no-fund --silent && npm run --silent check
 
 bench: $(READY) ## Measure speed and memory against their baselines
 	$(BIN)/python -m benchmarks $(ARGS)

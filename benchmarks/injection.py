@@ -3,6 +3,7 @@
 python -m benchmarks.injection [COUNT [SEED]]
 """
 
+import gc
 import random
 import sys
 from collections import Counter
@@ -68,6 +69,9 @@ def names_the_op(triage: Triage, stage: int, plant: Plant) -> bool:
 
 def main(count: int = 200, seed: int = 0) -> None:
     chance, tally, kinds = random.Random(seed), Counter(), list(KINDS)
+    for model in MODELS:
+        assert all(stage.ir.tree for stage in model_trace(model).stages)
+    gc.freeze()  # Those trees stay to the end, and would slow every collection.
     while tally["planted"] < count:
         kind, plant = kinds[tally["planted"] % len(kinds)], None
         while plant is None:

@@ -83,7 +83,8 @@ def folder(tmp_path):
         "model.py": "def mlp(x):\n    return x * x + x\n",
         "openmp.pipeline": OPENMP,
     }
-    files |= {f"{name}.pipeline": PLAIN for name in ("plain", "main", "change", "cpu")}
+    files |= {f"{name}.pipeline": PLAIN for name in ("plain", "main", "change")}
+    files["cpu.pipeline"] = "cse, test-pass-failure"  # For the page on replay, which needs a failure.
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     np.savez(tmp_path / "in.npz", np.ones((4, 8), np.float32))

@@ -1,5 +1,6 @@
 """Reads MLIR's generic form into an op tree. The IR need not pass the verifier."""
 
+import gc
 import re
 from functools import lru_cache
 
@@ -26,7 +27,14 @@ _Types = tuple[str, ...]
 
 def parse_generic(text: str) -> OpTree:
     """The tree of a module in generic form. Several top-level ops get a module around them."""
-    return _Parser(text).parse_file()
+    # A tree is many small objects and no garbage. Collecting meanwhile takes longer than the parse.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Parser(text).parse_file()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def parse_dictionary(body: str) -> _Attributes:
