@@ -27,4 +27,7 @@ class Cancelled(BaseException):
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence with the nearest spellings and a leading space, or nothing if none is near."""
     near = difflib.get_close_matches(word, list(choices), n=3, cutoff=0.6)
+    likeness = [difflib.SequenceMatcher(None, name, word).ratio() for name in near]
+    # Beside a plain slip of the finger, the more distant names are noise.
+    near = [name for name, ratio in zip(near, likeness, strict=True) if ratio > likeness[0] - 0.1]
     return f" Did you mean {' or '.join(repr(name) for name in near)}?" if near else ""

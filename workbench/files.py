@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, did_you_mean
 
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[ \t]*+$", re.M)
 
@@ -22,10 +22,17 @@ def read_bytes(path: Path, limit: int) -> bytes:
             if len(data) <= limit:
                 return data
     except OSError as error:
-        raise WorkbenchError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise WorkbenchError(f"Cannot read {path}: {error.strerror}.{path_advice(path)}") from None
     except ValueError:
         raise WorkbenchError(f"{str(path)[:200]!r} is not a path. Check it for stray characters.") from None
     raise WorkbenchError(f"{path} is over the limit of {limit >> 20} MiB. Pass a smaller file.")
+
+
+def path_advice(path: Path) -> str:
+    """For a path that did not open: a sentence with a leading space, which names files of like name."""
+    is_listed = not os.path.exists(path) and os.path.isdir(path.parent) and os.access(path.parent, os.R_OK)
+    names = os.listdir(path.parent) if is_listed else []
+    return did_you_mean(path.name, names) or " Check the path."
 
 
 def encoding_of(start: bytes) -> str:

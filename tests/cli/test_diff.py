@@ -56,3 +56,9 @@ def test_unreadable_files_exit_2(run, tmp_path):
             True,
             False,
         )
+
+
+def test_reproducers_differ_by_their_pipelines(run):
+    old = ADD + '{-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(cse)" } } #-}\n'
+    done = run(old, old.replace("(cse)", "(inline)"))
+    assert (done.returncode, "Pipeline after:  builtin.module(inline)" in done.stdout) == (1, True)

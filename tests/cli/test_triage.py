@@ -1,4 +1,6 @@
 import json
+import shlex
+import signal
 import subprocess
 import sys
 
@@ -68,6 +70,8 @@ def test_inconclusive_exits_3(workbench):
         (["triage", "passes.py", "--pipeline", "cse"], "passes.py:1:1"),
         (["triage", "pöw er.mlir", "--pipeline", "cse", "--report", "no/such.html"], "there is no folder no"),
         (["demo", "garbag"], "Did you mean 'garbage'?"),
+        (["triage", "pöw er.mlir", "-p", "cse", "--inputs", "inn.npz"], "Did you mean 'in.npz'?"),
+        (["triage", "pöw er.mlir", "-p", "python{file=pases.py function=f}"], "Did you mean 'passes.py'?"),
     ],
 )
 def test_bad_usage_exits_2_without_a_traceback(workbench, arguments, words):
@@ -80,3 +84,16 @@ def test_bad_usage_exits_2_without_a_traceback(workbench, arguments, words):
 def test_help_imports_nothing_heavy():
     script = "import sys, workbench.cli.app; print(sorted({'numpy', 'ipywidgets', 'rich', 'psutil'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_one_pass_prints_a_command_that_crashes_alone(workbench, tmp_path):
+    (tmp_path / "boom.py").write_text("import os\ndef boom(module):\n    os.abort()\n")
+    done = workbench("trace", "pöw er.mlir", "-p", "python{file=boom.py function=boom}", "--one-pass", "a b")
+    assert (done.returncode, "line 3 in boom" in done.stdout) == (1, True)
+    command = shlex.split(done.stderr.splitlines()[-1])
+    assert subprocess.run(command, cwd=tmp_path).returncode == -signal.SIGABRT
+
+
+def test_trace_offers_no_flag_that_it_ignores(workbench):
+    flags = workbench("trace", "--help").stdout
+    assert ("--chunk" in flags, "--expect" in flags) == (True, False)

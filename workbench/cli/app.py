@@ -31,7 +31,9 @@ def _workbench(
 
 
 app.command()(triage.triage)
-app.command("trace", help="The same as triage, without running the stages.")(triage.triage)
+app.command("trace", cls=triage.TraceCommand, help="The same as triage, without running the stages.")(
+    triage.triage
+)
 app.command()(triage.demo)
 app.command()(replay.replay)
 app.command()(reduce.reduce)

@@ -1,14 +1,13 @@
 """`workbench diff`."""
 
 import json
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from workbench.cli import options
+from workbench.cli.output import wants_colour
 
 
 def diff(
@@ -38,7 +37,7 @@ def diff(
         print(json.dumps(diff_json(found, all_rows=False) | {"left": left.text, "right": right.text}))
     else:
         if colour is None:
-            colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+            colour = wants_colour()
         print(
             diff_text(found, left, right, (str(before), str(after)), colour=colour, context=context), end=""
         )

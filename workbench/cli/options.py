@@ -38,4 +38,12 @@ Timeout = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option("--report", metavar="F.html", help="Write the one-file HTML report.")]
+OnePass = Annotated[
+    Path | None,
+    Option(
+        "--one-pass",
+        metavar="FOLDER",
+        help="Write the IR before the pass at fault, and print a command that runs only that pass.",
+    ),
+]
 Save = Annotated[Path | None, Option("--save", metavar="F.zip", help="Save a bundle to replay.")]

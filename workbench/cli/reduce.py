@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from workbench.cli import options
-from workbench.cli.output import progress
+from workbench.cli.output import progress, show, write_files
 from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, check_outputs, choices_of
 
 
@@ -30,6 +30,7 @@ def reduce(
         float, Option(metavar="S", min=0, help="The time budget of the search. Ctrl-C ends it early.")
     ] = 120,
     as_json: options.Json = False,
+    one_pass: options.OnePass = None,
 ) -> None:
     """Shrink a bundle to one pass and a few ops, and write a lit test.
 
@@ -54,7 +55,8 @@ def reduce(
     with files.replacing(test) as scratch:
         scratch.write_text(lit_test(triage), encoding="utf-8")
     added = {"ops": reduced.ops, "passes": reduced.passes, "lit_test": None if obstacle else str(test)}
-    print(json.dumps(triage_json(triage) | added, indent=2) if as_json else triage_text(triage), flush=True)
+    show(json.dumps(triage_json(triage) | added, indent=2) if as_json else triage_text(triage))
     kind = f"module {test}. It is no lit test: {obstacle}." if obstacle else f"lit test {test}"
     print(f"Saved {output}, and the {kind}", file=sys.stderr)
+    write_files(triage, None, None, one_pass)
     raise Exit(exit_code(triage.finding.verdict))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from typer import Argument, Exit, Option
 
 from workbench.cli import options
-from workbench.cli.output import check_writable, progress
+from workbench.cli.output import check_writable, progress, show, write_files
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 
@@ -79,19 +79,21 @@ def replay(
     as_json: options.Json = False,
     report: options.Report = None,
     save: options.Save = None,
+    one_pass: options.OnePass = None,
 ) -> None:
     """Run a bundle again: reproduced, fixed, changed or unavailable.
 
     This runs native code and is not a sandbox.
     """
-    from workbench.case import Case
     from workbench.localize.model import exit_code
     from workbench.replay.bundle import load_bundle
     from workbench.replay.rerun import replay_triage
 
     choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
-    if (report or save) and (bisect or bundle.is_dir()):
-        raise WorkbenchError("--report and --save are for one bundle, without --bisect. Leave them out.")
+    if (report or save or one_pass) and (bisect or bundle.is_dir()):
+        raise WorkbenchError(
+            "--report, --save and --one-pass are for one bundle, without --bisect. Leave them out."
+        )
     if bisect:
         raise Exit(_bisect(bundle, repeat, choices, as_json))
     if bundle.is_dir():
@@ -100,17 +102,14 @@ def replay(
     with progress() as monitor:
         replayed = replay_triage(load_bundle(bundle), monitor, repeat, **choices)
     _print(replayed, as_json)
-    if save:
-        print(f"Saved {Case(replayed.triage).save(save)}", file=sys.stderr)
-    if report:
-        print(f"Wrote {Case(replayed.triage).report(report)}", file=sys.stderr)
+    write_files(replayed.triage, report, save, one_pass)
     raise Exit(exit_code(replayed.triage.finding.verdict))
 
 
 def _print(replayed: "Replayed", as_json: bool) -> None:
     from workbench.replay.wording import replay_json, replay_text
 
-    print(json.dumps(replay_json(replayed), indent=2) if as_json else replay_text(replayed), flush=True)
+    show(json.dumps(replay_json(replayed), indent=2) if as_json else replay_text(replayed))
 
 
 def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int:

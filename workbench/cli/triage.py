@@ -1,14 +1,18 @@
 """`workbench triage`, `trace` and `demo`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
+from typer.core import TyperCommand
 
 from workbench.cli import options
 from workbench.cli.compare import finish_comparison
 from workbench.cli.output import check_writable, finish, progress
+from workbench.errors import WorkbenchError
+from workbench.monitor import Monitor
 
 Input = Annotated[
     str, Argument(metavar="INPUT", help="A module, dump log, crash reproducer or lit test; - for stdin.")
@@ -21,6 +25,29 @@ Chunk = Annotated[
     int | None, Option(metavar="N", help="The `// -----` chunk of a lit test, from 1. 0: the whole file.")
 ]
 Memory = Annotated[int | None, Option(metavar="MIB", help="The memory limit of a worker. Default: 8192.")]
+_ONLY_FOR_RUNS = frozenset(
+    {
+        "entry",
+        "driver",
+        "inputs",
+        "expect",
+        "rtol",
+        "atol",
+        "every",
+        "seed",
+        "threads",
+        "lowering",
+        "shared_lib",
+    }
+)
+
+
+class TraceCommand(TyperCommand):
+    """`triage` without the flags that only matter when stages run."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.params = [param for param in self.params if param.name not in _ONLY_FOR_RUNS]
 
 
 def triage(
@@ -62,6 +89,7 @@ def triage(
     as_json: options.Json = False,
     report: options.Report = None,
     save: options.Save = None,
+    one_pass: options.OnePass = None,
 ) -> None:
     """Step through a pipeline, run its stages, and name the pass at fault."""
     from workbench.localize.jobs import make_job
@@ -95,19 +123,19 @@ def triage(
     )
     with progress() as monitor:
         result = run_job(job, monitor)
-    finish(result, as_json, report, save)
+    finish(result, as_json, report, save, one_pass)
 
 
 def _spooled_stdin(context: Context) -> Path:
     """A file with all of stdin, for as long as the command runs. A log can be larger than memory."""
-    import shutil
-
     from workbench import scratch
 
     path = context.with_resource(scratch.folder()) / "stdin"
     try:
-        with path.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
+        with path.open("wb") as file, nullcontext(Monitor()) if sys.stdin.isatty() else progress() as monitor:
+            while piece := sys.stdin.buffer.read(1 << 20):
+                file.write(piece)
+                monitor.report("Reading stdin", detail=f"{file.tell() >> 20} MiB")
     except OSError as error:
         raise scratch.NoRoom(error.strerror) from None
     return path
@@ -118,6 +146,7 @@ def demo(
     as_json: options.Json = False,
     report: options.Report = None,
     save: options.Save = None,
+    one_pass: options.OnePass = None,
 ) -> None:
     """Triage a pipeline with a planted fault, or compare variants."""
     from workbench.compare.run import run_comparison
@@ -131,6 +160,8 @@ def demo(
         return
     check_writable(report, save)
     if name in COMPARISONS:
+        if one_pass:
+            raise WorkbenchError(f"The demo {name} compares variants. Leave out --one-pass.")
         if not as_json:
             print(f"Demo: {COMPARISONS[name]}\n")
         with progress() as monitor:
@@ -141,4 +172,4 @@ def demo(
         print(f"Demo: {DEMOS[name].story} The fault is planted.\n")
     with progress() as monitor:
         result = run_job(job, monitor)
-    finish(result, as_json, report, save)
+    finish(result, as_json, report, save, one_pass)

@@ -97,11 +97,13 @@ class Diff:
     #: What happened to each op that changed.
     left_status: Mapping[int, ChangeKind] = field(default_factory=dict, repr=False)
     right_status: Mapping[int, ChangeKind] = field(default_factory=dict, repr=False)
+    #: Whether two files hold different reproducer pipelines, which no row shows.
+    other_pipeline: bool = False
 
     @property
     def same(self) -> bool:
         """Whether the two sides differ in nothing that this method sees."""
-        return not self.changes and not any(row.marked for row in self.rows)
+        return not (self.changes or self.other_pipeline or any(row.marked for row in self.rows))
 
     @property
     def marked_lines(self) -> tuple[int, int]:

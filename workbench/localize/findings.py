@@ -155,7 +155,10 @@ def leak(places: Places, lost: LostFree) -> Finding:
         Culprit(stage.index, stage.name),
         places=(*places.of("allocation", stage.index, lost.leak.op), *listed.places),
         fault=Fault("leak", "a block is never freed", allocated=lost.leak.op),
-        evidence=(f"The results are right, but the run frees {wording.counted(lost.count, 'block')} fewer.",),
+        evidence=(
+            f"The results are right, but the run frees {wording.counted(lost.count, 'block')} fewer.",
+            *["Later stages are marked by their results alone."] * (stage is not places.trace.stages[-1]),
+        ),
         next_step=wording.after_wrong_pass("memory", stage),
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError, did_you_mean
+from workbench.files import path_advice
 
 
 def to_function(value: object, role: str) -> Callable[..., Any]:
@@ -17,7 +18,9 @@ def to_function(value: object, role: str) -> Callable[..., Any]:
     if not file or not name.isidentifier():
         raise WorkbenchError(f"The {role} must be a function, or FILE.py:NAME, and is {value!r:.80}.")
     if not Path(file).is_file():
-        raise WorkbenchError(f"There is no file {file}, which is to hold the {role}. Check the path.")
+        raise WorkbenchError(
+            f"There is no file {file}, which is to hold the {role}.{path_advice(Path(file))}"
+        )
     folder = str(Path(file).resolve().parent)
     sys.path += [folder] * (folder not in sys.path)
     try:

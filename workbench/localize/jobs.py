@@ -12,6 +12,7 @@ import numpy as np
 
 from workbench.errors import InvalidPipeline, WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
+from workbench.files import path_advice
 from workbench.localize.functions import to_function
 from workbench.localize.model import Checks, Job
 from workbench.localize.sweep import thread_counts
@@ -176,7 +177,7 @@ def _load(path: Path) -> tuple[Any, ...]:
         if all(isinstance(array, np.ndarray) for array in arrays):
             return arrays
     except OSError as error:
-        raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+        raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}.{path_advice(path)}") from None
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
         pass
     raise WorkbenchError(

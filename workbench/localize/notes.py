@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from workbench.localize.anchors import anchor_notes
 from workbench.localize.attributes import attribute_notes
 from workbench.localize.driver import driver_notes
 from workbench.localize.leftovers import leftover_notes
@@ -16,6 +17,7 @@ from workbench.toolchain.base import Toolchain
 #: Each must be quick, and silent where there is nothing to say.
 _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (
     driver_notes,
+    lambda triage, *_: anchor_notes(triage.trace),
     lambda triage, *_: parallelism_notes(triage.trace),
     lambda triage, *_: attribute_notes(triage.trace, triage.job.checks.attributes),
     lambda triage, *_: leftover_notes(triage.trace),

@@ -7,6 +7,7 @@ from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
 from workbench.ir.scan import MAX_NESTING
 from workbench.localize import findings, wording
+from workbench.localize.anchors import refuse_misspelt_anchors
 from workbench.localize.checking import blank_checks, check_stages
 from workbench.localize.driver import with_recorded_driver
 from workbench.localize.model import Finding, Job, Note, Triage
@@ -32,6 +33,8 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
     def watch(trace: Trace) -> None:
         if len(trace.stages) == 1:
             _refuse_deep_nesting(job, trace)
+            if job.source and (ir := trace.stages[0].ir):
+                refuse_misspelt_anchors(job.passes, ir.text)
             _refuse_bad_inputs(job, trace)
         if on_stage:
             on_stage(trace)

@@ -31,6 +31,7 @@ _FAULTS: dict[FaultKind, tuple[Verdict, str]] = {
 }
 _EXECUTORS = {"jit": "the JIT", "interpreter": "the interpreter"}
 _MAX_MESSAGE = 300
+ADVICE_TO_REDUCE = " `workbench reduce` shrinks a saved case to this pass and a few ops."
 
 
 def fault_verdict(fault: Fault) -> Verdict:
@@ -80,10 +81,12 @@ def failed_pass(stage: Stage) -> str:
 def after_failed_pass(stage: Stage) -> str:
     if stage.index == 0:
         return "Fix the input, or the tool that wrote it."
-    if stage.status == "hang":
-        return f"If the pass is only slow, raise the timeout. case.stages[{stage.index}].command() runs it alone."
-    tool = "a debugger" if stage.status == "crash" else "a shell"
-    return f"case.stages[{stage.index}].command() gives this pass alone, on the IR before it, for {tool}."
+    slow = "If the pass is only slow, raise the timeout. " * (stage.status == "hang")
+    tool = "a debugger" if stage.status in ("crash", "hang") else "a shell"
+    return (
+        f"{slow}To run this pass alone in {tool}, on the IR before it, add --one-pass FOLDER, "
+        f"or call case.stages[{stage.index}].command()."
+    )
 
 
 def wrong_pass(stage: Stage, judgement: Judgement, places: Sequence[Place]) -> str:
@@ -157,7 +160,7 @@ def nature(judgement: Judgement, exact_agrees: bool | None) -> list[str]:
     if own:
         largest = max(float(array[array < float("inf")].max(initial=0)) for array in own.values())
         return [
-            f"Rounding does not explain it: the input is within {largest:.2g} of a float64 evaluation.",
+            f"Rounding does not explain it: before the passes, results are within {largest:.2g} of a float64 run.",
             *steady,
         ]
     return steady
@@ -209,12 +212,16 @@ def accumulator(reader: Place) -> str:
 
 def after_wrong_pass(verdict: Verdict, stage: Stage) -> str:
     if verdict == "precision":
-        return "If that accuracy will do, set rtol and atol. If not, keep the wider type or the old order."
-    return f"Read the diff of stage {stage.index}. `workbench reduce` shrinks a saved case to this pass and a few ops."
+        return (
+            "If that accuracy will do, set --rtol and --atol. If not, keep the wider type or the old order."
+        )
+    return f"Read the diff of stage {stage.index}.{ADVICE_TO_REDUCE}"
 
 
 def lost_free(stage: Stage, lost: LostFree) -> str:
-    blocks = f"{counted(lost.leak.blocks, 'block')} of {lost.leak.bytes} bytes"
+    blocks = (
+        f"{counted(lost.leak.blocks, 'block')} of {lost.leak.bytes} bytes{' in all' * (lost.leak.blocks > 1)}"
+    )
     return (
         f"{the_pass(stage)} introduced a leak: nothing frees {blocks} that stage {lost.before.stage} freed."
     )
@@ -286,3 +293,10 @@ def stage_detail(judgement: Judgement) -> str:
         return judgement.fault.message
     mismatches = judgement.decisive.mismatches if judgement.state == "wrong" else ()
     return mismatches[0].description.rstrip(".") if mismatches else ""
+
+
+def speculated(stage: Stage) -> str:
+    return (
+        f"Pass {stage.index}, {stage.name}, moves an op out of a loop, so that it runs out of range where the loop "
+        "makes no trips. MLIR allows that, so such inputs were not used."
+    )

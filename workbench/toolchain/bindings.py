@@ -140,11 +140,11 @@ class BindingsToolchain(Toolchain):
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         module, script = folder / f"{stem}.mlir", folder / f"{stem}.py"
         module.write_text(before.source(), encoding="utf-8")
-        script.write_text(_standalone_script(self.info.name, self.spec.setup, step, folder), encoding="utf-8")
+        script.write_text(_standalone_script(self.info.name, self.spec, step, folder), encoding="utf-8")
         return Command((self.host.python, str(script), str(module)), (module, script))
 
 
-def _standalone_script(package: str, setup: str | None, step: Pass, folder: Path) -> str:
+def _standalone_script(package: str, spec: ToolchainSpec, step: Pass, folder: Path) -> str:
     """A script that runs one pass in the bindings, and needs nothing of the workbench."""
     lines = [
         "import sys",
@@ -153,6 +153,7 @@ def _standalone_script(package: str, setup: str | None, step: Pass, folder: Path
         "",
         "with ir.Context() as context, ir.Location.unknown():",
         "    context.enable_multithreading(False)",
+        *["    context.allow_unregistered_dialects = True"] * spec.allow_unregistered,
     ]
     if package == DEFAULT_PACKAGE:
         lines += [
@@ -160,8 +161,8 @@ def _standalone_script(package: str, setup: str | None, step: Pass, folder: Path
             "    _stablehlo.register_dialect(context)",
             "    _stablehlo.register_stablehlo_passes()",
         ]
-    if setup:
-        place, _, name = setup.rpartition(":")
+    if spec.setup:
+        place, _, name = spec.setup.rpartition(":")
         load = f"run_path({os.path.abspath(place)!r})" if place.endswith(".py") else f"run_module({place!r})"
         lines += ["    import runpy", f"    runpy.{load}[{name!r}](context)"]
     lines.append('    module = ir.Module.parse(open(sys.argv[1], encoding="utf-8").read())')

@@ -33,14 +33,23 @@ def embedded_pipeline(
             raise WorkbenchError(f"{source.name} is bytecode, which has no chunks. Leave out --chunk.")
         return source, None
     text = source.data
-    at = text.rfind("mlir_reproducer")
-    if at >= 0 and text.rfind("{-#", 0, at) >= 0 and (reproducer := _REPRODUCER.match(text, at)):
-        entry = _PIPELINE_ENTRY.search(reproducer[1])
+    if reproducer := find_reproducer(text):
+        at, pipeline = reproducer.start(), reproducer_pipeline(reproducer)
         before = text[:at] if reproducer[2] else text[:at].rstrip().removesuffix(",")
-        passes = parse_printed(unquote(entry[1])) if entry and wanted else None
+        passes = parse_printed(pipeline) if pipeline and wanted else None
         return replace(source, data=before + text[reproducer.end() :]), passes
     commands = _commands(source)
     return _pick_chunk(source, text, chunk, commands), _lit_pipeline(source, commands) if wanted else None
+
+
+def find_reproducer(text: str) -> re.Match[str] | None:
+    at = text.rfind("mlir_reproducer")
+    return _REPRODUCER.match(text, at) if at >= 0 and text.rfind("{-#", 0, at) >= 0 else None
+
+
+def reproducer_pipeline(reproducer: re.Match[str]) -> str:
+    entry = _PIPELINE_ENTRY.search(reproducer[1])
+    return unquote(entry[1]) if entry else ""
 
 
 def embedded_spec(source: Source, spec: ToolchainSpec) -> ToolchainSpec:

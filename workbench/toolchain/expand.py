@@ -78,7 +78,11 @@ def _explain(toolchain: Toolchain, step: Pass, rejection: PipelineRejected) -> s
     message = str(rejection)
     if "does not refer to a registered pass" in message:
         advice = did_you_mean(step.name, toolchain.pass_names())
-        own = "If it is your own, choose your compiler with --opt or --bindings."
+        own = (
+            "If a plugin has it, add --opt-arg=--load-pass-plugin=FILE."
+            if toolchain.info.kind == "opt"
+            else "If it is your own, choose your compiler with --opt or --bindings."
+        )
         return f"{toolchain.info} has no pass {step.name!r}.{advice} {own}"
     if wanted := _RESTRICTED.search(message):
         right = replace(step, anchor=() if wanted[1] == "builtin.module" else (wanted[1],))

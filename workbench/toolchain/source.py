@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workbench import files, scratch
-from workbench.errors import UnreadableModule, WorkbenchError, did_you_mean
+from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot
 from workbench.toolchain.model import Diagnostic, Outcome, Source
@@ -28,9 +28,7 @@ def to_source(module: object) -> Source:
     if isinstance(module, str | os.PathLike):
         path = Path(module)
         if not os.path.exists(path):
-            is_listed = os.path.isdir(path.parent) and os.access(path.parent, os.R_OK)
-            near = did_you_mean(path.name, os.listdir(path.parent) if is_listed else ())
-            raise WorkbenchError(f"There is no file {str(path)[:500]}.{near or ' Check the path.'}")
+            raise WorkbenchError(f"There is no file {str(path)[:500]}.{files.path_advice(path)}")
         return _from_bytes(files.read_bytes(path, MAX_MODULE_BYTES), scratch.shown_name(path))
     if isinstance(module, bytes | bytearray | memoryview):
         return _from_bytes(bytes(module), "input.mlir")

@@ -14,6 +14,7 @@ from workbench.ir_diff import Diff, diff, text_diff
 from workbench.ir_diff.generic import from_generic
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.embedded import find_reproducer, reproducer_pipeline
 from workbench.toolchain.model import Limits, Source, ToolchainSpec
 from workbench.toolchain.source import MAX_MODULE_BYTES, to_source
 
@@ -38,7 +39,25 @@ def diff_files(
         except ParseError:
             pass
     found = diff(left, right)
-    return replace(found, notes=(note, *found.notes)), left, right
+    return _with_pipelines(replace(found, notes=(note, *found.notes)), sources), left, right
+
+
+def _with_pipelines(found: Diff, sources: list[Source]) -> Diff:
+    """MLIR does not print a crash reproducer's pipeline back."""
+    old, new = map(_reproducer_pipeline, sources)
+    if old == new:
+        return found
+    return replace(
+        found,
+        summary=f"{'the same module' if found.same else found.summary}; another reproducer pipeline",
+        notes=(*found.notes, f"Pipeline before: {old or 'none'}", f"Pipeline after:  {new or 'none'}"),
+        other_pipeline=True,
+    )
+
+
+def _reproducer_pipeline(source: Source) -> str:
+    reproducer = find_reproducer(source.data) if isinstance(source.data, str) else None
+    return reproducer_pipeline(reproducer) if reproducer else ""
 
 
 def _source(path: Path) -> Source:

@@ -82,7 +82,10 @@ def _module_before(triage: Triage, stage: int, room: int) -> str:
     text = Scrubber().text(ir.text)
     title = "before.mlir" + (", without the data of its large constants" if "dense_resource<" in text else "")
     whole = folded(title, fenced(text.rstrip("\n"), "mlir"))
-    advice = f"`before.mlir` is too large to show. `case.stages[{stage}].command()` writes it; attach it in a zip file."
+    advice = (
+        f"`before.mlir` is too large to show. `--one-pass FOLDER` or `case.stages[{stage}].command()` "
+        "writes it; attach it in a zip file."
+    )
     return whole if _size(whole) <= room else advice
 
 

@@ -14,8 +14,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def triage_text(triage: Triage) -> str:
     """The passes first and the verdict last, where the eye lands."""
+    toolchain = triage.trace.toolchain
     sections = [
-        [f"{triage.trace.input_name}, with {triage.trace.toolchain}"],
+        [str(toolchain) if toolchain.kind == "log" else f"{triage.trace.input_name}, with {toolchain}"],
         _passes(triage),
         *_finding(triage),
     ]

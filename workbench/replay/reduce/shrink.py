@@ -9,7 +9,7 @@ from workbench.errors import Cancelled, WorkbenchError
 from workbench.localize.model import Job, Note, Triage
 from workbench.localize.triage import run_job
 from workbench.localize.trust import require_trust
-from workbench.localize.wording import counted
+from workbench.localize.wording import ADVICE_TO_REDUCE, counted
 from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job
 from workbench.replay.reduce.draft import Draft
@@ -62,7 +62,8 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
         f"and {counted(passes[1], 'pass')}. {ending}"
     )
     notes = (*(Note("replay", text) for text in left_out), Note("reduction", story), *result.notes)
-    return Reduced(replace(result, notes=notes), ops, passes)
+    finding = replace(result.finding, next_step=result.finding.next_step.removesuffix(ADVICE_TO_REDUCE))
+    return Reduced(replace(result, finding=finding, notes=notes), ops, passes)
 
 
 def _op_count(triage: Triage) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import linecache
 import traceback
 from typing import Any
@@ -14,6 +15,7 @@ def run(module: Any, name: str, code: str, anchor: tuple[str, ...]) -> str | Non
     filename = f"<python pass {name}>"
     linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     names: dict[str, Any] = {"__name__": "workbench_pass", "ir": mlir_api.ir}
+    faulthandler.enable(2, all_threads=False)  # A crash in the bindings then shows the line of the pass.
     try:
         exec(compile(code, filename, "exec"), names)
         for target in _anchored(module.operation, anchor) if anchor else [module]:
@@ -21,6 +23,8 @@ def run(module: Any, name: str, code: str, anchor: tuple[str, ...]) -> str | Non
     except (Exception, SystemExit) as error:
         frames = error.__traceback__.tb_next if error.__traceback__ else None
         return "".join(traceback.format_exception(type(error), error, frames))
+    finally:
+        faulthandler.disable()
     return None
 
 
