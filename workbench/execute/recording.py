@@ -9,6 +9,12 @@ from workbench.ir.attributes import Array
 from workbench.ir.tree import Op, Value
 
 MAX_RECORDED_BYTES = 2 << 30
+#: Steps beyond one for each op. In a function made of branches, each trip of each loop adds its own.
+MAX_REPEATED_STEPS = 2000
+
+
+class TooMuchToRecord(Exception):
+    """Ends the run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +72,6 @@ class StepRecorder(Listener):
         self.steps: dict[Op, Step] = {}
         #: What the function's buffer arguments hold at the end.
         self.final: list[Product | None] = []
-        self.overflowed = False
         self._arguments = [value for value in function.regions[0].blocks[0].arguments if _is_buffer(value)]
         self._buffers: dict[Value, Seen] = {}
         self._latest: dict[Value, Product] = {}
@@ -83,7 +88,7 @@ class StepRecorder(Listener):
                 self._remember(value, seen)
 
     def after(self, op: Op, operands: Sequence[Seen], results: Sequence[Seen]) -> None:
-        if op.parent is not self.function or self.overflowed:
+        if op.parent is not self.function:
             return
         step = self._begin(op)
         for value, seen in zip(op.results, results, strict=True):
@@ -107,6 +112,8 @@ class StepRecorder(Listener):
         if op not in self._outer:
             self._outer[op] = outer_values(op)
         self._count += 1
+        if self._count > len(self._outer) + MAX_REPEATED_STEPS or self._bytes > MAX_RECORDED_BYTES:
+            raise TooMuchToRecord
         self.steps[op] = Step(op, self._count, [self._latest.get(_underlying(v)) for v in self._outer[op]])
         return self.steps[op]
 
@@ -117,7 +124,6 @@ class StepRecorder(Listener):
         array = seen.array()
         if array is not None:
             self._bytes += array.nbytes * (4 if seen.is_buffer else 1)
-            self.overflowed = self._bytes > MAX_RECORDED_BYTES
             kept = array.copy() if seen.is_buffer else array
             step.products.append(Product(step, kept, seen.undefined(), seen.writers()))
             self._latest[value] = step.products[-1]
