@@ -19,6 +19,8 @@ from workbench.execute.interpreter.rules import (  # noqa: F401
     omp,
     scf,
     tensor,
+    tosa,
+    tosa_shapes,
     vector,
     vector_memory,
     vector_reductions,

@@ -1,0 +1,137 @@
+"""The ops of TOSA that move or reduce elements."""
+
+from functools import partial
+
+import numpy as np
+
+from workbench.execute.interpreter.elementwise import Site, inheriting
+from workbench.execute.interpreter.folding import fold, neutral
+from workbench.execute.interpreter.integers import signed
+from workbench.execute.interpreter.rules.tensor import require_reshape
+from workbench.execute.interpreter.rules.tosa import doubtful, filled, require_no_zero_points, tosa_rule
+from workbench.execute.interpreter.stops import Faulted, Unsupported
+from workbench.execute.interpreter.values import Tensor, checked_indices, combined, known, shape_text
+from workbench.ir.attributes import integer, integers
+
+
+def _listed(site: Site, attribute: str, operand: Tensor | None) -> list[int]:
+    """What one version of MLIR has as an attribute, and another as an operand."""
+    if operand is None:
+        return integers(site.op.attributes[attribute])
+    return [int(each) for each in known(operand, "a shape").flat]
+
+
+def _axis(site: Site) -> int:
+    return integer(site.op.attributes["axis"])
+
+
+tosa_rule("identity")(lambda site, value: value.moved(lambda array: array.view()))
+tosa_rule("reverse")(lambda site, value: value.moved(lambda array: np.flip(array, _axis(site))))
+tosa_rule("transpose")(lambda site, value, order=None: value.transposed(_listed(site, "perms", order)))
+tosa_rule("concat")(
+    lambda site, *parts: combined(lambda *arrays: np.concatenate(arrays, _axis(site)), *parts)
+)
+
+
+@tosa_rule("reshape")
+def _reshape(site: Site, value: Tensor, shape: Tensor | None = None) -> Tensor:
+    sizes = _listed(site, "new_shape", shape)
+    if -1 in sizes:
+        sizes[sizes.index(-1)] = value.data.size // -int(np.prod(sizes))
+    require_reshape(value.shape, sizes)
+    return value.reshaped(sizes)
+
+
+@tosa_rule("tile")
+def _tile(site: Site, value: Tensor, multiples: Tensor | None = None) -> Tensor:
+    counts = _listed(site, "multiples", multiples)
+    site.machine.budget.require_room([*value.shape, *counts])
+    return value.moved(lambda array: np.tile(array, counts))
+
+
+@tosa_rule("slice")
+def _slice(site: Site, value: Tensor, start: Tensor | None = None, size: Tensor | None = None) -> Tensor:
+    starts, sizes = _listed(site, "start", start), _listed(site, "size", size)
+    where = []
+    for first, count, whole in zip(starts, sizes, value.shape, strict=True):
+        if first < 0 or first + count > whole:
+            taken = f"{shape_text(sizes)} elements at {starts}"
+            raise Faulted("out-of-bounds", f"takes {taken} of a tensor of {shape_text(value.shape)}")
+        where.append(slice(first, whole if count == -1 else first + count))
+    return value.moved(lambda array: array[tuple(where)])
+
+
+@tosa_rule("pad")
+def _pad(site: Site, value: Tensor, padding: Tensor, filler: Tensor | None = None) -> Tensor:
+    widths = known(padding, "a shape").reshape(-1, 2)
+    if (widths < 0).any():
+        raise Unsupported("has a negative padding")
+    shape = (widths.sum(axis=1) + value.shape).tolist()
+    site.machine.budget.require_room(shape)
+    inside = tuple(slice(low, low + size) for low, size in zip(widths[:, 0], value.shape, strict=True))
+    return (filled(site, 0) if filler is None else filler.reshaped(())).spread(shape).replaced(inside, value)
+
+
+@tosa_rule("gather")
+def _gather(site: Site, values: Tensor, indices: Tensor) -> Tensor:
+    where = checked_indices(
+        [np.arange(values.shape[0])[:, None], indices], values.shape[:2], "reads", "tensor"
+    )
+    return values.moved(lambda array: array[where])
+
+
+def _require_wide_sums(site: Site) -> None:
+    if site.source.kind == "float" and site.source.width < 32:
+        raise Unsupported("may accumulate in a wider type or not")
+
+
+def _reduce(on_integers: str, on_floats: str, site: Site, value: Tensor) -> Tensor:
+    name = f"arith.{on_floats if site.result.kind == 'float' else on_integers}"
+    if name in ("arith.addf", "arith.mulf"):
+        _require_wide_sums(site)
+    axis = _axis(site)
+    start = filled(site, 0) if name == "arith.addf" else neutral(name, site.result)
+    result = fold(site, name, start, value.moved(lambda array: np.moveaxis(array, axis, 0)))
+    if name.endswith("imumf"):
+        result = doubtful(site, result, ~np.isfinite(result.data), "meets a NaN or an infinity")
+    return result.moved(lambda array: np.expand_dims(array, axis))
+
+
+for _names, _on_integers, _on_floats in (
+    ("reduce_sum", "addi", "addf"),
+    ("reduce_prod reduce_product", "muli", "mulf"),
+    ("reduce_max", "maxsi", "maximumf"),
+    ("reduce_min", "minsi", "minimumf"),
+    ("reduce_all", "andi", ""),
+    ("reduce_any", "ori", ""),
+):
+    tosa_rule(*_names.split())(partial(_reduce, _on_integers, _on_floats))
+
+
+@tosa_rule("argmax")
+def _argmax(site: Site, value: Tensor) -> Tensor:
+    axis = _axis(site)
+    data = value.data.astype(np.float64) if site.source.kind == "float" else signed(value.data, site.source)
+    marks = site.machine.origins.read(value, site.op).all_marks().max(axis)
+    best = np.asarray(data.argmax(axis), site.result.dtype)
+    result = inheriting(site, best, Tensor(best, np.asarray(marks)))
+    return doubtful(site, result, ~np.isfinite(data.max(axis)), "meets a NaN or an infinity")
+
+
+@tosa_rule("matmul")
+def _matmul(site: Site, left: Tensor, right: Tensor, *zero_points: Tensor) -> Tensor:
+    require_no_zero_points(zero_points)
+    _require_wide_sums(site)
+    if (left.shape[0], left.shape[2]) != right.shape[:2]:
+        raise Faulted("undefined", f"multiplies {shape_text(left.shape)} by {shape_text(right.shape)}")
+    site.machine.budget.require_room([*left.shape, right.shape[2]])
+    kind = site.result.kind[0]
+    widen = "arith.extf" if kind == "f" else "arith.extsi"
+    if site.source != site.result:
+        left, right = site.apply(widen, left), site.apply(widen, right)
+    products = site.apply(
+        f"arith.mul{kind}",
+        left.moved(lambda array: array.transpose(2, 0, 1)[..., None]),
+        right.moved(lambda array: array.transpose(1, 0, 2)[:, :, None]),
+    )
+    return fold(site, f"arith.add{kind}", filled(site, 0), products)
