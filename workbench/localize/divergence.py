@@ -41,6 +41,7 @@ class ValueMatcher:
         self, old: StepRecorder, new: StepRecorder, old_tree: OpTree, diff: Diff, yardstick: Yardstick
     ) -> None:
         self.old, self.new = old, new
+        self._own_pairs: dict[Product, _Pair | None] = {}
         self.yardstick = Yardstick(yardstick.arithmetic, yardstick.fixed)
         kept = {right: left for left, right in diff.matching.items()}
         self.vanished = [
@@ -124,12 +125,16 @@ class ValueMatcher:
         return None
 
     def _own_pair(self, new: Product) -> _Pair | None:
+        if new not in self._own_pairs:
+            self._own_pairs[new] = self._best_pair(new)
+        return self._own_pairs[new]
+
+    def _best_pair(self, new: Product) -> _Pair | None:
         partner = self.partner.get(new.step.op)
         pairs = [pair for old in (partner.products if partner else ()) if (pair := self._pair(new, old))]
         best = min(pairs, key=lambda pair: pair.error, default=None)
-        if (
-            best and best.wrong.any()
-        ):  # The diff may have paired it with a look-alike of the op that it replaces.
+        # The diff may have paired it with a look-alike of the op that it replaces.
+        if best and best.wrong.any():
             others = (self._pair(new, old) for old in self.vanished)
             return next((pair for pair in others if pair and not pair.wrong.any()), best)
         return best

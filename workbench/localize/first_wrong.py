@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from workbench.execute.interpreter import DEFAULT_STEPS
-from workbench.execute.recording import StepRecorder
+from workbench.execute.recording import StepRecorder, TooMuchToRecord
 from workbench.execute.script import ScriptRunner
 from workbench.execute.signature import functions
 from workbench.ir.tree import Op, OpTree
@@ -102,8 +102,11 @@ def _divergence(
         if function is None:
             return None
         recorder = StepRecorder(function)
-        run = executors.runner.interpret(stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS)
-        return recorder if run.status == "ok" and not recorder.overflowed else None
+        try:
+            run = runner.interpret(stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS)
+        except TooMuchToRecord:
+            return None
+        return recorder if run.status == "ok" else None
 
     runner, inputs, defined = executors.runner, wrong.reference.inputs.arrays, functions(after)
     entries = [runner.signature.entry]
