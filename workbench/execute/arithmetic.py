@@ -32,6 +32,8 @@ class Arithmetic:
     #: Whether small integers stay small integers all the way.
     integral: bool
     fastmath: bool
+    #: Whether IEEE 754 fixes the sign of each zero that it makes.
+    signed_zeros: bool = False
 
 
 def float_info(dtype: np.dtype[Any]) -> Any:
@@ -86,7 +88,15 @@ def arithmetic_of(tree: OpTree) -> Arithmetic:
         transcendental,
         not (transcendental or divides),
         fastmath,
+        not (sums or fastmath) and all(_fixes_zero_signs(op) for op in floats),
     )
+
+
+def _fixes_zero_signs(op: Op) -> bool:
+    name = op.name.rpartition(".")[2]
+    if op.dialect == "math":
+        return name in ("ceil", "floor", "trunc", "round", "roundeven", "absf", "copysign")
+    return op.dialect not in (*_APPROXIMATE, "chlo") and not name.startswith(("max", "min", "fm"))
 
 
 def narrowed_ops(before: OpTree, after: OpTree) -> list[Op]:

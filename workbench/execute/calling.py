@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from workbench.execute.model import Ownership, Run, Unsupported
+from workbench.execute.repacking import is_repacked, packed, unpacked
 from workbench.execute.signature import Port, Signature, declared_types, functions, port_of
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -38,6 +39,22 @@ class Slot:
     index: int
     #: Its last builtin type: the LLVM dialect no longer says what a pointer points to.
     port: Port
+    #: Its types before and after each pass that gave the same values another shape.
+    repackings: tuple[tuple[Port, Port], ...] = ()
+
+    def with_port(self, port: Port) -> "Slot":
+        repackings = ((self.port, port),) if is_repacked(self.port, port) else ()
+        return replace(self, port=port, repackings=self.repackings + repackings)
+
+    def packed(self, value: Array) -> Array:
+        for old, new in self.repackings:
+            value = packed(value, old, new)
+        return value
+
+    def unpacked(self, value: Array) -> Array:
+        for old, new in reversed(self.repackings):
+            value = unpacked(value, old, new)
+        return value
 
 
 @dataclass(frozen=True)
@@ -78,7 +95,7 @@ class Convention:
                 value = np.empty(tuple(size or 0 for size in shape), port.dtype)
                 value.reshape(-1).view(np.uint8)[:] = fill & 1 if port.element == "i1" else fill
             else:
-                given = inputs[slot.index]
+                given = slot.packed(inputs[slot.index])
                 value = _retyped(given, port)
                 exact = value.dtype.kind not in "iub" or np.array_equal(value.astype(given.dtype), given)
                 if not port.admits(value.shape) or not exact:
@@ -108,10 +125,12 @@ class Convention:
                 run, results=(), buffers={}, ownership=tuple(owners.values()) if run.ownership else ()
             )
         final = dict(enumerate(inputs))
-        results = {slot.index: value for slot, value in zip(self.results, run.results, strict=True)}
+        results = {
+            slot.index: slot.unpacked(value) for slot, value in zip(self.results, run.results, strict=True)
+        }
         for position, value in run.buffers.items():
             slot = self.parameters[position]
-            (results if slot.is_result else final)[slot.index] = value
+            (results if slot.is_result else final)[slot.index] = slot.unpacked(value)
         results |= {result: final[index] for result, index in self.aliases.items()}
         return replace(
             run,
@@ -238,6 +257,8 @@ class _Change:
         raise Unsupported(f"the signature of @{self.old.original.entry} changed in too many ways to follow")
 
     def _became(self, old: Port, new: Port) -> bool:
+        if self.in_place and is_repacked(old, new):
+            return True
         if (old.kind != new.kind and not (old.in_memory and new.in_memory)) or (
             old.ranked and not new.admits(old.shape)
         ):
@@ -261,7 +282,7 @@ class _Change:
 
 
 def _with_ports(slots: Sequence[Slot], ports: Sequence[Port]) -> tuple[Slot, ...]:
-    return tuple(replace(slot, port=port) for slot, port in zip(slots, ports, strict=True))
+    return tuple(slot.with_port(port) for slot, port in zip(slots, ports, strict=True))
 
 
 def _root(value: Value) -> Value:

@@ -1,7 +1,9 @@
 """Seeded sets of inputs, the likeliest to be valid and telling first."""
 
 import contextlib
+import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -23,6 +25,10 @@ MIXED_SETS = 200
 MAX_GENERATED_ELEMENTS = 1 << 28
 _DYNAMIC_SIZES = (4, 7, 3, 1, 8, 5, 2, 16, 9, 6)
 _LONG_LOOP = 5000
+_MAX_SIZE_CHOICES = 81
+_MAX_CORNERS = 80
+_MAX_ROOMY_ELEMENTS = 1 << 16
+_BOUNDS = ("lowerBoundMap", "upperBoundMap", "map", "static_offsets", "static_sizes")
 _LARGEST_INDEX = 1 << 20
 _ROUND_FLOATS = (
     0.0,
@@ -77,6 +83,11 @@ class _Generator:
         self.arithmetic = arithmetic_of(tree)
         self.integers, self.floats, sizes = _numbers_in(tree)
         self.smallest_size = min((size for size in sizes if size > 1), default=4)
+        # A loop over a size may have no trips. TOSA forbids empty tensors, and reshapes divide by sizes.
+        self.may_be_empty = any(op.name.endswith(".dim") for op in tree.ops) and not any(
+            op.dialect == "tosa" or op.name.endswith(("shape", "pack")) for op in tree.ops
+        )
+        self.largest = max((n for n in (*self.integers, *sizes, *_bounds_in(tree)) if n <= 1024), default=0)
         own = [n for n in (*sizes, *self.integers) if 0 < n <= 64]
         self.sizes = list(dict.fromkeys([*_DYNAMIC_SIZES[:3], *own[:8], *_DYNAMIC_SIZES]))
         self.elements = sum(math.prod(size or 4 for size in port.shape) for port in self.ports)
@@ -95,6 +106,8 @@ class _Generator:
         yield self.make("small positive values", self.in_range, size=self.sizes[2])
         for size in self.sizes[1:] if dynamic else ():
             yield self.make(f"dynamic sizes of {size}", self.in_range, size=size)
+        if dynamic:
+            yield from self.fitted_sizes(counts)
         if counts:
             odd = {index: 2 * place + 1 + 4 * (place > 0) for place, index in enumerate(counts)}
             yield self.make("odd loop ranges", self.ordinary, fixed=odd)
@@ -110,8 +123,51 @@ class _Generator:
             yield self.make("a long loop", self.in_range, fixed={index: _LONG_LOOP}, risky=True)
         # Floats seldom steer a program, so arrays of them need fewer sets.
         few = self.elements > FEW_ELEMENTS or (self.elements > 16 and not any(map(_width, self.ports)))
-        for number in range(1, 1 + (MIXED_SETS // 10 if few and not counts else MIXED_SETS)):
-            yield self.mixed(number)
+        mixed = map(self.mixed, range(1, 1 + (MIXED_SETS // 10 if few and not counts else MIXED_SETS)))
+        corners = itertools.islice(self.corners(counts), _MAX_CORNERS)
+        yield from filter(None, itertools.chain.from_iterable(itertools.zip_longest(corners, mixed)))
+
+    def corners(self, counts: list[int]) -> Iterator[InputSet]:
+        """Each integer argument at each edge, and then pairs of them: chance alone misses these too often."""
+
+        def edges(index: int) -> list[int]:
+            top = 2 ** (min(_width(self.ports[index]), 64) - 1)
+            return [-1, 0, 1] if self.ports[index].element == "index" else [-top, -1, top - 1, 0]
+
+        def constants(index: int) -> list[int]:
+            limit = _LARGEST_INDEX if self.ports[index].element == "index" else 2**63
+            return [n for n in self.integers[:8] if -limit <= n < limit]
+
+        singles = ({index: n} for index in counts for n in edges(index))
+        own = ({index: n} for index in counts for n in constants(index))
+        pairs = (
+            {first: m, second: n}
+            for first, second in itertools.combinations(counts, 2)
+            for m, n in itertools.product(edges(first), edges(second))
+        )
+        for fixed in itertools.chain(singles, own, pairs):
+            name = " and ".join(f"argument {index} at {n}" for index, n in fixed.items())
+            yield self.make(name, self.ordinary, fixed=fixed, risky=True)
+
+    def fitted_sizes(self, counts: list[int]) -> Iterator[InputSet]:
+        """For programs that need their dynamic sizes to be large, or to match a count or a static size."""
+        if self.may_be_empty:
+            yield self.make("dynamic sizes of 0", self.in_range, size=0, risky=True)
+        if counts:
+            yield self.make(
+                "counts equal to the sizes", self.ordinary, size=7, fixed=dict.fromkeys(counts, 7)
+            )
+        roomy = 2 * self.largest
+        if roomy > max(self.sizes) and all(
+            math.prod(n or roomy for n in port.shape) <= _MAX_ROOMY_ELEMENTS for port in self.ports
+        ):
+            yield self.make(f"dynamic sizes of {roomy}", self.in_range, size=roomy)
+        sizes = [n for port in self.ports for n in port.shape]
+        static = list(dict.fromkeys(n for n in sizes if n and n <= 64))
+        choices = itertools.product(static, repeat=sizes.count(None))
+        for choice in itertools.islice(choices, _MAX_SIZE_CHOICES):
+            if len(set(choice)) > 1:
+                yield self.make(f"dynamic sizes of {choice}", self.in_range, each_size=choice, risky=True)
 
     def mixed(self, number: int) -> InputSet:
         """Each argument, and each dynamic size now and then, gets a kind of value of its own."""
@@ -132,14 +188,15 @@ class _Generator:
         draw: Draw,
         *,
         size: int | None = _DYNAMIC_SIZES[0],
+        each_size: Shape = (),
         fixed: dict[int, int] | None = None,
         risky: bool = False,
         integral: bool = False,
     ) -> InputSet:
-        arrays = []
+        arrays, chosen = [], iter(each_size)
         for index, port in enumerate(self.ports):
             sizes = port.shape if port.ranked else (None, None)
-            shape = tuple((size or int(self.random.choice(self.sizes))) if n is None else n for n in sizes)
+            shape = tuple(self.dynamic_size(next(chosen, size)) if n is None else n for n in sizes)
             if _width(port) == 1:
                 values: Array = self.random.integers(0, 2, shape)
             else:
@@ -149,6 +206,9 @@ class _Generator:
             with np.errstate(all="ignore"):
                 arrays.append(wrapped(np.asarray(values).astype(port.dtype), _width(port)))
         return InputSet(name, tuple(arrays), risky, integral)
+
+    def dynamic_size(self, size: int | None) -> int:
+        return int(self.random.choice(self.sizes)) if size is None else size
 
     def ordinary(self, port: Port, shape: Shape) -> Array:
         if not _width(port):
@@ -216,6 +276,12 @@ class _Generator:
 
 def _width(port: Port) -> int:
     return integer_width(port.element) or 0
+
+
+def _bounds_in(tree: OpTree) -> set[int]:
+    """The numbers in loop bounds, index maps and slices."""
+    texts = {op.attributes.get(key, "") for op in tree.ops for key in _BOUNDS}
+    return {int(number) for text in texts for number in re.findall(r"\b\d+", text)}
 
 
 def _numbers_in(tree: OpTree) -> tuple[list[int], list[float], list[int]]:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from workbench.execute.arithmetic import arithmetic_of, epsilon
-from workbench.execute.inputs import InputSet, generate_inputs
+from workbench.execute.inputs import MIXED_SETS, InputSet, generate_inputs
 from workbench.execute.model import Fault, Run
 from workbench.execute.outputs import named_outputs
 from workbench.execute.signature import check_inputs
@@ -108,7 +108,7 @@ class BaselineBuilder:
                 return Baseline((), (outcome,), outcome)
             else:
                 rejections.append(outcome)
-                if outcome.seen.run.status == "unsupported" and not references:
+                if outcome.seen.run.status == "unsupported" and not (references or inputs.risky):
                     break
         slow = next(
             (r.inputs for r in rejections if r.seen.run.status == "timeout" and not r.inputs.risky), None
@@ -133,7 +133,11 @@ class BaselineBuilder:
                 "stack-escape",
             ):
                 return rejection
-        same = len(faults) == len(rejections) and len(set(faults)) == 1 and faults[0].kind != "assertion"
+        alike = len({fault.message for fault in faults}) == 1
+        # Where the fault is at one op, its numbers may differ. Many sets show that no value avoids it.
+        static = all(None not in port.shape and port.ranked for port in self.runner.signature.inputs)
+        alike |= static and len(faults) >= MIXED_SETS // 2 and len({fault.op for fault in faults}) == 1
+        same = len(faults) == len(rejections) and alike and faults[0].kind != "assertion"
         return faulty[0] if faulty and (same or not self.steerable) else None
 
     def attempt(self, inputs: InputSet, both: bool, patient: bool = True) -> Reference | Rejection:
@@ -186,7 +190,9 @@ class BaselineBuilder:
         if run.status == "fault" or self.checks.expect is None or inputs.risky:
             return Rejection(inputs, Observation("wrong" if run.fault else "unknown", run, fault=run.fault))
         expected = expected_outputs(self.runner.signature, self.checks.expect, inputs.arrays)
-        yardstick = Yardstick(replace(self.arithmetic, sums=True), Fixed(self.checks.rtol, self.checks.atol))
+        yardstick = Yardstick(
+            replace(self.arithmetic, sums=True, signed_zeros=False), Fixed(self.checks.rtol, self.checks.atol)
+        )
         return Reference(
             inputs, expected, None, yardstick, stage=None, seen={"jit": Observation("unknown", run)}
         )

@@ -15,6 +15,7 @@ from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
 from workbench.localize.search import CHEAP_SECONDS, SPARE_SECONDS, Boundary, Search, worker_count
 from workbench.localize.skipping import narrow_by_skipping
+from workbench.localize.vetting import defined_ones, without_speculation
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.model import Trace
@@ -72,9 +73,10 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
             baseline, start = checking.baseline(stages)
             if not baseline.references:
                 return checking.without_reference(baseline, start)
-            probe = Probe(checking.executors, baseline.references)
+            stages = stages[stages.index(start) :]
+            probe = Probe(checking.executors, defined_ones(checking.executors, baseline.references, stages))
             try:
-                return checking.with_search(Search(probe, stages[stages.index(start) :], pool, monitor))
+                return checking.with_search(Search(probe, stages, pool, monitor))
             finally:
                 branch.cancel()  # Stop the runs that are under way before their runner closes.
 
@@ -92,6 +94,8 @@ class _Checking:
         )
         self.trace = places.trace
         self.checks = list(blank_checks(self.trace))
+        #: Why the input is not the reference, if it is not.
+        self.unrunnable: tuple[str, ...] = ()
 
     def baseline(self, stages: list[int]) -> tuple[Baseline, int]:
         """The references from the first stage that can run, and that stage."""
@@ -102,10 +106,11 @@ class _Checking:
                 self.monitor.report("Running the input" if not tried else "Looking for a stage that can run")
                 builder = BaselineBuilder(self.executors, self.job.checks, stage, self.monitor)
                 tried.append(builder.build(search=not self.trace.failed))
-                rejections = tried[-1].rejections
+                rejections = [each for each in tried[-1].rejections if not each.inputs.risky]
                 if tried[-1].references or not rejections or rejections[-1].seen.run.status != "unsupported":
                     return tried[-1], stage
                 self.checks[stage] = StageCheck("not run", wording.why_not_run(rejections[-1].seen))
+                self.unrunnable = (f"Stage {stages[0]} cannot be run: {self.checks[stages[0]].detail}.",)
         return tried[0], stages[0]
 
     def without_reference(self, baseline: Baseline, stage: int) -> Triage:
@@ -155,6 +160,12 @@ class _Checking:
         probe, every = search.probe, self.job.checks.all_stages
         cheap = not self.job.checks.bisect and search.seconds_left() < CHEAP_SECONDS
         boundary = search.first_wrong(every or cheap)
+        dropped: tuple[str, ...] = ()
+        while boundary and (others := without_speculation(self.places, probe, boundary.wrong)):
+            dropped = (wording.speculated(self.trace.stages[boundary.wrong.stage]),)
+            probe = Probe(self.executors, others)
+            search = Search(probe, search.stages, search.pool, self.monitor)
+            boundary = search.first_wrong(every or cheap)
         shown = next((reference for reference in probe.references if reference.telling), probe.references[0])
         if boundary:
             shown = boundary.wrong.reference
@@ -174,7 +185,9 @@ class _Checking:
         if finding.culprit and not boundary:
             leaking = finding.culprit.stage
             self.checks[leaking] = replace(self.checks[leaking], mark="wrong", detail="it leaks memory")
-        triage = self.triage(replace(finding, unchecked=finding.unchecked + disputes))
+        triage = self.triage(
+            replace(finding, unchecked=self.unrunnable + finding.unchecked + dropped + disputes)
+        )
         return replace(
             triage, inputs=shown.inputs.arrays, input_set=shown.inputs.name, expected=shown.outputs
         )

@@ -94,6 +94,8 @@ def _slices(hit: Array, size: int, word: str) -> str:
 def _looks(expected: Array, actual: Array, wrong: Array) -> list[str]:
     old, new = widened(expected), widened(actual)
     bad, right, found = new[wrong], old[wrong], []
+    if not (bad.any() or right.any()):
+        return ["they are zeros of the other sign"]
     scale = float(finite_magnitudes(expected).max(initial=0)) or 1.0
     for word, mask in (
         ("NaN", np.isnan(bad)),

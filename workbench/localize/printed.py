@@ -25,7 +25,9 @@ def printed_numbers(text: str) -> list[float]:
     return [float(number) for number in _NUMBER.findall(re.sub(r"(?m)^.*base@.*?data =", "", text))]
 
 
-def compare_printed(expected: str, actual: str, spacing: float, fixed: Fixed) -> Mismatch | None:
+def compare_printed(
+    expected: str, actual: str, spacing: float, fixed: Fixed, signed_zeros: bool = False
+) -> Mismatch | None:
     """`spacing` is that of the program's coarsest float type, or 0: then numbers must be equal."""
     if expected == actual:
         return None
@@ -39,6 +41,8 @@ def compare_printed(expected: str, actual: str, spacing: float, fixed: Fixed) ->
         a, b = float(old), float(new)
         if old == new or (math.isnan(a) and math.isnan(b)):
             return False
+        if a == b == 0:
+            return signed_zeros and math.copysign(1, a) != math.copysign(1, b)
         if (
             old.lstrip("+-").isdecimal()
             and new.lstrip("+-").isdecimal()

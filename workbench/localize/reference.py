@@ -85,8 +85,9 @@ class Reference:
             elif (wrong := self.yardstick.wrong(name, expected, actual, slack)).any():
                 found.append(describe(name, expected, actual, wrong))
         if self.printed is not None:
-            spacing = slack * self.yardstick.arithmetic.epsilon
-            found += filter(None, [compare_printed(self.printed, run.printed, spacing, self.yardstick.fixed)])
+            spacing, fixed = slack * self.yardstick.arithmetic.epsilon, self.yardstick.fixed
+            other = compare_printed(self.printed, run.printed, spacing, fixed, self.yardstick.signed_zeros)
+            found += filter(None, [other])
         return tuple(found)
 
     def like(self, run: Run) -> "Reference":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
+from workbench.execute.jit.pipelines import needs_care
 from workbench.localize import races
 from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
@@ -161,5 +162,9 @@ class Search:
     def _jit_is_unreliable(self, before: Judgement, wrong: Judgement) -> bool:
         if wrong.saw("interpreter", "wrong") or not (before.dispute and before.saw("jit", "wrong")):
             return False
-        ir = self.probe.trace.stages[wrong.stage].ir
-        return not ir or not ir.tree or any(op.dialect != "llvm" for op in ir.tree.ops[1:])
+        old, new = (self.probe.trace.stages[each.stage].ir for each in (before, wrong))
+        if not (old and old.tree and new and new.tree):
+            return True
+        # The op whose lowering is faulty has gone if only plain ones are left, so the fault is now in the stage.
+        lowered = needs_care(old.tree) and not needs_care(new.tree)
+        return not lowered and any(op.dialect != "llvm" for op in new.tree.ops[1:])

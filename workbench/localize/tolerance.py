@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,8 +81,8 @@ class Yardstick:
             return self._measured[0]
 
     def inexact(self) -> "Yardstick":
-        """The same, without the demand that sums of small integers be exact."""
-        return Yardstick(self.arithmetic, self.fixed, self.own_errors)
+        """The same, without the demand that sums of small integers be exact, and zeros have the same sign."""
+        return Yardstick(replace(self.arithmetic, signed_zeros=False), self.fixed, self.own_errors)
 
     def unfixed(self) -> "Yardstick":
         """The same, as it would be had the user set no tolerance."""
@@ -92,6 +92,18 @@ class Yardstick:
         """A mask of the elements that are past `slack` times the tolerance. The shapes must be equal."""
         if not epsilon(expected.dtype):
             return self._wrong_integers(name, expected, actual)
+        wrong = self._wrong_floats(name, expected, actual, slack)
+        if not self.signed_zeros or expected.dtype.kind == "c":
+            return wrong
+        zeros = (expected == 0) & (actual == 0)
+        return np.asarray(wrong | (zeros & (np.signbit(expected) != np.signbit(actual))))
+
+    @property
+    def signed_zeros(self) -> bool:
+        """Whether 0 is wrong in place of -0."""
+        return self.arithmetic.signed_zeros and not self.fixed
+
+    def _wrong_floats(self, name: str, expected: Array, actual: Array, slack: float) -> Array:
         gap = distance(expected, actual)
         if not gap.any():
             return gap > 0

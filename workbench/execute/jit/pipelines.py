@@ -1,8 +1,9 @@
 """The reference lowerings. They only convert: an optimising pass may be the very one under suspicion."""
 
+import re
 from collections.abc import Iterator, Set
 
-from workbench.ir.tree import Op
+from workbench.ir.tree import Op, OpTree
 from workbench.toolchain.model import Pass
 
 #: The dialects that the pipelines know how to lower.
@@ -13,6 +14,17 @@ DIALECTS = frozenset(
 
 _ARITH_TO_EXPAND = {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"}
 _VECTOR_TO_LOOPS = {"vector.transfer_read", "vector.transfer_write", "vector.print"}
+#: Nearly every run goes through the lowering of these, so a fault in it would not stay hidden.
+_PLAIN = re.compile(
+    r"(?:llvm|func|cf|builtin)\..*|scf\.(?:for|if|yield)|vector\.print|index\.constant|"
+    r"memref\.(?:load|store|alloca?|dealloc|dim|global|get_global)|"
+    r"arith\.(?:constant|(?:add|sub|mul|cmp)[if]|select|index_cast)"
+)
+
+
+def needs_care(tree: OpTree) -> bool:
+    """Whether a module has an op that the reference lowering could plausibly get wrong."""
+    return not all(_PLAIN.fullmatch(op.name) for op in tree.ops)
 
 
 def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
