@@ -55,6 +55,7 @@ def test_a_tensor_of_any_rank_is_sliced_and_read_under_the_pointer(lab):
     )
     readout, actual = view.locator(".wb-readout"), view.get_by_label("Heat map: Actual")
     expect(view).to_contain_text("3 not exactly as expected, 1 NaN, 1 infinite")
+    expect(view.locator("figure", has=lab.page.get_by_label("Heat map: Actual"))).to_contain_text("≥119")
     expect(readout).to_contain_text(re.compile(r"\[1, 2, 0, 0\].*expected 100.*actual inf"))
     # A pattern, and not only a colour, marks what is not finite.
     assert pixel(actual, 0, 0) != pixel(actual, 1, 0) and pixel(actual, 32, 0) == pixel(actual, 33, 0)

@@ -40,6 +40,7 @@ def test_a_fault_exits_1_with_one_json_object(workbench):
         "miscompile",
         {"stage": 2, "pass": "wrong"},
     )
+    assert "All that the pass changed: math.powf modified (operand 1: %arg1 -> %arg0)." in answer["evidence"]
     assert answer["ops"][0]["source"] == {"file": "pöw er.mlir", "line": 2}
     assert (answer["toolchain"]["name"], [stage["mark"] for stage in answer["stages"]]) == (
         "torch_mlir",
@@ -89,9 +90,17 @@ def test_help_imports_nothing_heavy():
 def test_one_pass_prints_a_command_that_crashes_alone(workbench, tmp_path):
     (tmp_path / "boom.py").write_text("import os\ndef boom(module):\n    os.abort()\n")
     done = workbench("trace", "pöw er.mlir", "-p", "python{file=boom.py function=boom}", "--one-pass", "a b")
-    assert (done.returncode, "line 3 in boom" in done.stdout) == (1, True)
+    assert (done.returncode, "line 3 in boom" in done.stdout, "worker" in done.stdout) == (1, True, False)
     command = shlex.split(done.stderr.splitlines()[-1])
     assert subprocess.run(command, cwd=tmp_path).returncode == -signal.SIGABRT
+
+
+def test_one_pass_does_not_guess_the_compiler_of_a_log(workbench, tmp_path):
+    headers = ("Before Mine", "After Mine Failed")
+    log = "".join(f"// -----// IR Dump {header} (mine) //----- //\n{POWER}\n" for header in headers)
+    done = workbench("trace", "-", "--one-pass", "alone", stdin=log)
+    assert (done.returncode, "Name that with --opt" in done.stderr) == (1, True)
+    assert not (tmp_path / "alone").exists()
 
 
 def test_trace_offers_no_flag_that_it_ignores(workbench):

@@ -78,7 +78,7 @@ def test_an_empty_pipeline_file_is_not_a_sound_pipeline(tmp_path):
 def test_a_compressed_log_comes_through_a_pipe(temporary):
     argv = [sys.executable, "-m", "workbench", "trace", "-"]
     done = subprocess.run(argv, input=gzip.compress(LOG.encode()), capture_output=True)
-    assert done.returncode == 0 and done.stdout.startswith(b"stdin,") and b"cse" in done.stdout
+    assert done.returncode == 0 and b"dump log stdin\n" in done.stdout and b"cse" in done.stdout
     assert not list(temporary.iterdir())
 
 

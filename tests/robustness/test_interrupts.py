@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import zipfile
 
 import pytest
@@ -11,6 +12,8 @@ import workbench as wb
 from tests.robustness.material import LOWERING, MODULE, holdings, triage, wait_for, weighty, workers
 from tests.support import ROOT
 from workbench.monitor import Monitor
+from workbench.toolchain.choose import default_toolchain
+from workbench.toolchain.model import Limits
 
 ENDLESS = """llvm.func @main(%a: i32) -> i32 {
   llvm.br ^loop
@@ -41,6 +44,23 @@ def test_in_each_phase_of_a_triage(temporary, interrupt):
             )
         assert holdings(temporary) == before, phase
     assert triage(module, LOWERING, **options).finding == expected
+
+
+@pytest.mark.parametrize("started", [0, 1])
+def test_while_a_worker_starts(temporary, monkeypatch, interrupt, started):
+    toolchain, start, threads = default_toolchain(), threading.Thread.start, []
+    before = holdings(temporary)
+
+    def start_then_interrupt(thread):
+        start(thread)
+        threads.append(thread)
+        if len(threads) > started:
+            interrupt()
+
+    monkeypatch.setattr(threading.Thread, "start", start_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        toolchain.session(Limits(), Monitor())
+    assert holdings(temporary) == before
 
 
 def test_while_a_log_is_read(tmp_path, temporary, interrupt):

@@ -47,14 +47,14 @@ NEVER_STEPS = Pass(
 
 
 @pytest.mark.parametrize(
-    ("body", "options", "words"),
-    [("", {"timeout": 5}, "not finish"), (ALLOCATION, {"memory_mb": 600}, "memory limit")],
+    ("body", "options", "kind"),
+    [("", {"timeout": 5}, "endless"), (ALLOCATION, {"memory_mb": 600}, "out-of-memory")],
     ids=["loops", "allocates"],
 )
-def test_code_that_a_pass_made_endless_is_stopped_and_the_pass_is_named(body, options, words):
+def test_code_that_a_pass_made_endless_is_stopped_and_the_pass_is_named(body, options, kind):
     result = triage(COUNTED.replace("BODY", body), [NEVER_STEPS], **options)
     assert result.finding.culprit and result.finding.culprit.stage == 1, result.finding
-    assert words in repr(Case(result))
+    assert Case(result).json()["fault"] == kind
     assert not workers()
 
 

@@ -12,6 +12,7 @@ from tests.support import program, snapshot
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Culprit, Finding, Note
 from workbench.views.markdown import LIMIT, markdown
+from workbench.views.overview import about
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +61,8 @@ def test_markup_stays_text(tmp_path):
     html = MarkdownIt().render(hostile_case(tmp_path).markdown())
     assert "&lt;img src=x" in html
     assert "<img" not in html and "</script" not in html and "<b>" not in html
+
+
+def test_the_replay_command_names_the_compiler(blamed):
+    words = shlex.split(dict(about(blamed))["Replay"], comments=True)
+    assert words == ["workbench", "replay", "bug.zip", "--opt", "mlir-opt-22"]

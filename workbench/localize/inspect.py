@@ -31,7 +31,7 @@ from workbench.localize.triage import job_toolchain
 from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.model import Command
+from workbench.toolchain.model import Command, ToolchainSpec
 
 _MAX_SETS_TRIED = 12
 _STEPS_FOR_A_VALUE = 100 * DEFAULT_STEPS
@@ -220,6 +220,10 @@ def pass_command(triage: Triage, stage: int, folder: Path) -> Command:
     if step is None or before is None:
         raise WorkbenchError(f"Stage {stage} has no pass with IR before it. Choose a later stage.")
     require_trust(triage.job, [step])
+    if trace.toolchain.kind == "log" and triage.job.toolchain == ToolchainSpec():
+        raise WorkbenchError(
+            "A log does not say which compiler wrote it. Name that with --opt or --bindings."
+        )
     stem = f"before-{stage}-{re.sub(r'[^A-Za-z0-9_-]+', '_', step.name)[:60]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

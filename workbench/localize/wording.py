@@ -7,6 +7,7 @@ from workbench.ir.tree import Op
 from workbench.ir.types import element_type
 from workbench.ir_diff.model import Change
 from workbench.localize.baseline import GIVEN, Rejection
+from workbench.localize.crash_output import COMPLAINT
 from workbench.localize.leaks import LostFree
 from workbench.localize.model import Place, Verdict
 from workbench.localize.probe import Judgement
@@ -30,7 +31,7 @@ _FAULTS: dict[FaultKind, tuple[Verdict, str]] = {
     "endless": ("miscompile", "a loop that does not end"),
 }
 _EXECUTORS = {"jit": "the JIT", "interpreter": "the interpreter"}
-_MAX_MESSAGE = 300
+_MAX_MESSAGE, _MAX_DETAILS = 300, 100
 ADVICE_TO_REDUCE = " `workbench reduce` shrinks a saved case to this pass and a few ops."
 
 
@@ -75,7 +76,10 @@ def failed_pass(stage: Stage) -> str:
         return sentence(f"{the_pass(stage)} made invalid IR{because}")
     if stage.status == "pass-failure":
         return sentence(f"{the_pass(stage)} failed{because or ' without a message'}")
-    return sentence(f"{the_pass(stage)} {stage.ending or 'crashed'}")
+    ending = stage.ending or "crashed"
+    if stage.status == "crash" and ": " not in ending and (said := COMPLAINT.search(stage.stderr)):
+        ending += f": {said[0][:_MAX_MESSAGE]}"
+    return sentence(f"{the_pass(stage)} {ending}")
 
 
 def after_failed_pass(stage: Stage) -> str:
@@ -198,7 +202,13 @@ def first_wrong(op: Op, error: float, inherited: float, unjudged: int) -> str:
 
 
 def all_changes(changes: Sequence[Change]) -> str:
-    return f"All that the pass changed: {'; '.join(change.description for change in changes)}."
+    return f"All that the pass changed: {'; '.join(map(_change, changes))}."
+
+
+def _change(change: Change) -> str:
+    """With its details, where they fit in a line."""
+    details = ", ".join(str(detail) for detail in change.details if detail.aspect != "text")
+    return change.description + f" ({details})" * (0 < len(details) <= _MAX_DETAILS)
 
 
 def op_not_found(why: str) -> str:

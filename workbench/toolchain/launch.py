@@ -75,6 +75,14 @@ def restart(host: Host) -> None:
             server.close()
 
 
+def open_terminal() -> tuple[int, int, str] | None:
+    """The two ends of a new terminal, and the path at which a child writes to it. None without POSIX."""
+    if not CAN_FORK:
+        return None
+    ours, theirs = os.openpty()
+    return ours, theirs, os.ttyname(theirs)
+
+
 def _environment() -> dict[str, str]:
     # A worker needs no BLAS, and BLAS threads do not survive a fork.
     return {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
@@ -149,10 +157,10 @@ class _ForkServer:
             cleanup.pop_all()
 
         def wait() -> int:
-            with status:
-                code = _read_number(status)
-                if code is None:  # The server is gone, and cannot end what the child has started.
-                    kill()
+            code = _read_number(status)
+            if code is None:  # The server is gone, and cannot end what the child has started.
+                kill()
+            status.close()
             return -signal.SIGKILL if code is None else code
 
         def kill() -> None:

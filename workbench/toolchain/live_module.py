@@ -38,6 +38,10 @@ def plan_work(passes: Sequence[Pass], folder: Path) -> list[tuple[str, ...]]:
     return work
 
 
+#: What Python says of the worker itself, when a Python pass crashes.
+_OWN_FRAMES = re.compile(r'^(?:  File "[^"\n]*[/\\]toolchain[/\\]worker[/\\]|Extension modules: ).*\n?', re.M)
+
+
 class LiveModule:
     def __init__(self, session: Session, constants: Constants, scratch: Path, toolchain: str) -> None:
         self.session, self.constants, self.scratch, self.toolchain = session, constants, scratch, toolchain
@@ -140,7 +144,8 @@ class LiveModule:
         )
 
     def died(self, death: ProcessDied) -> Outcome:
-        return Outcome(death.status, None, None, self.take_diagnostics(), death.output, death.ending)
+        output = _OWN_FRAMES.sub("", death.output)
+        return Outcome(death.status, None, None, self.take_diagnostics(), output, death.ending)
 
     def call(self, handler: str, seconds: float = OWN_WORK_SECONDS, /, **arguments: Any) -> Any:
         def note(event: dict[str, Any]) -> None:

@@ -112,7 +112,8 @@ class Process:
     def close(self) -> None:
         self._kill()
         for thread in self._threads:
-            thread.join(5)
+            with contextlib.suppress(RuntimeError):  # It never started.
+                thread.join(5)
         if not any(thread.is_alive() for thread in self._threads):
             for pipe in (self.child.stdin, self.child.stdout, self.child.stderr):
                 with contextlib.suppress(OSError):
@@ -121,7 +122,11 @@ class Process:
     def in_background(self, work: Callable[[], object]) -> None:
         """Do blocking I/O on the child's pipes in a thread, which must end when the child does."""
         self._threads.append(threading.Thread(target=work, name="workbench-pipe", daemon=True))
-        self._threads[-1].start()
+        try:
+            self._threads[-1].start()
+        except BaseException:  # An interrupt likes to land here, before any `with` block has begun.
+            self.close()
+            raise
 
     def feed(self, data: bytes) -> None:
         """Make `data` the whole of the child's stdin."""

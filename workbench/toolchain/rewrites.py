@@ -4,7 +4,6 @@ import contextlib
 import copy
 import os
 import re
-import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from pathlib import Path
 from workbench import scratch
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
+from workbench.toolchain.launch import open_terminal
 from workbench.toolchain.model import Limits, Pass
 from workbench.toolchain.opt.run import pipeline_flag
 from workbench.toolchain.opt.toolchain import OptToolchain
@@ -84,11 +84,11 @@ def _log(folder: Path) -> Iterator[tuple[str, list[bytes]]]:
     LLVM buffers a file, and deletes it in a crash. A terminal gets each line at once.
     """
     chunks: list[bytes] = []
-    if sys.platform == "win32":
+    if not (terminal := open_terminal()):
         yield str(file := folder / "actions.log"), chunks
         chunks += [file.read_bytes()] if file.exists() else []
         return
-    ours, theirs = os.openpty()
+    ours, theirs, path = terminal
 
     def drain() -> None:
         with contextlib.suppress(OSError):  # How Linux says that the other end is closed.
@@ -98,7 +98,7 @@ def _log(folder: Path) -> Iterator[tuple[str, list[bytes]]]:
     reader = threading.Thread(target=drain, name="workbench-pipe", daemon=True)
     reader.start()
     try:
-        yield os.ttyname(theirs), chunks
+        yield path, chunks
     finally:
         os.close(theirs)
         reader.join(5)

@@ -18,7 +18,7 @@ _BAR = 24
 def comparison_text(measured: Measured) -> str:
     longest = max((v.times.median for v in measured.variants if v.times), default=0)
     rows = [(*words.cells(measured, v), _bar(v.times, longest)) for v in measured.variants]
-    sections = [_table((*words.COLUMNS, ""), rows, left=(0, 1, 7))]
+    sections = [_table((*words.COLUMNS, "run time"), rows, left=(0, 1, 7))]
     for name, group in groupby(words.remarks(measured), lambda remark: remark.variant):
         sections.append("\n".join([f"{name}:", *(f"  - {remark.text}" for remark in group)]))
     sections += [f"The stages of {v.name}:\n{stages_text(v.stages)}" for v in measured.variants if v.stages]

@@ -8,6 +8,7 @@ from workbench.execute.model import Run
 from workbench.ir.locations import OpRef
 from workbench.localize.model import Finding, Note, StageCheck, Triage
 from workbench.localize.shape_model import Shape, ShapeExplanation
+from workbench.toolchain.bindings import DEFAULT_PACKAGE
 from workbench.toolchain.model import Diagnostic, Pass
 from workbench.toolchain.pipeline import print_pipeline
 from workbench.trace.model import Stage, Trace
@@ -132,7 +133,7 @@ def evidence(finding: Finding) -> list[str]:
 def about(triage: Triage) -> list[tuple[str, str]]:
     """Labelled facts: what was run, with what, and how to do it again."""
     trace = triage.trace
-    inputs = ", ".join("x".join([*map(str, array.shape), array.dtype.name]) for array in triage.inputs)
+    inputs = ", ".join(f"{array.dtype.name}{list(array.shape) or ''}" for array in triage.inputs)
     facts = {
         "Input": trace.input_name,
         "Toolchain": str(trace.toolchain),
@@ -140,10 +141,18 @@ def about(triage: Triage) -> list[tuple[str, str]]:
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
         "Pipeline": print_pipeline(trace.passes) if triage.job.source else "",
         "One pass": one_pass_command(triage),
-        "Replay": "workbench replay bug.zip  # made by case.save or --save",
+        "Replay": _replay_command(trace),
         "Made by": f"mlir-workbench {__version__}",
     }
     return [(label, text) for label, text in facts.items() if text]
+
+
+def _replay_command(trace: Trace) -> str:
+    """A bundle does not choose its own compiler. Trust is for the reader to give, so it is only mentioned."""
+    made = trace.toolchain
+    flags = [] if made.kind == "log" or made.name == DEFAULT_PACKAGE else [f"--{made.kind}", made.name]
+    trust = "; its scripted passes need --trust" * any(step.kind != "native" for step in trace.passes)
+    return f"{shlex.join(['workbench', 'replay', 'bug.zip', *flags])}  # made by case.save or --save{trust}"
 
 
 def culprit_pass(triage: Triage) -> Pass | None:

@@ -3,12 +3,12 @@
 import re
 from itertools import groupby
 
+from workbench.localize.crash_output import gist
 from workbench.localize.model import Place, Triage
 from workbench.trace.model import Stage
 
 #: A longer list of passes shows only those near the fault.
 _MAX_ROWS = 80
-_STDERR_LINES = 20
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -93,5 +93,5 @@ def _last_words(stage: Stage) -> list[str]:
         for note in diagnostic.notes
         if diagnostic.severity == "error" and not note.message.startswith("see current operation")
     ]
-    lines = "\n".join([stage.stderr.strip(), *notes]).strip().splitlines()[-_STDERR_LINES:]
+    lines = gist("\n".join([stage.stderr.strip(), *notes]))
     return [f"{stage.name} said:", *(f"  | {line[:300]}" for line in lines)] if lines else []

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from workbench.localize.crash_output import COMPLAINT
 from workbench.localize.model import Triage, Verdict
 from workbench.trace.model import Stage
 
-_ASSERTION = re.compile(r"Assertion .*failed|LLVM ERROR: .*|UNREACHABLE executed.*")
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ (?:(?!llvm::sys::)([A-Za-z_(][\w:~ )]*)\()?", re.M)
 _TYPE = re.compile(r"[!#]?[\w.]+<[^<>]*>")
 _DETAIL = re.compile(r"[%@^][\w$.#-]+|\b0x\w+|-?\d+|\?|\bindex\b|\b(?:[su]?i|b?f)\d+\b")
@@ -40,7 +40,7 @@ class Failure:
         if stage.status == "hang":
             mark = ""
         elif stage.status == "crash":
-            said = _ASSERTION.search(stage.stderr)
+            said = COMPLAINT.search(stage.stderr)
             frames = [name for name in _FRAME.findall(stage.stderr) if name][:_FRAMES]
             mark = _general(said[0]) if said else " ".join([_general(stage.ending), *frames])
         else:

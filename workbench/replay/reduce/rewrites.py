@@ -120,7 +120,7 @@ def _first_failing(after: Callable[[int], _Step], high: int) -> int:
 def _no_pattern(step: Pass) -> tuple[str, str]:
     return (
         f"No pattern is to blame: {step.name} fails alike when none may apply. "
-        "The fault is in a folder, or in the pass's own code.",
+        "The fault is in an op's fold, or in the pass's own code.",
         "",
     )
 

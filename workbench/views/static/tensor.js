@@ -164,7 +164,10 @@ export function tensorView(info, fetchBlock) {
               info.high > info.low ? (value - info.low) / (info.high - info.low) : 0.5 + Math.sign(value - info.low),
             ),
         },
-        legend(VALUE_STOPS, figure(info.low), figure(info.high)),
+        // The scale is that of the expected values, and wrong ones may lie past its ends.
+        label === "Actual" && info.spread
+          ? legend(VALUE_STOPS, `≤${figure(info.low)}`, `≥${figure(info.high)}`)
+          : legend(VALUE_STOPS, figure(info.low), figure(info.high)),
       );
     const errors = {
       stops: ERROR_STOPS,
