@@ -33,7 +33,7 @@ def test_a_new_order_is_precision_past_the_users_tolerance():
 
 @pytest.mark.parametrize(
     ("kind", "after"),
-    [("wrong index map", 4), ("wrong bound", 28), ("lost fill", 13), ("early free", 42), ("lost free", 42)],
+    [("wrong index map", 4), ("wrong bound", 28), ("lost fill", 13), ("early free", 30), ("lost free", 42)],
 )
 def test_a_planted_fault_in_a_model(kind, after):
     trace = model_trace("mlp")

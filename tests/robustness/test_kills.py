@@ -47,7 +47,9 @@ def test_a_kill_during_a_sound_pass_costs_only_time(victims, how):
 
     def strike(progress):
         if progress.detail == "canonicalize" and pending:
+            running = workers()
             kill(victims(), pending.pop())
+            wait_for(lambda: all(map(is_gone, running)))
 
     before = outside_kills.count
     result = triage(MODULE, "cse,canonicalize", Monitor(strike), execute=False)

@@ -54,7 +54,7 @@ NEVER_STEPS = Pass(
 def test_code_that_a_pass_made_endless_is_stopped_and_the_pass_is_named(body, options, kind):
     result = triage(COUNTED.replace("BODY", body), [NEVER_STEPS], **options)
     assert result.finding.culprit and result.finding.culprit.stage == 1, result.finding
-    assert Case(result).json()["fault"] == kind
+    assert Case(result).json()["fault"]["kind"] == kind
     assert not workers()
 
 

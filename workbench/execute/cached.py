@@ -1,6 +1,7 @@
 """Keeps the runs of stages on disk, so that a rerun executes only what has changed."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -23,7 +24,8 @@ from workbench.trace.model import Stage
 #: A quicker run is not worth a file.
 _WORTH_SECONDS = 0.01
 #: Code that names these may give another result each time.
-_UNSTEADY = ("omp.", "__kmpc", "async.", "rand", "clock", "Time")
+_UNSTEADY = ("omp.", "__kmpc", "async.", "clock", "Time")
+_RANDOM = re.compile("rand(?<!operand)")
 
 
 class CachedRunner:
@@ -67,7 +69,12 @@ class CachedRunner:
         self, execute: Callable[[], Run], stage: int, inputs: Sequence[Array], how: str, options: RunOptions
     ) -> Run:
         ir = self.runner.trace.stages[stage].ir
-        if not self.enabled or not ir or any(word in ir.text for word in _UNSTEADY):
+        if (
+            not self.enabled
+            or not ir
+            or any(word in ir.text for word in _UNSTEADY)
+            or _RANDOM.search(ir.text)
+        ):
             return execute()
         arrays = (part for array in inputs for part in (repr((array.shape, array.dtype)), array.tobytes()))
         untimed = replace(options, limits=Limits(0, options.limits.memory_mb))

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -57,12 +57,28 @@ def launch(host: Host, argv: Sequence[str] = ()) -> Child:
     """Start a program, or without `argv` a worker that serves one session."""
     if not CAN_FORK:
         return _launch_plain(argv or [host.python, _SCRIPT, host.packages])
+    if not argv:
+        return _fork(host, argv, _environment())
+    with contextlib.ExitStack() as cleanup:
+        # A program that dies leaves its temporary files, as LLVM does while it symbolizes a stack.
+        folder = cleanup.enter_context(scratch.folder())
+        child = _fork(host, argv, {**_environment(), "TMPDIR": str(folder)})
+        kept = cleanup.pop_all()
+
+    def wait() -> int:
+        with kept:
+            return child.wait()
+
+    return replace(child, wait=wait)
+
+
+def _fork(host: Host, argv: Sequence[str], environment: dict[str, str]) -> Child:
     with _lock:
         for _ in range(3):
             with contextlib.suppress(ConnectionError):
                 if host not in _servers:
                     _servers[host] = _ForkServer(host)
-                return _servers[host].fork(argv)
+                return _servers[host].fork(argv, environment)
             if server := _servers.pop(host, None):
                 server.close()
     raise WorkbenchError("The worker process dies as soon as it starts. Run `workbench doctor`.")
@@ -136,7 +152,7 @@ class _ForkServer:
                 log.seek(0)
                 raise HostFailed(log.read().decode(errors="replace").strip()[-2000:] or "it gave no message")
 
-    def fork(self, argv: Sequence[str]) -> Child:
+    def fork(self, argv: Sequence[str], environment: dict[str, str]) -> Child:
         with contextlib.ExitStack() as cleanup:
             ours, theirs = [], []
             for mode in ("wb", "rb", "rb", "wb", "rb"):
@@ -150,7 +166,7 @@ class _ForkServer:
                 for pipe in theirs:
                     os.close(pipe)
             with order:
-                pickle.dump((list(argv), os.getcwd(), _environment()), order, 4)
+                pickle.dump((list(argv), os.getcwd(), environment), order, 4)
             pid = _read_number(status)
             if pid is None:
                 raise ConnectionError
