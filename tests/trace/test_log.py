@@ -219,6 +219,13 @@ def test_a_log_cut_anywhere_has_only_true_stages(part, flags):
         assert "cut off" in trace.gaps[0]
 
 
+def test_a_log_cut_inside_an_op_of_one_line():
+    log = log_of(AFTER)
+    trace = read(log[: log.index("\nfunc.func private @declared") + len("\nfunc.func private @d")])
+    assert all(text in (None, true) for text, true in zip(texts(trace), whole_modules(), strict=False))
+    assert "cut off" in trace.gaps[0] and not read(log.rstrip()).gaps
+
+
 def test_a_compressed_log_that_is_cut_off(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(log_of(AFTER).encode())[:-12])
     assert "cut off" in read(tmp_path / "log.gz").gaps[0]

@@ -52,6 +52,8 @@ class LineReader:
         self.constants, self.monitor = constants, monitor
         #: Whether a compressed file ended before its end.
         self.damaged = False
+        #: Whether the last line that was given had no line end.
+        self.unended = False
         #: The data of resources, by the name that their lines now hold.
         self.resources = Constants()
         self._known: dict[tuple[int, bytes, bytes], tuple[bytes, bytes]] = {}
@@ -61,6 +63,7 @@ class LineReader:
         try:
             for raw in self._raw_lines(file):
                 self._read += len(raw)
+                self.unended = not raw.endswith(b"\n")
                 if self._read - self._reported > _REPORT_BYTES:
                     self._reported = self._read
                     self.monitor.report("Reading the log", detail=f"{self._read >> 20} MiB")

@@ -19,6 +19,8 @@ from workbench.trace.dumps.lines import LineReader, opened
 
 _ALIAS = re.compile(r"[#!][\w$.-]+ = ")
 _OP_START = re.compile(r'(?:%[^=]*= )?(?:"\w+\.[\w.$]+"\(|(?:[a-z_]\w*\.[\w.$]+|module)(?:[ (<]|$))')
+#: A last line that is whole even if no line end follows it.
+_OP_END = re.compile(r"\}(?:\).* -> \(\))?(?: \{.*\})?(?: loc\(.*\))?")
 _RESOURCE = re.compile(rf'(?<![^\s{{,])({STRING}|[\w$.-]+): "(0x|@)(\w*)"')
 _MODULE_FILE = re.compile(r".*\d.*\.(?:mlir|txt|log|ir)(?:\.gz|\.xz)?")
 _WHEN = re.compile(r"(?:^|[._-])(before|after)(?:[._-]|$)", re.I)
@@ -98,6 +100,7 @@ class _Splitter:
         self.state = self.before_op if header else self.elsewhere
 
     def read(self, lines: Iterable[str]) -> None:
+        line = ""
         for line in lines:
             if " IR Dump " in line and (found := read_header(line)):
                 self.end_dump()
@@ -108,6 +111,9 @@ class _Splitter:
                 self.begin(found[1], output)
             else:
                 self.state(self.without_prefix(line) if self.prefix else line)
+        last = self.without_prefix(line)
+        if self.reader.unended and self.body[-1:] == [last] and not _OP_END.fullmatch(last):
+            self.state = self.in_op
         self.end_dump()
 
     def read_file(self, lines: list[str], name: str, is_first: bool) -> None:
