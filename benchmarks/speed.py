@@ -155,7 +155,7 @@ def triaging() -> None:
         ours, once = triage(MIDDLE, 0, "middle"), compile_and_run(0)
         row("triage of a planted miscompile", ours, "one compile and run", once)
         first = triage(LATE, 0, "late")
-        row("rerun after editing a late pass", triage(LATE, 1, "late"), "the first run", first)
+        row("rerun after editing a late pass", triage(LATE, -1, "late"), "the first run", first)
         changed = [stage.index for stage in stages.stages[1 : MIDDLE + 1] if stage.changed]
         # The planted stage costs what the one before it does, and mlir-opt cannot run a Python pass.
         script = once + sum(compile_and_run(split) for split in [*changed, MIDDLE])

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workbench.errors import WorkbenchError, did_you_mean
+from workbench.long_text import has
 
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[ \t]*+$", re.M)
 
@@ -50,7 +51,7 @@ def clean(text: str) -> str:
     text = text.removeprefix("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "```" in text or "~~~" in text:
+    if has(text, "```") or has(text, "~~~"):
         fences = _FENCE.finditer(text)
         first = next(fences, None)
         if first and (last := next((f for f in fences if f[1] == first[1] and not f[2]), None)):

@@ -241,3 +241,16 @@ def test_a_set_up_hook_prepares_each_context(tmp_path):
 def test_a_toolchain_that_is_not_there_is_a_clear_error(wrong, message):
     with pytest.raises(WorkbenchError, match=message):
         open_toolchain(wrong)
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    ['loc("a":1:2)', '[loc(unknown), loc("a":1:2), 1]', '"see loc(unknown), or loc(unknown))"', '"plain"'],
+)
+def test_stage_text_keeps_what_only_looks_like_the_location_of_an_op(attribute):
+    module = (
+        f'func.func @f(%a: i32 loc("x"("y":1:1)), %b: i32) attributes {{a = {attribute}, z}} {{ return }}'
+    )
+    expected = f"func.func @f(%arg0: i32, %arg1: i32) attributes {{a = {attribute}, z}} {{"
+    for text in (module, module.replace(' loc("x"("y":1:1))', "")):
+        assert trace(text, "cse").stages[0].ir.text.split("\n")[1].strip() == expected

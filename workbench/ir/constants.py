@@ -4,6 +4,7 @@ Stage text refers to all of them as `dense_resource<name>`. A real resource keep
 inline `dense<"0x...">` gets a name made from its content, and turns back into `dense` in `restore`.
 """
 
+import binascii
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from workbench import scratch
 from workbench.ir.scan import STRING, quote, unquote
+from workbench.long_text import find
 
 INLINE_PREFIX = "wb_dense_"
 ELIDED = "__elided__"
@@ -44,6 +46,8 @@ class Constants(Mapping[str, Blob]):
     def __init__(self) -> None:
         self._blobs: dict[str, Blob] = {}
         self._folder: Path | None = None
+        self._input: tuple[str, str] | None = None
+        self._lender: Constants | None = None
 
     def __getitem__(self, name: str) -> Blob:
         return self._blobs[name]
@@ -74,6 +78,18 @@ class Constants(Mapping[str, Blob]):
         self._blobs[name] = Blob(path, digest, len(data), alignment)
         return name
 
+    def copy(self) -> "Constants":
+        """It shares the files, and what is added to either stays out of the other."""
+        other = Constants()
+        other._blobs, other._input, other._lender = dict(self._blobs), self._input, self
+        return other
+
+    def extract_input(self, text: str) -> str:
+        """As `extract`. The first text is the user's module, and is decoded only once."""
+        if self._input is None:
+            self._input = text, self.extract(text)
+        return self._input[1] if text is self._input[0] else self.extract(text)
+
     def extract(self, text: str) -> str:
         """Store the large constants of `text`, and give the text that refers to them.
 
@@ -82,7 +98,7 @@ class Constants(Mapping[str, Blob]):
         section = _metadata_start(text)
         if section is not None:
             self._extract_resources(text, section)
-            end = text.find("#-}", section)
+            end = find(text, "#-}", section)
             text = text[:section].rstrip() + "\n" + (text[end + 3 :].lstrip() if end >= 0 else "")
         pieces, position = [], 0
         while (start := text.find('dense<"0x', position)) >= 0 and (end := text.find('">', start)) >= 0:
@@ -141,7 +157,7 @@ def replace_references(text: str, replacement: Callable[[str], str | None]) -> s
 
 
 def _metadata_start(text: str) -> int | None:
-    start = text.find("{-#")
+    start = find(text, "{-#")
     while start >= 0 and text[text.rfind("\n", 0, start) + 1 : start].strip():
         start = text.find("{-#", start + 3)
     return start if start >= 0 else None
@@ -149,6 +165,6 @@ def _metadata_start(text: str) -> int | None:
 
 def _unhex(digits: str) -> bytes | None:
     try:
-        return bytes.fromhex(digits)
+        return binascii.unhexlify(digits)
     except ValueError:
         return None

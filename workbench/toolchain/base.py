@@ -14,6 +14,8 @@ class Toolchain(ABC):
     """Every method is safe to call from several threads, and none lets MLIR run in this process."""
 
     spec: ToolchainSpec
+    #: Whether `step` gives stage 0 before it runs a pass.
+    reads_first = False
 
     @property
     @abstractmethod

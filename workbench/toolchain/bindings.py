@@ -33,6 +33,8 @@ def fingerprint(paths: Sequence[str]) -> str:
 
 
 class BindingsToolchain(Toolchain):
+    reads_first = True
+
     def __init__(self, spec: ToolchainSpec) -> None:
         self.spec = spec
         python = os.path.expanduser(spec.python) if spec.python else sys.executable

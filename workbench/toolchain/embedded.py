@@ -9,6 +9,7 @@ from itertools import groupby, pairwise
 
 from workbench.errors import InvalidPipeline, WorkbenchError
 from workbench.ir.scan import STRING, unquote
+from workbench.long_text import has
 from workbench.toolchain.model import Pass, Source, ToolchainSpec
 from workbench.toolchain.pipeline import IMPLICIT, parse_flags, parse_printed, print_pipeline
 
@@ -43,7 +44,7 @@ def embedded_pipeline(
 
 
 def find_reproducer(text: str) -> re.Match[str] | None:
-    at = text.rfind("mlir_reproducer")
+    at = text.rfind("mlir_reproducer") if has(text, "mlir_reproducer") else -1
     return _REPRODUCER.match(text, at) if at >= 0 and text.rfind("{-#", 0, at) >= 0 else None
 
 
@@ -60,7 +61,7 @@ def embedded_spec(source: Source, spec: ToolchainSpec) -> ToolchainSpec:
 
 def _commands(source: Source) -> list[list[str]]:
     """The words of each RUN line, after lit's substitutions."""
-    if isinstance(source.data, bytes) or "RUN:" not in source.data:
+    if isinstance(source.data, bytes) or not has(source.data, "RUN:"):
         return []
     path = os.path.abspath(source.name)
     places = {"%s": path, "%S": os.path.dirname(path), "%p": os.path.dirname(path), "%%": "%"}
@@ -144,7 +145,7 @@ def _chains(commands: list[list[str]], path: str) -> Iterator[tuple[Pass, ...]]:
 
 def _pick_chunk(source: Source, text: str, chunk: int | None, commands: list[list[str]]) -> Source:
     marker = _flag_value(commands, "split-input-file")
-    if chunk == 0 or (chunk is None and ((commands and marker is None) or (marker or _MARKER) not in text)):
+    if chunk == 0 or (chunk is None and ((commands and marker is None) or not has(text, marker or _MARKER))):
         return source
     chunks, line = [], 0
     for piece in re.split(rf"^[ \t]*{re.escape(marker or _MARKER)}[ \t]*$", text, flags=re.M):

@@ -160,6 +160,7 @@ class _ForkServer:
                 ours.append(cleanup.enter_context(os.fdopen(write if mode == "wb" else read, mode)))
                 theirs.append(read if mode == "wb" else write)
             stdin, stdout, stderr, order, status = ours
+            _widen(stdin.fileno())
             try:
                 socket.send_fds(self.control, [b"f"], theirs)
             finally:
@@ -193,6 +194,15 @@ class _ForkServer:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+
+
+def _widen(pipe: int) -> None:
+    """A module with its weights then goes through in far fewer turns."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _read_number(pipe: IO[bytes]) -> int | None:

@@ -42,6 +42,16 @@ def plan_work(passes: Sequence[Pass], folder: Path) -> list[tuple[str, ...]]:
 _OWN_FRAMES = re.compile(r'^(?:  File "[^"\n]*[/\\]toolchain[/\\]worker[/\\]|Extension modules: ).*\n?', re.M)
 
 
+class _AsBytes:
+    """Arrives as bytes, which the bindings parse without a copy. Ours lasts only while it is sent."""
+
+    def __init__(self, data: str | bytes) -> None:
+        self.data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (self.data.encode(errors="replace") if isinstance(self.data, str) else self.data,)
+
+
 class LiveModule:
     def __init__(self, session: Session, constants: Constants, scratch: Path, toolchain: str) -> None:
         self.session, self.constants, self.scratch, self.toolchain = session, constants, scratch, toolchain
@@ -59,9 +69,9 @@ class LiveModule:
             # While the worker parses the text, this process can take the constants out of it.
             with ThreadPoolExecutor(1) as pool:
                 bare = pool.submit(
-                    self.constants.extract, source.data if isinstance(source.data, str) else ""
+                    self.constants.extract_input, source.data if isinstance(source.data, str) else ""
                 )
-                loaded = self.call("stepping.load", data=source.data)
+                loaded = self.call("stepping.load", data=_AsBytes(source.data))
         except ProcessDied as death:
             raise fatal_input(source, self.toolchain, death.ending, death.output) from None
         if not loaded:
@@ -74,7 +84,7 @@ class LiveModule:
     def advance(self, stage: int, passes: Sequence[Pass], relocate: bool) -> Outcome:
         """Run the pass of one stage."""
         try:
-            outcome, reply = self.run(passes, verify_each=False)
+            outcome, reply = self.run(passes, verify_each=False, label_as=stage if relocate else None)
             if reply is None:
                 assert self.last
                 return replace(outcome, ir=self.last[1])
@@ -85,7 +95,7 @@ class LiveModule:
                     self.relocate(last[0], valid=True, want_print=False)
                 return replace(outcome, ir=last[1])
             if relocate or outcome.status != "ok":
-                labelled = self.relocate(stage, reply["valid"], want_print=True)
+                labelled = reply["labelled"] or self.relocate(stage, reply["valid"], want_print=True)
             else:
                 labelled = self.call("stepping.label_copy", scratch=str(self.scratch), valid=True)
             if outcome.status == "verifier":
@@ -97,15 +107,17 @@ class LiveModule:
 
     def run_whole(self, passes: Sequence[Pass]) -> Outcome:
         try:
-            outcome, reply = self.run(passes, verify_each=True)
+            outcome, reply = self.run(passes, verify_each=True, label_as=0)
             assert reply
-            labelled = self.relocate(0, reply["valid"], want_print=True)
+            labelled = reply["labelled"] or self.relocate(0, reply["valid"], want_print=True)
         except ProcessDied as death:
             return self.died(death)
         ir = self.snapshot(reply["text"], reply["generic"], labelled)
         return replace(outcome, ir=ir, status=outcome.status if reply["valid"] else "verifier")
 
-    def run(self, passes: Sequence[Pass], verify_each: bool) -> tuple[Outcome, dict[str, Any] | None]:
+    def run(
+        self, passes: Sequence[Pass], verify_each: bool, label_as: int | None
+    ) -> tuple[Outcome, dict[str, Any] | None]:
         """The outcome without its module, and the prints. No prints: nothing has changed."""
         work = plan_work(passes, self.scratch)
         limit = self.session.limits.seconds * len(passes)
@@ -114,7 +126,11 @@ class LiveModule:
         )
         stderr = self.session.printed
         reply = self.call(
-            "stepping.inspect", max(limit, OWN_WORK_SECONDS / 10), last_stage=self.last and self.last[0]
+            "stepping.inspect",
+            max(limit, OWN_WORK_SECONDS / 10),
+            last_stage=self.last and self.last[0],
+            label_as=label_as,
+            scratch=str(self.scratch),
         )
         outcome = Outcome(
             "ok" if succeeded else "pass-failure", None, seconds if passes else None, (), stderr

@@ -5,6 +5,7 @@ import re
 from workbench.errors import WorkbenchError
 from workbench.ir.locations import file_positions, strip_locations
 from workbench.ir.snapshot import Snapshot
+from workbench.long_text import has
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.model import Limits, Source
@@ -19,9 +20,9 @@ def input_lines(
     if isinstance(source.data, bytes) or not ir.tree:
         return ()
     tree = ir.tree
-    if "loc(" in source.data:
+    if has(source.data, "loc("):
         try:
-            bare = strip_locations(_LOCATION_ALIAS.sub("", ir.constants.extract(source.data)))
+            bare = strip_locations(_LOCATION_ALIAS.sub("", ir.constants.extract_input(source.data)))
             again = toolchain.apply(Source(bare, source.name), (), limits, monitor, ir.constants).ir
         except WorkbenchError:
             return ()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from workbench.errors import UnreadableModule
 from workbench.ir.snapshot import Snapshot
@@ -52,10 +53,21 @@ def _checked_trace(
     empty = Trace((), flat, toolchain.info, source.name)
     start = time.monotonic()
     with monitor.workers(1) as (pool, branch):
-        unsplit = pool.submit(toolchain.apply, source, written, limits, branch)
-        trace = _step(toolchain, source, empty, limits, monitor, on_stage)
+        run_unsplit = partial(toolchain.apply, source, written, limits, branch)
+        # After stage 0, it need not decode the weights again, nor hold them while the stepping worker does.
+        unsplit = None if toolchain.reads_first else pool.submit(run_unsplit)
+
+        def watch(trace: Trace) -> None:
+            nonlocal unsplit
+            if not unsplit and (ir := trace.stages[0].ir):
+                unsplit = pool.submit(run_unsplit, ir.constants.copy())
+            if on_stage:
+                on_stage(trace)
+
+        trace = _step(toolchain, source, empty, limits, monitor, watch)
         if trace.stages[-1].status == "hang" or trace.stages[0].status != "ok":
             return trace
+        assert unsplit
         monitor.report("Checking the unsplit pipeline")
         patience = limits.seconds + 2 * (time.monotonic() - start)
         try:

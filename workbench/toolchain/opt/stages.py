@@ -56,7 +56,7 @@ class Stages:
         self.module = b""
         self.without_data = {ELIDED}
         if isinstance(source.data, str):
-            self.without_data.update(self.constants.missing(self.constants.extract(source.data)))
+            self.without_data.update(self.constants.missing(self.constants.extract_input(source.data)))
         #: The last stage that changed the module: its number, snapshot, bare generic form and op lines.
         self.last: tuple[int, Snapshot, str, dict[int, int]] | None = None
 

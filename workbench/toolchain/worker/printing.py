@@ -10,6 +10,8 @@ from . import mlir_api
 _LARGE_ELEMENTS = 256
 _ELIDED = "dense_resource<__elided__>"
 _OP_LINE = re.compile(r'^ *(?:%[^="\n]*= )?"[^\n]*', re.M)
+#: That of an op or a block argument. One that is an attribute comes after "=", ":" or a comma.
+_PLAIN_LOCATION = re.compile(r' loc\((?<![=:,] loc\()(?:"[^"\n]*":\d+:\d+|unknown)\)(?=[,)]|$)', re.M)
 
 _numbers: dict[Any, int] = {}
 _unsent: dict[int, str] = {}
@@ -44,6 +46,15 @@ def asm(root: Any, *, generic: bool = False, locations: bool = False, elide: boo
         large_elements_limit=_LARGE_ELEMENTS if elide else None,
     )
     return text.decode(errors="replace")
+
+
+def without_locations(text: str) -> str | None:
+    """What a print without locations would give. None if some are left, or a string may have lost one."""
+    bare = _PLAIN_LOCATION.sub("", text)
+    in_string = "loc(unknown)" in text and re.search(
+        r'^[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*loc\(unknown', text, re.M
+    )
+    return None if " loc(" in bare or in_string else bare
 
 
 def print_stage(root: Any, generic: str, valid: bool) -> dict[str, Any]:

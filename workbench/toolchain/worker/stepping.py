@@ -21,7 +21,7 @@ _reported = 0
 _muted = False
 
 
-def load(data: str | bytes) -> bool:
+def load(data: bytes) -> bool:
     """Parse and verify."""
     mlir_api.context.attach_diagnostic_handler(_report)
 
@@ -40,8 +40,11 @@ def run(work: list[tuple[str, ...]], verify_each: bool) -> tuple[bool, float]:
     return all(_run_item(item, verify_each) for item in work), time.perf_counter() - start
 
 
-def inspect(last_stage: int | None) -> dict[str, Any] | None:
-    """The module's prints. None if it is surely as it was at `last_stage`, and still has that stage's labels."""
+def inspect(last_stage: int | None, label_as: int | None, scratch: str) -> dict[str, Any] | None:
+    """The module's prints. None if it is surely as it was at `last_stage`, and still has that stage's labels.
+
+    It may relocate to the stage `label_as` on the way, which saves a print. "labelled" is empty if it did not.
+    """
     global _last_print
     generic = printing.asm(_module.operation, generic=True, locations=True)
     # Equal prints with elided constants could hide different data.
@@ -50,8 +53,15 @@ def inspect(last_stage: int | None) -> dict[str, Any] | None:
         return None
     _last_print = bare
     valid = _is_valid()
-    stage = printing.print_stage(_module.operation, generic, valid)
-    return {**stage, "generic": labels.translate(stage["generic"]), "valid": valid}
+    labelled = ""
+    if label_as is not None and valid and bare:
+        stage: dict[str, Any] = {"generic": labels.translate(generic), "constants": {}}
+        labelled = relocate(label_as, scratch, valid, want_print=True)
+        stage["text"] = printing.without_locations(labelled) or printing.asm(_module.operation)
+    else:
+        stage = printing.print_stage(_module.operation, generic, valid)
+        stage["generic"] = labels.translate(stage["generic"])
+    return {**stage, "valid": valid, "labelled": labelled}
 
 
 def relocate(stage: int, scratch: str, valid: bool, want_print: bool) -> str:
