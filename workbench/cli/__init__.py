@@ -1,11 +1,14 @@
 """The `workbench` command."""
 
+import gc
 import sys
 
 INTERNAL_ERROR = 70
 
 
 def main() -> None:
+    # Op trees are millions of objects that stay to the end. Each full collection would walk them all.
+    gc.set_threshold(50_000, 20, 20)
     from workbench.cli.app import app
     from workbench.errors import WorkbenchError
 
@@ -21,3 +24,5 @@ def main() -> None:
             "error: this is a bug in the workbench. Please report it with the lines above.", file=sys.stderr
         )
         sys.exit(INTERNAL_ERROR)
+    finally:
+        gc.freeze()

@@ -1,6 +1,9 @@
 """Names the op at which the culprit stage first goes wrong: by its values, and by what the pass changed."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.recording import StepRecorder, TooMuchToRecord
@@ -120,8 +123,14 @@ def _divergence(
         )
         entries = entries[:1] if stateful else entries
     for entry in entries:
+        record_old: Callable[[], StepRecorder | None]
+        record_old = partial(record, right.stage, functions(before).get(entry))
+        if wrong.reference.slow:
+            pool = ThreadPoolExecutor(1, thread_name_prefix="workbench")
+            record_old = pool.submit(record_old).result
+            pool.shutdown(wait=False)  # If it is not waited for, it ends with the runner.
         new = record(wrong.stage, defined.get(entry))
-        old = record(right.stage, functions(before).get(entry)) if new else None
+        old = record_old() if new else None
         matcher = ValueMatcher(old, new, before, diff, wrong.reference.yardstick) if old and new else None
         if found := matcher and matcher.first_divergence():
             return found
