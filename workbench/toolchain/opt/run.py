@@ -36,7 +36,8 @@ _REPORT = re.compile(r"===-+===\n +\.\.\. (Pass statistics|Execution time) repor
 _TIME = re.compile(r"^(?: +(\d+\.\d+) \( *[\d.]+%\))+  (\S.*)$", re.M)
 _STATISTIC = re.compile(r"^ +\(S\) +(\d+) (\S+)", re.M)
 _FAILURE_DUMP = re.compile(r"^// -----// IR Dump After .* Failed.*\n(.*\n(?:[ ^].*\n|\n)*\}.*\n)", re.M)
-_MODULE = re.compile(r'^(?:module|"builtin).*\n(?:(?!\}).*\n)*+\}.*\n', re.M)
+# Before Python 3.11.5, a possessive repeat of a group matches wrongly. An atomic group does not.
+_MODULE = re.compile(r'^(?:module|"builtin).*\n(?>(?:(?!\}).*\n)*)\}.*\n', re.M)
 _GENERIC_OPTIONS = ("print-op-generic", "print-debuginfo", "print-local-scope")
 #: Linux takes 128 KiB in one argument, and Windows 32,767 characters in all.
 _MAX_ARGUMENT = 20_000

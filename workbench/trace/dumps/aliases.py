@@ -6,7 +6,7 @@ from workbench.ir.scan import STRING
 
 _USE = re.compile(rf"{STRING}|(?<![\w%])[#!][\w$.-]*[\w$](?![\w$<])")
 _DIALECT_VALUE = re.compile(r"([#!]\w+\.[\w.]+)(<.*>)", re.S)
-_LONG_LIST = re.compile(r"\[\n((?: *+[^\]\n].*\n)++) *\]>")
+_LONG_LIST = re.compile(r"\[\n((?>(?: *+[^\]\n].*\n)+)) *\]>")
 _MAX_GROWTH = 64 << 20
 
 
