@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.long_text import has
 
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[ \t]*+$", re.M)
 
 
@@ -46,9 +47,13 @@ def decode(data: bytes) -> str:
     return clean(data.decode(encoding_of(data), errors="replace"))
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def clean(text: str) -> str:
-    """Text with Unix line ends and without a Markdown fence around it. Line numbers stay as they were."""
-    text = text.removeprefix("\ufeff")
+    """Text with Unix line ends, and without colour codes or a Markdown fence. Line numbers stay as they were."""
+    text = without_colour(text.removeprefix("\ufeff"))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if has(text, "```") or has(text, "~~~"):

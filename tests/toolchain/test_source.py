@@ -12,10 +12,11 @@ MODULE = "func.func @f() {\n  return\n}\n"
     [
         MODULE.replace("\n", "\r\n").encode(),
         MODULE.encode("utf-16"),
+        MODULE.replace("func.func", "\x1b[1;32mfunc.func\x1b[0m").encode(),
         MODULE.encode("utf-8-sig"),
         f"See:\n```mlir\n{MODULE}```\n".encode(),
     ],
-    ids=["crlf", "utf-16", "bom", "markdown"],
+    ids=["crlf", "utf-16", "colour", "bom", "markdown"],
 )
 def test_a_file_is_read_as_editors_and_shells_write_it(tmp_path, data):
     (tmp_path / "é f.mlir").write_bytes(data)

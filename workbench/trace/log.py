@@ -16,7 +16,7 @@ from workbench.toolchain.printed import read_diagnostics
 from workbench.trace.dumps.failures import crash_ending, failure_status, pass_after, with_op
 from workbench.trace.dumps.header import read_header
 from workbench.trace.dumps.history import Event, History, replay
-from workbench.trace.dumps.lines import DAMAGED, opened, without_colour
+from workbench.trace.dumps.lines import DAMAGED, opened
 from workbench.trace.dumps.module import Module
 from workbench.trace.dumps.snapshots import LogSnapshot, Reader
 from workbench.trace.dumps.split import Log, numbered_files, split_log
@@ -92,7 +92,7 @@ def _path_or_text(log: str | os.PathLike[str]) -> Path | str:
 
 def _has_header(text: str) -> bool:
     lines = (line for line in text.split("\n") if " IR Dump " in line) if " IR Dump " in text else ()
-    return any(read_header(without_colour(line)) for line in lines)
+    return any(read_header(files.without_colour(line)) for line in lines)
 
 
 class _Stages:

@@ -3,7 +3,6 @@
 import gzip
 import io
 import lzma
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +19,6 @@ MAX_LINE_BYTES = 1 << 30
 _REMEMBERED_BYTES = 256 << 20
 _REPORT_BYTES = 4 << 20
 _BUFFER_BYTES = 1 << 20
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 #: What a decompressor raises on a file that is cut off or damaged.
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
 
@@ -39,10 +37,6 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
-
-
-def without_colour(line: str) -> str:
-    return _COLOUR.sub("", line) if "\x1b" in line else line
 
 
 class LineReader:
@@ -70,7 +64,9 @@ class LineReader:
                 if len(raw) > 2 * INLINE_LIMIT:
                     raw = self._without_data(raw)
                 # MLIR prints no no-break space, but a copy from a CI system's page has them.
-                yield without_colour(raw.decode(errors="replace").replace("\xa0", " ").rstrip(" \t\r\n"))
+                yield files.without_colour(
+                    raw.decode(errors="replace").replace("\xa0", " ").rstrip(" \t\r\n")
+                )
         except DAMAGED:
             self.damaged = True
 
