@@ -11,6 +11,16 @@ from workbench.monitor import Monitor
 from workbench.replay.reduce.lit import lit_test
 from workbench.replay.reduce.shrink import reduce_triage
 
+LOOP = """
+func.func @main(%m: memref<2xi32>, %x: i32) {
+  affine.for %i = 0 to 2 {
+    %a = affine.load %m[%i] : memref<2xi32>
+    %b = arith.subi %a, %x : i32
+    affine.store %b, %m[%i] : memref<2xi32>
+  }
+  return
+}"""
+
 
 def names(case):
     return [op.name for op in case.stages[0].tree.ops[1:]]
@@ -53,6 +63,44 @@ def test_a_fault_planted_in_attention_comes_down_to_one_pass_and_a_few_ops():
     )
     assert len(names(small)) <= 6 < 300 < len(names(case))
     assert all(array.size <= 2 for array in small.triage.inputs)
+
+
+def test_the_first_edit_goes_straight_to_the_loop_nest_at_fault():
+    def nest(op):
+        return f"""
+      affine.for %i = 0 to 4 {{
+        %a = affine.load %scratch[%i] : memref<4xi32>
+        %b = arith.{op} %a, %seven : i32
+        affine.store %b, %scratch[%i] : memref<4xi32>
+      }}"""
+
+    module = f"""
+    func.func @main(%m: memref<4xi32>) {{
+      %seven = arith.constant 7 : i32
+      %scratch = memref.alloc() : memref<4xi32>
+      memref.copy %m, %scratch : memref<4xi32> to memref<4xi32>
+      {nest("addi") * 3} {nest("subi")} {nest("addi") * 3}
+      memref.copy %scratch, %m : memref<4xi32> to memref<4xi32>
+      memref.dealloc %scratch : memref<4xi32>
+      return
+    }}"""
+
+    def interrupt(progress):
+        if progress.phase == "Reducing" and "after 0 attempts" not in progress.detail:
+            raise KeyboardInterrupt
+
+    case = wb.triage(module, [swap_subtractions], inputs=[[1, 2, 3, 4]])
+    reduced = reduce_triage(case.triage, Monitor(interrupt), 60)
+    assert reduced.ops == (42, 8)
+    assert reduced.triage.inputs[-1].tolist() == [22, 23, 24, 25]
+
+
+def test_a_result_that_is_larger_than_the_input_is_explained():
+    case = wb.triage(LOOP, ["lower-affine", swap_subtractions], inputs=[[1, 2], 5])
+    said = note(case.reduce(seconds=0), "reduction").text
+    assert re.match(
+        r"Reduced from 7 ops, which had become 10 before the failure, and 2 passes to 10 ops", said
+    )
 
 
 def test_functions_results_and_operands_go():

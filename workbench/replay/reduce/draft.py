@@ -30,6 +30,8 @@ class Draft:
     called: frozenset[str] = frozenset()
     #: The ops whose custom form hides their body, such as `linalg.matmul`. A change in there would be lost.
     sealed: frozenset[str] = frozenset()
+    #: The ids of the ops that the finding points to. An edit loses them.
+    blamed: tuple[int, ...] = ()
 
     @cached_property
     def tree(self) -> OpTree | None:

@@ -32,6 +32,45 @@ def cut_out(surgery: Surgery, ids: Sequence[int], *, observe: bool, sweep: bool 
     return surgery.finish(sweep=sweep)
 
 
+def keep_only(surgery: Surgery, ids: Sequence[int]) -> Draft:
+    """Cut a function down to the run of its ops that holds these. What they take becomes arguments."""
+    function = function_of(surgery.ops[ids[0]])
+    if function is None or len(function.regions[0].blocks) != 1:
+        raise Impossible
+    block = function.regions[0].blocks[0]
+    wanted = {op for id_ in ids for op in (surgery.ops[id_], *surgery.ops[id_].ancestors())}
+    body, ends = block.ops[:-1], surgery.returns(function)
+    positions = [index for index, op in enumerate(body) if op in wanted]
+    if not positions or not ends:
+        raise Impossible
+    kept = body[positions[0] : positions[-1] + 1]
+    # A constant stays one: the pass may look at it.
+    gone = [op for op in body[: positions[0]] if not _is_plain_value(op)] + body[positions[-1] + 1 :]
+    surgery.erase(gone)
+    ends[0].operands = []
+    uses = surgery.uses()
+    arguments = {}
+    for value in (value for op in gone for value in op.results if value in uses):
+        surgery.erase(user for user, _ in uses[value] if is_free(user))
+        if others := [use for use in uses[value] if not is_free(use[0])]:
+            arguments[value] = surgery.new_argument(function, value.type, surgery.seen(value, others))
+    surgery.substitute(arguments)
+    for value in (value for op in kept for value in op.results):
+        users = [user for user, _ in uses.get(value, ())]
+        is_live_buffer = (
+            isinstance(value.owner, Op)
+            and value.owner.name.endswith(".alloc")
+            and not any(map(is_free, users))
+        )
+        if (not users or is_live_buffer) and (surgery.draft.inputs is None or port_of(value.type)):
+            ends[0].operands.append(value)
+    return surgery.finish()
+
+
+def _is_plain_value(op: Op) -> bool:
+    return len(op.results) == 1 and not (op.operands or op.regions or op.results[0].type.startswith("memref"))
+
+
 def _observe(surgery: Surgery, block: Block, values: Sequence[Value]) -> None:
     assert block.parent
     if surgery.returns(block.parent) != block.ops[-1:]:

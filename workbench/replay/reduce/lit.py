@@ -40,7 +40,7 @@ def lit_test(triage: Triage) -> str:
             "The test fails as long as the pass gives the IR at the end. Put a check of the right IR there."
         )
     # `END.` keeps lit from taking a line of a message, or of the module, for a command.
-    head = [*(f"// RUN: {command}" for command in commands), "// END.", ""]
+    head = [*(f"// RUN: {command}" for command in commands), "// END.", ""] if commands else []
     comments = [f"// {line}".replace("RUN:", "RUN") for text in story for line in text.splitlines()]
     return "\n".join([*head, *comments, "", first.source().rstrip(), *[""] * bool(wrong), *wrong, ""])
 

@@ -57,9 +57,11 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
     else:
         result, ending = _shrink(*start, job, deadline, monitor)
     ops, passes = (_op_count(saved), _op_count(result)), (len(saved.trace.passes), len(result.trace.passes))
+    lowered = start[1].size[0] if start and start[1].tree else 0
+    grown = f", which had become {lowered} before the failure," * (ops[0] < ops[1] <= lowered)
     story = (
-        f"Reduced from {counted(ops[0], 'op')} and {counted(passes[0], 'pass')} to {counted(ops[1], 'op')} "
-        f"and {counted(passes[1], 'pass')}. {ending}"
+        f"Reduced from {counted(ops[0], 'op')}{grown} and {counted(passes[0], 'pass')} "
+        f"to {counted(ops[1], 'op')} and {counted(passes[1], 'pass')}. {ending}"
     )
     notes = (*(Note("replay", text) for text in left_out), Note("reduction", story), *result.notes)
     finding = replace(result.finding, next_step=result.finding.next_step.removesuffix(ADVICE_TO_REDUCE))

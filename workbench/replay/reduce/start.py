@@ -11,11 +11,13 @@ from workbench.execute.inputs import generate_inputs
 from workbench.execute.model import Unsupported
 from workbench.execute.signature import check_inputs, find_signature
 from workbench.ir.attributes import Array
+from workbench.ir.locations import OpRef
 from workbench.ir.printer import print_tree
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Job, Triage
 from workbench.replay.reduce.draft import Draft
 from workbench.toolchain.model import Pass
+from workbench.trace.lineage import Lineage
 
 #: So many stages before the culprit are tried as the new input, and then stage 0.
 _NEAR_STAGES = 2
@@ -49,7 +51,8 @@ def _draft(triage: Triage, job: Job, index: int) -> Draft | None:
     ir = triage.trace.stages[index].ir
     if ir is None:
         return None
-    draft = Draft(print_tree(ir.tree.root) if ir.tree else ir.text, ir.constants, sealed=_sealed(ir))
+    text = print_tree(ir.tree.root) if ir.tree else ir.text
+    draft = Draft(text, ir.constants, sealed=_sealed(ir), blamed=_blamed(triage, ir))
     if script := job.checks.script:
         return (
             draft if triage.trace.failed else replace(draft, called=frozenset(c.entry for c in script.calls))
@@ -58,6 +61,19 @@ def _draft(triage: Triage, job: Job, index: int) -> Draft | None:
         entry, inputs = _arguments(triage, job, index, ir)
         return replace(draft, entry=entry, inputs=inputs)
     return draft if triage.trace.failed else None
+
+
+def _blamed(triage: Triage, ir: Snapshot) -> tuple[int, ...]:
+    """The ops of this module that the finding names, or that the next pass made into those."""
+    stages, lineage = triage.trace.stages, Lineage(triage.trace)
+    found: list[OpRef] = []
+    for ref in (place.ref for place in triage.finding.places if ir.tree):
+        if stages[ref.stage].ir is ir:
+            found.append(ref)
+        elif ref.stage and stages[ref.stage - 1].ir is ir:
+            with contextlib.suppress(WorkbenchError):
+                found += [link.ref for link in lineage.origins(ref)[:1]]
+    return tuple(dict.fromkeys(ref.op for ref in found))
 
 
 def _sealed(ir: Snapshot) -> frozenset[str]:

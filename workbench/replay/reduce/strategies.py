@@ -27,6 +27,7 @@ def strategies(draft: Draft) -> list[tuple[str, Strategy]]:
         return [("lines", partial(_lines, count)) for count in _halvings(draft.size[0])]
     longest = max((len(b.ops) for op in draft.tree.ops for r in op.regions for b in r.blocks), default=0)
     found: list[tuple[str, Callable[[OpTree, Draft], Iterator[_Operation]]]] = [
+        ("op at fault", _blamed),
         ("functions", _callees),
         *(("functions", partial(_symbols, count)) for count in _halvings(len(draft.tree.root.children()))),
         ("results", _results),
@@ -56,6 +57,12 @@ def _halvings(length: int) -> list[int]:
 def _from_the_end(ids: list[int], count: int) -> Iterator[list[int]]:
     """Later ops go first: they are the users of the earlier ones."""
     return (ids[max(0, end - count) : end] for end in range(len(ids), 0, -count))
+
+
+def _blamed(_: OpTree, draft: Draft) -> Iterator[_Operation]:
+    """Most faults need only the op or the loop nest that the finding names, and one edit gets there."""
+    for ids in dict.fromkeys([draft.blamed[:1], draft.blamed]) if draft.blamed else ():
+        yield partial(edits.keep_only, ids=ids)
 
 
 def _callees(tree: OpTree, draft: Draft) -> Iterator[_Operation]:

@@ -130,7 +130,7 @@ class Surgery:
         )
         if entry is None and inputs is not None:
             raise Impossible
-        return replace(self.draft, text=print_tree(self.root), entry=entry, inputs=inputs)
+        return replace(self.draft, text=print_tree(self.root), entry=entry, inputs=inputs, blamed=())
 
     def _dead(self) -> list[Op]:
         uses, ops = self.uses(), list(self.root.walk())
