@@ -98,6 +98,12 @@ def test_a_fold_marks_the_rewired_user_and_cse_does_not():
     assert (marks(found, before, "left"), marks(found, after, "right")) == (["%0"] * 3, ["%arg0"] * 3)
 
 
+def test_swapped_operands_are_both_marked_and_the_comma_is_not():
+    module = "func.func @f(%a: i32, %b: i32) -> i32 {{\n %c = arith.subi {} : i32\n return %c : i32\n}}"
+    before, after = snapshot(module.format("%a, %b")), snapshot(module.format("%b, %a"))
+    assert marks(diff(before, after), after, "right") == ["%arg1", "%arg0"]
+
+
 def test_a_shape_change_marks_the_size_alone():
     module = "func.func @f() {{ %0 = memref.alloc() : memref<{}x16xf32>\n return }}"
     before, after = snapshot(module.format(64)), snapshot(module.format(4))

@@ -10,6 +10,8 @@ from workbench.ir_diff.statements import NAME
 
 #: What a token means, as tokens to compare. None of them: it is ignored.
 Meaning = Callable[[str], list[Hashable]]
+#: The meaning and the columns of each token of a line.
+_Parts = list[tuple[Hashable, tuple[int, int]]]
 
 # Each size of a shape is a token, so that 4x16 against 64x16 marks the 4 alone.
 _TOKEN = re.compile(
@@ -30,11 +32,24 @@ def mark(left: str, right: str, ours: Meaning, theirs: Meaning) -> tuple[Marks, 
         return ((), ()) if alike else (((0, len(left)),), ((0, len(right)),))
     old = [(key, token.span()) for token in _TOKEN.finditer(left) for key in ours(token[0])]
     new = [(key, token.span()) for token in _TOKEN.finditer(right) for key in theirs(token[0])]
-    pairs = align([key for key, _ in old], [key for key, _ in new])
+    pairs = _by_position(left, old, right, new) or align([key for key, _ in old], [key for key, _ in new])
     return _runs(left, old, {i for i, _ in pairs}), _runs(right, new, {j for _, j in pairs})
 
 
-def _runs(line: str, parts: list[tuple[Hashable, tuple[int, int]]], kept: set[int]) -> Marks:
+def _by_position(left: str, old: _Parts, right: str, new: _Parts) -> list[tuple[int, int]]:
+    """If only values differ. The longest match would show two swapped operands as a comma that moved."""
+    if len(old) != len(new):
+        return []
+    pairs = []
+    for index, ((ours, (i, _)), (theirs, (j, _))) in enumerate(zip(old, new, strict=True)):
+        if ours == theirs:
+            pairs.append((index, index))
+        elif not left[i] == right[j] == "%":
+            return []
+    return pairs
+
+
+def _runs(line: str, parts: _Parts, kept: set[int]) -> Marks:
     runs: list[tuple[int, int]] = []
     for index, (_, (start, end)) in enumerate(parts):
         if index not in kept:
