@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import workbench as wb
 from tests.browser import samples
 from tests.browser.harness import click_pass, line, open_tab, opened, press, settle
+from tests.replay.material import MODULE, swap_subtractions
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -80,3 +82,15 @@ def test_inputs_can_be_downloaded_when_asked_for(browser, tmp_path):
         with page.expect_download() as download:
             press(page, "inputs.npz")
         np.testing.assert_array_equal(np.load(download.value.path())["arr_0"], case.triage.inputs[0])
+
+
+def test_the_culprit_opens_with_the_passes_after_it_in_sight(browser, tmp_path):
+    case = wb.triage(MODULE, [*["cse"] * 19, swap_subtractions, *["cse"] * 9], inputs=[1, 2])
+    with opened(browser, case.report(tmp_path / "a.html"), viewport={"width": 1200, "height": 700}) as page:
+        expect(page.locator(".wb-pass[data-stage='23']")).to_be_in_viewport()
+        open_tab(page, "Graph")
+        words, box = (page.locator(f".wb-blamed {part}").first.bounding_box() for part in ("text", "path"))
+        assert box["x"] + 2 < words["x"] < words["x"] + words["width"] < box["x"] + box["width"] - 2
+        open_tab(page, "Numbers")
+        expect(page.locator(".wb-readout")).to_contain_text("expected")
+        expect(page.locator(".wb-maps")).to_be_hidden()

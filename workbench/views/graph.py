@@ -270,7 +270,10 @@ class _Drawing:
             classes.append(f"status-{self.status[op.id]}")
             fill = _STATUS_FILLS[self.status[op.id]]
         focus = op.id == self.options.focus
+        # The viewer writes signs before the name of an op that changed or is at fault.
+        room = ' margin="0.26,0.055"' * (focus or op.id in self.status)
         return (
             f'n{op.id} [id="op-{op.id}" class="{" ".join(classes + ["focus"] * focus)}" label={_quote(*lines)} '
-            f'fillcolor="{fill}" penwidth={1 + 2 * focus} tooltip="line {self.side.line(op.id) or "unknown"}"]'
+            f'fillcolor="{fill}" penwidth={1 + 2 * focus}{room} '
+            f'tooltip="line {self.side.line(op.id) or "unknown"}"]'
         )

@@ -90,11 +90,13 @@ export function graphPane(store) {
     );
   }
 
-  /** @param {Element | null} node */
-  function centre(node) {
+  /** A node that is in sight stays where it is, unless the graph is new. @param {Element | null} node */
+  function centre(node, isNew = false) {
     const [box, frame] = [node?.getBoundingClientRect(), canvas.getBoundingClientRect()];
-    if (!box || (box.top > frame.top && box.bottom < frame.bottom && box.left > frame.left && box.right < frame.right))
-      return;
+    if (!box) return;
+    const inSight =
+      box.top > frame.top && box.bottom < frame.bottom && box.left > frame.left && box.right < frame.right;
+    if (inSight && !isNew) return;
     canvas.scrollBy(
       (box.left + box.right - frame.left - frame.right) / 2,
       (box.top + box.bottom - frame.top - frame.bottom) / 2,
@@ -132,7 +134,7 @@ export function graphPane(store) {
     culprit?.querySelector("text")?.prepend("! ");
     if (culprit) key.append(h("span", "wb-tag wb-removed", "! at fault"));
     scale(clamp((canvas.clientWidth - 16) / (size[0] * 1.2), 0.7, 1) / zoom);
-    centre(canvas.querySelector(".focus") ?? canvas.querySelector("[class*=status-]"));
+    centre(canvas.querySelector(".focus") ?? canvas.querySelector("[class*=status-]"), true);
   }
 
   /** @param {() => boolean} stale */

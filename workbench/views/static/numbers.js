@@ -85,7 +85,12 @@ export function numbersPane(store) {
       store.get("ops", store.run, ref.stage),
     ]);
     return section(`Value of ${ops.names[ops.name[ref.op]]} on line ${ops.first[ref.op]} of stage ${ref.stage}`, [
-      link("Back to the outputs", () => store.set({ value: null })),
+      h(
+        "p",
+        {},
+        h("span", "wb-dim", "As it was when the op last ran. "),
+        link("Back to the outputs", () => store.set({ value: null })),
+      ),
       arrays.length ? arrayChooser(store, arrays, ref.stage, ref.op) : empty("This op gave no value on these inputs."),
     ]);
   }

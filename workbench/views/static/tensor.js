@@ -102,14 +102,14 @@ export function tensorView(info, fetchBlock) {
     const mine = ++serial;
     const extent = extents();
     const origin = axes.map((axis) => clamp(index[axis] - (index[axis] % extent[axis]), 0, shape[axis] - extent[axis]));
-    const block = await fetchBlock(origin, extent).catch((error) => void fill(maps, problem(error)));
+    const block = await fetchBlock(origin, extent).catch((error) => void (fill(maps, problem(error)).hidden = false));
     if (mine !== serial || block === undefined) return;
     /** @param {number} axis */
     const holds = (axis) =>
       !!block && block.origin[axis] <= index[axis] && index[axis] < block.origin[axis] + block.extent[axis];
     fill(readout);
     if (block && axes.every((axis) => axis === rowAxis || axis === columnAxis || holds(axis))) paint(block);
-    else fill(maps, empty("The report does not hold these elements."));
+    else fill(maps, empty("The report does not hold these elements.")).hidden = false;
   }
 
   /** @param {Block} block */
@@ -132,7 +132,7 @@ export function tensorView(info, fetchBlock) {
       const item = (label, text) => h("span", {}, h("span", "wb-dim", `${label} `), text);
       fill(
         readout,
-        h("b", {}, `[${where.join(", ")}]`),
+        where.length > 0 && h("b", {}, `[${where.join(", ")}]`),
         expected && item(" expected", read.text(expected, at)),
         item(expected ? " actual" : " value", read.text(actual, at)),
         expected && item(" difference", figure(read.difference(at))),
@@ -203,6 +203,8 @@ export function tensorView(info, fetchBlock) {
   const size = shape.reduce((product, length) => product * length, 1);
   controls();
   if (size) draw();
+  // One number needs no heat map.
+  maps.hidden = !shape.length;
   const keys = [
     ["nan", "NaN"],
     ["inf", "+inf"],
@@ -224,11 +226,7 @@ export function tensorView(info, fetchBlock) {
       "div",
       "wb-bar wb-spread",
       readout,
-      h(
-        "span",
-        "wb-legend",
-        keys.map(([name, text]) => [h("span", `wb-swatch wb-${name}`), text]),
-      ),
+      h("span", "wb-legend", !maps.hidden && keys.map(([name, text]) => [h("span", `wb-swatch wb-${name}`), text])),
     ),
     section("Worst elements", [
       worst.length > 0 && table(["Index", "Expected", "Actual", "Difference"], worst, "wb-figures"),

@@ -65,7 +65,7 @@ export class VirtualList {
   /** Brings a row into sight: by the shortest way if it is near, else with `lead` rows above it. @param {number} index */
   reveal(index, lead = 2) {
     if (this.sees(index) || !this.element.clientHeight) return;
-    const near = this.shown.has(index - 1) || this.shown.has(index + 1);
+    const near = this.sees(index - 1) || this.sees(index + 1);
     if (!near) this.scrollTo(index - lead);
     else if (index <= this.position) this.scrollTo(index);
     for (let top = Math.floor(this.position) + 1; top <= index && !this.sees(index); top++) this.scrollTo(top);
