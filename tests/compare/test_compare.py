@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from dataclasses import replace
 
@@ -77,6 +78,14 @@ def test_pipelines_part_where_their_ir_does_and_not_where_their_passes_do(mixed)
     parting = mixed[ODD_NAME].parting
     assert (parting.other, parting.stage, parting.other_stage) == ("loops", 4, 3)
     assert "affine.for" in parting.summary
+
+
+def test_a_pass_that_one_pipeline_adds_is_shown_by_itself(mixed, tmp_path):
+    text = mixed.report(tmp_path / "a.md").read_text()
+    assert "<html" not in text and re.search(r"drop.*, which loops does not run there: .*arith.mulf", text)
+    assert "linalg.generic" not in re.search(r"does not run there.*", text)[0]
+    variants = {"more": [planted("drop_scaling"), *LOOPS], "fewer": LOOPS}
+    assert "leaving out stage 1" in repr(wb.compare(SCALE, variants, repeats=5))
 
 
 def test_names_stay_text(mixed, tmp_path):

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from workbench.compare.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
+from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff
 from workbench.localize.ownership import describe_owner
 from workbench.localize.wording import counted, sentence
+from workbench.trace.model import Trace
 from workbench.views.diff_text import diff_text
 
 COLUMNS = ("variant", "accuracy", "error", "compile", "run", "spread", "speed-up")
@@ -156,10 +158,31 @@ def _parting(measured: Measured, variant: Variant, parting: Parting) -> Remark:
         modules += [stage.ir for stage in stages[-1:] if stage.ir]
     text = f"Its IR first parts from that of {other.name} at {places[1]}, against {places[0]} there"
     left, right = modules
-    lines = diff_text(diff(left, right), left, right, (other.name, variant.name), context=1).splitlines()
+    own, theirs = variant.triage.trace, other.triage.trace
+    # Against the other's next pass, the diff of an inserted pass would show that one undone.
+    if before := _before_extra_pass(own, parting.stage, theirs, parting.other_stage):
+        left = before
+        text = f"Its IR first parts from that of {other.name} at {places[1]}, which {other.name} does not run there"
+    elif before := _before_extra_pass(theirs, parting.other_stage, own, parting.stage):
+        right = before
+        text = f"Its IR first parts from that of {other.name} by leaving out {places[0]} of {other.name}"
+    changes = diff(left, right)
+    lines = diff_text(changes, left, right, (other.name, variant.name), context=1).splitlines()
     shown = [line[:_LONGEST_LINE] for line in lines[:_DIFF_LINES]]
     shown += [f"... and {len(lines) - _DIFF_LINES} more lines"] * (len(lines) > _DIFF_LINES)
-    return Remark(variant.name, sentence(f"{text}: {parting.summary}"), detail="\n".join(shown))
+    return Remark(variant.name, sentence(f"{text}: {changes.summary}"), detail="\n".join(shown))
+
+
+def _before_extra_pass(trace: Trace, at: int | None, other: Trace, other_at: int | None) -> Snapshot | None:
+    """The module before stage `at`, if the pass that `other` runs in its place comes next here."""
+    if at is None or other_at is None or trace.stages[at].name == other.stages[other_at].name:
+        return None
+    for stage in trace.stages[at + 1 :]:
+        if stage.step == other.stages[other_at].step:
+            return trace.stages[at - 1].ir
+        if stage.changed:
+            break
+    return None
 
 
 def method(measured: Measured) -> list[str]:

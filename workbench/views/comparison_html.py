@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench import files
 from workbench.compare.model import Measured, StageTime, Times, duration
 from workbench.views import comparison as words
+from workbench.views.comparison_text import comparison_markdown
 from workbench.views.privacy import Scrubber
 
 # Each is legible on white and on black.
@@ -41,8 +42,11 @@ Clean = Callable[[str], str]
 
 
 def write_comparison_report(measured: Measured, path: Path) -> None:
-    """It holds no weights and no inputs."""
-    page = _PAGE.format(outcome=measured.outcome, body=comparison_html(measured, Scrubber().text))
+    """It holds no weights and no inputs. A `.md` file gets Markdown."""
+    if path.suffix.lower() == ".md":
+        page = Scrubber().text(comparison_markdown(measured))
+    else:
+        page = _PAGE.format(outcome=measured.outcome, body=comparison_html(measured, Scrubber().text))
     with files.replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
