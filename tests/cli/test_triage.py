@@ -106,3 +106,11 @@ def test_one_pass_does_not_guess_the_compiler_of_a_log(workbench, tmp_path):
 def test_trace_offers_no_flag_that_it_ignores(workbench):
     flags = workbench("trace", "--help").stdout
     assert ("--chunk" in flags, "--expect" in flags) == (True, False)
+
+
+def test_a_bundle_leads_to_the_commands_that_take_it(workbench, tmp_path):
+    arguments = ["-p", "python{file=passes.py function=wrong}", "--inputs", "in.npz"]
+    workbench("triage", "pöw er.mlir", *arguments, "--save", "bug.zip", "--report", "issue.md")
+    assert (tmp_path / "issue.md").read_text().startswith("**miscompile:**")
+    assert "bug.zip is a bundle. `workbench replay`" in workbench("triage", "bug.zip").stderr
+    assert "Saved bug.small.zip" in workbench("reduce", "bug.zip", "--trust", "--seconds", "0").stderr

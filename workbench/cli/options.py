@@ -37,7 +37,12 @@ Timeout = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Report = Annotated[Path | None, Option("--report", metavar="F.html", help="Write the one-file HTML report.")]
+Report = Annotated[
+    Path | None,
+    Option(
+        "--report", metavar="F.html", help="Write the one-file HTML report; to F.md, the text for an issue."
+    ),
+]
 OnePass = Annotated[
     Path | None,
     Option(

@@ -15,9 +15,14 @@ from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, check_
 def reduce(
     bundle: Bundle,
     output: Annotated[
-        Path,
-        Option("--output", "-o", metavar="G.zip", help="The reduced bundle. G.test.mlir is the lit test."),
-    ],
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="G.zip",
+            help="The reduced bundle. G.test.mlir is the lit test. Default: F.small.zip.",
+        ),
+    ] = None,
     opt: options.Opt = None,
     opt_arg: options.OptArgs = None,
     bindings: options.Bindings = None,
@@ -44,6 +49,7 @@ def reduce(
     from workbench.views.as_json import triage_json
     from workbench.views.text import triage_text
 
+    output = output or bundle.parent / f"{bundle.stem}.small.zip"
     # Not G.mlir, which may well be the user's own input.
     test = output.parent / f"{output.stem}.test.mlir"
     check_outputs(bundle, output, test)

@@ -172,7 +172,13 @@ def _replay_folder(folder: Path, repeat: int, choices: "Choices", as_json: bool)
 def report(
     bundle: Bundle,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="F.html", help="Default: beside the bundle.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="F.html",
+            help="Default: beside the bundle. F.md gets the text for an issue.",
+        ),
     ] = None,
     include_data: Annotated[
         bool, Option("--include-data", help="Put in the weights and inputs too.")

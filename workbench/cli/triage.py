@@ -96,6 +96,7 @@ def triage(
     from workbench.localize.triage import run_job
 
     check_writable(report, save)
+    _refuse_bundle(Path(module))
     job = make_job(
         _spooled_stdin(context) if module == "-" else Path(module),
         pipeline,
@@ -124,6 +125,17 @@ def triage(
     with progress() as monitor:
         result = run_job(job, monitor)
     finish(result, as_json, report, save, one_pass)
+
+
+def _refuse_bundle(path: Path) -> None:
+    if path.suffix != ".zip":
+        return
+    from workbench.replay.archive import is_bundle
+
+    if is_bundle(path):
+        raise WorkbenchError(
+            f"{path} is a bundle. `workbench replay` runs it again, and `workbench report` shows it as it was saved."
+        )
 
 
 def _spooled_stdin(context: Context) -> Path:

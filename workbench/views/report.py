@@ -18,6 +18,7 @@ from workbench.localize.model import Triage
 from workbench.views import assets
 from workbench.views.answers import Answers
 from workbench.views.excerpt import culprit_diff, excerpt_html
+from workbench.views.markdown import markdown
 from workbench.views.overview import opening_stage, text_owners
 from workbench.views.privacy import Scrubber
 from workbench.views.wire import Json, encode
@@ -40,7 +41,11 @@ Entry = tuple[tuple[object, ...], object]
 
 
 def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> None:
-    """Weights and inputs go in only with `include_data`, as files to download."""
+    """Weights and inputs go in only with `include_data`, as files to download. A `.md` file gets Markdown."""
+    if Path(path).suffix.lower() == ".md":
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(markdown(triage), encoding="utf-8", errors="replace")
+        return
     answers, scrub = Answers(_PAGE_SIZE), Scrubber(keep_constants=include_data)
     answers.add(0, triage)
     finding = triage.finding
