@@ -30,6 +30,7 @@ from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
 _DECLINED = (TypeError, ValueError, ArithmeticError)
+_NUMBERED_OVERFLOW_FLAGS = {"1 : i32": "nsw", "2 : i32": "nuw", "3 : i32": "nsw nuw"}
 _FASTMATH_PROMISES = (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity"))
 
 
@@ -118,7 +119,9 @@ def inheriting(site: Site, result: Any, *operands: Tensor) -> Tensor:
 
 
 def flags_of(op: Op) -> frozenset[str]:
-    listed = op.attributes.get("fastmath", "") + op.attributes.get("overflowFlags", "")
+    overflow = op.attributes.get("overflowFlags", "")
+    listed = op.attributes.get("fastmath", "") + op.attributes.get("fastmathFlags", "")
+    listed += _NUMBERED_OVERFLOW_FLAGS.get(overflow, overflow)
     flags = set(re.findall(r"\b(?:nnan|ninf|fast|nsw|nuw)\b", listed))
     flags |= {"nnan", "ninf"} if "fast" in flags else set()
     flags |= {name for name in ("isExact", "nonNeg", "roundingmode") if name in op.attributes}

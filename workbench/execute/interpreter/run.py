@@ -174,7 +174,10 @@ def _function(machine: Machine, name: str) -> Op:
         hint = did_you_mean(name, [op.symbol for op in functions if op.symbol and op.symbol != name])
         raise Unsupported(f"the module defines no function @{name}{'.' if hint else ''}{hint}")
     function = min(matches, key=lambda op: len(list(op.ancestors())))
-    if function.name != "func.func":
+    on_values = function.name == "llvm.func" and not any(
+        value.type.startswith("!") for op in function.walk() for value in (*op.operands, *op.results)
+    )
+    if function.name != "func.func" and not (on_values and "ptr" not in function.attributes["function_type"]):
         launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
         lowered = launch and lowered_kernels(machine.tree.ops)
         stop = Unsupported(lowered or "has no rule in the interpreter")
