@@ -98,6 +98,11 @@ def test_a_fold_marks_the_rewired_user_and_cse_does_not():
     assert (marks(found, before, "left"), marks(found, after, "right")) == (["%0"] * 3, ["%arg0"] * 3)
 
 
+def test_a_summary_leaves_out_terminators_that_the_text_does():
+    found, _, _ = run(LOOPS, "lower-affine")
+    assert "2 affine.for" in found.summary and "yield" not in found.summary
+
+
 def test_swapped_operands_are_both_marked_and_the_comma_is_not():
     module = "func.func @f(%a: i32, %b: i32) -> i32 {{\n %c = arith.subi {} : i32\n return %c : i32\n}}"
     before, after = snapshot(module.format("%a, %b")), snapshot(module.format("%b, %a"))

@@ -32,7 +32,7 @@ def summarize(found: Correspondence, changes: Sequence[Change]) -> str:
     new: dict[str, list[str]] = defaultdict(list)
     counts: Counter[str] = Counter()
     fused = {change.after[0] for change in changes if change.how == "fused"}
-    for change in changes:
+    for change in [change for change in changes if not _is_implicit(found, change)] or changes:
         verb = change.how or change.kind
         if verb in ("moved", "modified") and {change.after[0], found.right.parents[change.after[0]]} & fused:
             continue
@@ -70,6 +70,16 @@ def summarize(found: Correspondence, changes: Sequence[Change]) -> str:
     rest = sum(counts[verb] for verb in verbs[MAX_CLAUSES:])
     more = [f"{rest} more change{'s' * (rest > 1)}"] if rest else []
     return "; ".join([*map(clause, verbs[:MAX_CLAUSES]), *more])
+
+
+def _is_implicit(found: Correspondence, change: Change) -> bool:
+    """Whether it is only about terminators that the text leaves out, such as the `affine.yield` of a new loop."""
+    ops = [
+        (side, side.ops[op])
+        for side, ids in ((found.left, change.before), (found.right, change.after))
+        for op in ids
+    ]
+    return all(op.name.endswith(".yield") and not op.operands and op.id not in side.spans for side, op in ops)
 
 
 def _names(side: Side, ops: Sequence[int]) -> list[str]:
