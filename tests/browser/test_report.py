@@ -94,3 +94,16 @@ def test_the_culprit_opens_with_the_passes_after_it_in_sight(browser, tmp_path):
         open_tab(page, "Numbers")
         expect(page.locator(".wb-readout")).to_contain_text("expected")
         expect(page.locator(".wb-maps")).to_be_hidden()
+
+
+def test_a_report_of_a_log_says_what_it_lacks_and_offers_nothing_that_it_cannot_do(browser, tmp_path):
+    view = "memref<3x12xf32, strided<[36, 1]>>"
+    body = "".join(f"    %v{n + 1} = arith.negf %v{n} : f32\n" for n in range(130))
+    module = f"module {{\n  func.func @main(%v0: f32, %m: {view}) {{\n{body}    return\n  }}\n}}\n"
+    (log := tmp_path / "dump.log").write_text(f"// -----// IR Dump After CSE (cse) //----- //\n{module}")
+    with opened(browser, wb.triage(log, execute=False).report(tmp_path / "a.html")) as page:
+        expect(page.locator(".wb-pass[data-stage='0']")).to_contain_text("not in the log")
+        click_pass(page, 1)
+        expect(page.locator(".wb-type", has_text="memref<3x12xf32")).to_be_visible()
+        open_tab(page, "Graph")
+        expect(page.locator(".wb-notice", has_text="Showing")).to_have_text(re.compile(r"ops\.$"))

@@ -88,6 +88,10 @@ def test_a_pass_that_one_pipeline_adds_is_shown_by_itself(mixed, tmp_path):
     assert "leaving out stage 1" in repr(wb.compare(SCALE, variants, repeats=5))
 
 
+def test_a_command_in_the_advice_is_set_as_code(mixed, tmp_path):
+    assert "<code>workbench triage</code>" in mixed.report(tmp_path / "a.html").read_text()
+
+
 def test_names_stay_text(mixed, tmp_path):
     page = mixed.report(tmp_path / "report.html").read_text()
     assert "<b>a|b" not in page + mixed._repr_html_()

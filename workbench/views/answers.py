@@ -151,7 +151,7 @@ class Answers:
         if previous is not None:
             text = self.packed(run, stage, run, previous, False).summary
         else:
-            text = f"{len(tree.ops):,} ops" if tree else f"{lines:,} lines"
+            text = f"{len(tree.ops) - 1:,} ops" if tree else f"{lines:,} lines"
         return {"text": text, "dialects": Counter(op.dialect for op in tree.ops[1:]) if tree else {}}
 
     def packed(self, run: int, stage: int, base_run: int, base: int, plain: bool) -> PackedDiff:

@@ -1,5 +1,6 @@
 """A comparison as HTML with an SVG plot. It has no script, and takes its text colour from the page."""
 
+import re
 from collections.abc import Callable, Sequence
 from html import escape
 from itertools import groupby
@@ -82,7 +83,8 @@ def comparison_html(measured: Measured, clean: Clean = str) -> str:
         if v.stages
     ]
     if step := words.next_step(measured):
-        parts.append(_paragraph(f"<b>Next:</b> {text(step)}"))
+        advice = re.sub("`([^`]*)`", r"<code>\1</code>", text(step))
+        parts.append(_paragraph(f"<b>Next:</b> {advice}"))
     parts.append(f'<div style="opacity:.75;font-size:12px">{text(" ".join(words.method(measured)))}</div>')
     return _column(parts)
 

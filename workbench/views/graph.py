@@ -170,9 +170,7 @@ class _Drawing:
         jumps = [jump for jump in self.jumps if shown.issuperset(jump)]
         notes = []
         if len(shown) <= len(candidates):
-            notes.append(
-                f"Showing {len(shown) - 1} of {len(candidates)} ops. Select an op to see its neighbourhood."
-            )
+            notes.append(f"Showing {len(shown) - 1} of {len(candidates)} ops.")
         if len(flows) + len(jumps) > MAX_EDGES:
             notes.append(f"Showing {MAX_EDGES} of {len(flows) + len(jumps)} edges.")
             flows, jumps = flows[:MAX_EDGES], jumps[: max(0, MAX_EDGES - len(flows))]

@@ -136,7 +136,9 @@ def about(triage: Triage) -> list[tuple[str, str]]:
     inputs = ", ".join(f"{array.dtype.name}{list(array.shape) or ''}" for array in triage.inputs)
     facts = {
         "Input": trace.input_name,
-        "Toolchain": str(trace.toolchain),
+        "Toolchain": "none; the stages come from a dump log"
+        if trace.toolchain.kind == "log"
+        else str(trace.toolchain),
         "Entry": f"@{triage.entry}" if triage.entry else "",
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
         "Pipeline": print_pipeline(trace.passes) if triage.job.source else "",

@@ -158,7 +158,8 @@ export function graphPane(store) {
       [picture, drawn] = [null, ""];
       fill(canvas, problem(error));
     }
-    fill(note, picture?.notice).hidden = !picture?.notice;
+    const advice = store.source.live && picture?.notice.includes(" ops.") && " Select an op to see its neighbourhood.";
+    fill(note, picture?.notice, advice).hidden = !picture?.notice;
   }
 
   /** @type {[string, string][]} */

@@ -31,6 +31,7 @@ export function passList(store) {
     const stage = store.stages[index];
     const summary = [stage.symbol && `@${stage.symbol}`, stage.changed && summaryOf(index)?.text];
     const status = [stage.mark !== "input" && stage.mark, stage.diagnostics && count(stage.diagnostics, "diagnostic")];
+    if (index === 0 && stage.text === null) status.push("not in the log");
     const words = /** @type {Node} */ (node.lastChild?.lastChild);
     const text = [...status, ...summary].filter(Boolean).join(" · ");
     if (words.nodeValue === text) return node;

@@ -11,7 +11,7 @@ const TOKEN = new RegExp(
     /(?<value>%[\w$.-]+)/,
     /(?<symbol>[@^](?:[\w$.-]+|"[^"]*"))/,
     /(?<alias>#[\w$.]+)/,
-    /(?<type>![\w$.]+|\b(?:tensor|memref|vector|complex)(?:<[^<>,]*>|\b)|\b(?:[su]?i\d+|b?f\d+\w*|index)\b)/,
+    /(?<type>![\w$.]+|\b(?:tensor|memref|vector|complex)(?:<[^<>,]*(?:>|(?=,))|\b)|\b(?:[su]?i\d+|b?f\d+\w*|index)\b)/,
     /(?<number>-?\b\d[\w.]*(?:(?<=e)[+-]\d+)?)/,
     /[\w$.]+/,
   ]
