@@ -33,6 +33,11 @@ def test_paste_complete_a_pass_name_and_go(lab, form):
     field(form, "Pipeline").fill("canonicalise")
     field(form, "Pipeline").press("Control+Enter")
     expect(form.get_by_role("alert")).to_contain_text("Did you mean 'canonicalize'")
+    for no_pass in ("cpu.pipeline", "canonicalize{top-down=true test"):
+        field(form, "Pipeline").fill("lower-aff")
+        expect(form.get_by_role("option", name="lower-affine")).to_be_visible()
+        field(form, "Pipeline").fill(no_pass)
+        expect(form.locator(".wb-menu:visible")).to_have_count(0)
     field(form, "Pipeline").fill("")
     field(form, "Pipeline").press_sequentially("cse, lower-aff")
     expect(form.get_by_role("option", name="lower-affine")).to_be_visible()

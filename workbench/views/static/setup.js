@@ -5,6 +5,8 @@ import { button, checkbox, fill, h, problem } from "./dom.js";
 import { sendFile } from "./upload.js";
 
 const OTHER = "other";
+/** The word before the caret, unless it is the end of a file's name or is among a pass's options. */
+const PASS_NAME = /(?<=(?:^|[\s,("']|pipeline=)-{0,2})(?<!\{[^}]*)[a-z][\w-]*$/i;
 
 /** @param {import("./store.js").Store} store */
 export function setupForm(store) {
@@ -141,7 +143,7 @@ export function setupForm(store) {
         {},
         module.element,
         field("Or paste IR", pasted),
-        field("Pipeline", withCompletion(pipeline, /[a-z][\w-]*$/i, passNames).element),
+        field("Pipeline", withCompletion(pipeline, PASS_NAME, passNames).element),
       ),
       h(
         "div",
