@@ -32,6 +32,12 @@ def test_a_selection_that_is_not_there_is_refused():
     assert view.stage == view.op.stage < 5
 
 
+def test_a_rerun_says_that_it_keeps_the_code_of_a_python_pass():
+    view = CaseView(demo("transpose").triage)
+    view._handlers["rerun"](0)
+    assert view._session["runs"][-1]["label"] == "Run 2: verifier, again, scripted passes not read anew"
+
+
 def test_a_tensor_view_refuses_what_is_not_numbers():
     for wrong in ("text", None, [[1], [1, 2]]):
         with pytest.raises(wb.WorkbenchError, match="arrays of numbers"):

@@ -42,7 +42,7 @@ class CaseView(Viewer):
             "cancel": self._cancel,
             "show": self._show,
             "run_stage": self._run_stage,
-            "rerun": lambda run: self._start(self._answers.finished(run).job, "again", keep_selection=True),
+            "rerun": self._rerun,
             "vary": lambda run, edits: self._start(*with_passes_changed(self._answers.finished(run), edits)),
             "edit": lambda run, stage, *edit: self._start(
                 from_edited_stage(self._answers.finished(run), stage, *edit), f"from stage {stage}, edited"
@@ -159,6 +159,12 @@ class CaseView(Viewer):
             self._show(run)
 
         self._work(task)
+
+    def _rerun(self, run: int) -> None:
+        job = self._answers.finished(run).job
+        # A job holds the code of its scripted passes, so an edit of their file does not reach it.
+        is_scripted = any(step.kind != "native" for step in job.passes)
+        self._start(job, "again" + ", scripted passes not read anew" * is_scripted, keep_selection=True)
 
     def _start(self, job: Job, change: str, *, keep_selection: bool = False) -> None:
         self._work(lambda monitor: self._triage(job, change, monitor, keep_selection))
