@@ -38,6 +38,16 @@ def test_a_rerun_says_that_it_keeps_the_code_of_a_python_pass():
     assert view._session["runs"][-1]["label"] == "Run 2: verifier, again, scripted passes not read anew"
 
 
+def test_a_rerun_reads_the_file_of_a_python_pass_anew(tmp_path):
+    file = tmp_path / "passes.py"
+    file.write_text("def mine(module):\n    raise ValueError\n")
+    case = wb.triage("func.func @f() { return }", f"python{{file={file} function=mine}}", execute=False)
+    view = CaseView(case.triage)
+    file.write_text("def mine(module):\n    pass\n")
+    view._handlers["rerun"](0)
+    assert [triage.finding.verdict for triage in view.triages] == ["pass-failure", "ok"]
+
+
 def test_a_tensor_view_refuses_what_is_not_numbers():
     for wrong in ("text", None, [[1], [1, 2]]):
         with pytest.raises(wb.WorkbenchError, match="arrays of numbers"):

@@ -97,7 +97,13 @@ OP = record(OpRef, stage=COUNT, op=COUNT)
 POSITION = optional(record(FilePosition, file=TEXT, line=COUNT, column=COUNT))
 LIMITS = record(Limits, seconds=AMOUNT, memory_mb=COUNT)
 PASS = record(
-    Pass, name=TEXT, options=TEXT, anchor=TEXTS, kind=one_of("native", "python", "transform"), code=TEXT
+    Pass,
+    ("file",),
+    name=TEXT,
+    options=TEXT,
+    anchor=TEXTS,
+    kind=one_of("native", "python", "transform"),
+    code=TEXT,
 )
 
 JOB = record(

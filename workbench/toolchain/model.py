@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -75,6 +75,8 @@ class Pass:
     kind: Literal["native", "python", "transform"] = "native"
     #: The source that defines the function `name`, or the schedule whose entry point is `name`.
     code: str = ""
+    #: The path that `code` was read from, if any.
+    file: str = field(default="", compare=False, repr=False)
 
     def nested(self, inner: str) -> str:
         """`inner` inside this pass's anchors."""

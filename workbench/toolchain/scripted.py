@@ -30,17 +30,27 @@ def pass_from_file(kind: str, options: list[str], anchor: tuple[str, ...], folde
     path, name = settings.pop("file", ""), settings.pop("function" if kind == "python" else "entry", "")
     if settings or not path or (kind == "python" and not name):
         raise InvalidPipeline(f"{kind}{{{' '.join(options)}}} is not complete. Write {_USAGE[kind]}.")
-    file = folder / path if (folder / path).exists() else Path(path)
+    return _read_pass(kind, name, anchor, folder / path if (folder / path).exists() else Path(path))
+
+
+def read_anew(step: Pass) -> Pass:
+    """The pass as its file now defines it, if it has one."""
+    return _read_pass(step.kind, step.name, step.anchor, Path(step.file)) if step.file else step
+
+
+def _read_pass(kind: str, name: str, anchor: tuple[str, ...], file: Path) -> Pass:
     code = files.decode(files.read_bytes(file, _MAX_SCRIPT_BYTES))
     if kind == "transform":
-        return Pass(name or "__transform_main", anchor=anchor, kind="transform", code=code)
+        return Pass(
+            name or "__transform_main", anchor=anchor, kind="transform", code=code, file=str(file.absolute())
+        )
     try:
         defined = _top_level_names(ast.parse(code))
     except (SyntaxError, ValueError) as error:
         raise InvalidPipeline(f"{file} is not valid Python: {error}. Fix it and try again.") from None
     if name not in defined:
         raise InvalidPipeline(f"{file} does not define {name!r}.{did_you_mean(name, defined)}")
-    return Pass(name, anchor=anchor, kind="python", code=code)
+    return Pass(name, anchor=anchor, kind="python", code=code, file=str(file.absolute()))
 
 
 def _top_level_names(tree: ast.Module) -> list[str]:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from IPython import display
@@ -14,6 +15,7 @@ from workbench.localize.inspect import run_stage
 from workbench.localize.model import Job, Triage
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor, Progress
+from workbench.toolchain.scripted import read_anew
 from workbench.trace.model import Trace
 from workbench.views.excerpt import culprit_diff, excerpt_html
 from workbench.views.overview import opening_stage
@@ -162,9 +164,9 @@ class CaseView(Viewer):
 
     def _rerun(self, run: int) -> None:
         job = self._answers.finished(run).job
-        # A job holds the code of its scripted passes, so an edit of their file does not reach it.
-        is_scripted = any(step.kind != "native" for step in job.passes)
-        self._start(job, "again" + ", scripted passes not read anew" * is_scripted, keep_selection=True)
+        job = replace(job, passes=tuple(map(read_anew, job.passes)))
+        is_frozen = any(step.kind != "native" and not step.file for step in job.passes)
+        self._start(job, "again" + ", scripted passes not read anew" * is_frozen, keep_selection=True)
 
     def _start(self, job: Job, change: str, *, keep_selection: bool = False) -> None:
         self._work(lambda monitor: self._triage(job, change, monitor, keep_selection))
