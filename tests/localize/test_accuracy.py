@@ -87,10 +87,14 @@ def test_an_access_that_no_input_keeps_in_range_is_the_fault_of_the_input():
 
 def test_inputs_that_are_undefined_are_dropped_though_only_the_jit_runs_stage_0():
     module = """func.func @main(%a: i8, %b: i8) -> i8 {
-      %r = llvm.shl %a, %b : i8
+      %unknown = llvm.freeze %a : i8
+      %r = arith.shli %a, %b : i8
       return %r : i8
     }"""
-    assert blamed(wb.triage(module, becomes(module.replace("llvm.shl", "arith.shli")))) == ("ok", None)
+    assert blamed(wb.triage(module, becomes(module.replace("%unknown = llvm.freeze %a : i8", "")))) == (
+        "ok",
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,3 +125,179 @@ def test_a_faulty_lowering_is_blamed_though_the_reference_lowering_shares_it():
     }"""
     case = wb.triage(module, "convert-vector-to-llvm", inputs=[np.ones(8, bool)])
     assert blamed(case) == ("miscompile", 1)
+
+
+def test_strided_dma_transfers_are_followed():
+    module = """func.func @main(%m: memref<3x4xi32>) {
+      affine.for %i = 1 to 3 { affine.for %j = 1 to 3 {
+        %v = affine.load %m[%i, %j] : memref<3x4xi32>
+        %w = arith.muli %v, %v : i32
+        affine.store %w, %m[%i, %j] : memref<3x4xi32>
+      } }
+      return
+    }"""
+    passes = "func.func(affine-data-copy-generate{generate-dma=true}),lower-affine"
+    case = wb.triage(module, passes, inputs=[np.arange(12, dtype=np.int32).reshape(3, 4)])
+    assert all("dma_start" in stage.text for stage in case.stages[1:])
+    assert [stage.mark for stage in case.stages] == ["input", "right", "right"]
+
+
+def test_roundings_may_be_skipped_once_a_pass_allows_contraction():
+    module = """func.func @main(%a: f32, %b: f32) -> f32 {
+      %x = arith.truncf %a : f32 to bf16
+      %y = arith.truncf %b : f32 to bf16
+      %p = arith.mulf %x, %y : bf16
+      %s = arith.addf %p, %y : bf16
+      %r = arith.extf %s : bf16 to f32
+      return %r : f32
+    }"""
+    passes = "arith-emulate-unsupported-floats{source-types=bf16},canonicalize"
+    assert blamed(wb.triage(module, passes)) == ("ok", None)
+
+
+def test_an_approximation_may_convert_a_nan_that_it_returns_anyway():
+    module = "func.func @main(%x: f32) -> f32 {\n %r = arith.negf %x : f32\n return %r : f32 }"
+    converting = """%is_nan = arith.cmpf uno, %x, %x : f32
+      %zero = arith.constant 0.0 : f32
+      %one = arith.constant 1 : i32
+      %part = arith.select %is_nan, %x, %zero : f32
+      %whole = arith.fptosi %part : f32 to i32
+      %next = arith.addi %whole, %one : i32
+      %scale = arith.sitofp %next : i32 to f32
+      %y = arith.mulf %x, %scale : f32
+      %r = arith.negf %y"""
+    finding = wb.triage(module, edited(module, "%r = arith.negf %x", converting)).finding
+    assert finding.verdict == "ok"
+    assert "still gives that NaN" in finding.unchecked[0]
+
+
+@pytest.mark.parametrize("argument", ["", "%x: f32"])
+def test_a_float_that_is_always_zero_is_an_answer(argument):
+    module = f"""func.func @main({argument}) -> f32 {{
+      %c = arith.constant 5.0 : f32
+      %r = arith.subf %c, %c : f32
+      return %r : f32
+    }}"""
+    assert blamed(wb.triage(module, "canonicalize")) == ("ok", None)
+
+
+def test_of_several_conversions_the_faulty_one_is_blamed():
+    module = """func.func @main(%a: i8, %b: i8) -> (i8, index) {
+      %s = arith.subi %a, %b overflow<nsw> : i8
+      %q = arith.ceildivsi %s, %b : i8
+      %i = arith.index_cast %a : i8 to index
+      return %q, %i : i8, index
+    }"""
+    lowered = module.replace("arith.subi", "llvm.sub")
+    careless = becomes(lowered.replace("overflow<nsw>", "overflow<nuw>"))
+    case = wb.triage(
+        module, [becomes(lowered), careless, "arith-expand", "convert-arith-to-llvm"], inputs=[3, 5]
+    )
+    assert blamed(case) == ("miscompile", 2)
+    assert case.finding.places[0].name == "llvm.sub"
+
+
+def test_a_function_on_values_is_interpreted_to_the_end():
+    module = """func.func @main(%n: i32, %x: f32) -> f32 {
+      %one = arith.constant 1 : i32
+      %r = scf.for %i = %one to %n step %one iter_args(%y = %x) -> f32 : i32 {
+        %f = arith.sitofp %i : i32 to f32
+        %p = arith.mulf %y, %f : f32
+        %a = math.absf %p : f32
+        scf.yield %a : f32
+      }
+      return %r : f32
+    }"""
+    case = wb.triage(module, "convert-scf-to-cf,convert-to-llvm", inputs=[5, -0.5])
+    assert case.stages[2].run(5, -0.5, executor="interpreter").results[0] == 12
+
+
+def test_an_index_that_is_only_a_number_gets_all_64_bits():
+    module = """func.func @main(%i: index) -> index {
+      %short = arith.index_cast %i : index to i32
+      %long = arith.index_cast %short : i32 to index
+      return %long : index
+    }"""
+    assert blamed(wb.triage(module, edited(module, "return %long", "return %i"))) == ("miscompile", 1)
+    bound = module.replace("return", "affine.for %j = 0 to %long {}\n return")
+    assert max(abs(int(i)) for (i,) in sets_for(bound)) <= 2**20
+
+
+def test_a_maximum_is_no_sum_and_gets_nans():
+    module = """func.func @main(%v: vector<4xf32>) -> f32 {
+      %r = vector.reduction <maximumf>, %v : vector<4xf32> into f32
+      return %r : f32
+    }"""
+    assert blamed(wb.triage(module, edited(module, "maximumf", "maxnumf"))) == ("miscompile", 1)
+    assert blamed(wb.triage(module, "convert-vector-to-llvm")) == ("ok", None)
+
+
+def test_the_parts_of_a_complex_sum_have_signed_zeros():
+    module = """func.func @main(%x: complex<f32>) -> complex<f32> {
+      %zero = complex.constant [0.0 : f32, 0.0 : f32] : complex<f32>
+      %r = complex.add %x, %zero : complex<f32>
+      return %r : complex<f32>
+    }"""
+    assert blamed(wb.triage(module, edited(module, "return %r", "return %x"))) == ("miscompile", 1)
+
+
+def test_a_maximum_of_zeros_is_held_to_its_sign_only_on_given_inputs():
+    module = (
+        "func.func @main(%x: f32, %y: f32) -> f32 {\n %r = arith.maximumf %x, %y : f32\n return %r : f32 }"
+    )
+    by_hand = """%larger = arith.cmpf ogt, %x, %y : f32
+      %nan = arith.cmpf uno, %x, %x : f32
+      %first = arith.ori %larger, %nan : i1
+      %r = arith.select %first,"""
+    compares = edited(module, "%r = arith.maximumf", by_hand)
+    assert blamed(wb.triage(module, compares, inputs=[0.0, -0.0])) == ("miscompile", 1)
+    assert blamed(wb.triage(module, compares)) == ("ok", None)
+
+
+def test_the_jit_runs_a_body_that_was_bufferized_alone():
+    module = """func.func @main(%t: tensor<2xi32>, %x: i32) -> (tensor<2xi32>, tensor<2xi32>) {
+      %c0 = arith.constant 0 : index
+      %u = tensor.insert %x into %t[%c0] : tensor<2xi32>
+      return %u, %t : tensor<2xi32>, tensor<2xi32>
+    }"""
+    stage = wb.triage(module, "one-shot-bufferize", execute=False).stages[1]
+    assert [each.tolist() for each in stage.run([1, 2], 7, executor="jit").results] == [[7, 2], [1, 2]]
+
+
+def test_a_program_that_only_converts_has_no_tolerance():
+    module = "func.func @main(%x: f32) -> bf16 {\n %r = arith.truncf %x : f32 to bf16\n return %r : bf16 }"
+    assert blamed(wb.triage(module, "arith-expand{include-bf16=true}")) == ("ok", None)
+    twice = "%h = arith.truncf %x : f32 to f16\n %y = arith.extf %h : f16 to f32\n %r = arith.truncf %y"
+    case = wb.triage(module, edited(module, "%r = arith.truncf %x", twice), inputs=[1 + 2**-8 + 2**-16])
+    assert case.finding.culprit.stage == 1
+
+
+def test_a_loop_whose_results_are_mixed_up_is_named():
+    module = """func.func @main(%n: index, %a: i32, %b: i32) -> i32 {
+      %r:2 = affine.for %i = 0 to %n iter_args(%x = %a, %y = %b) -> (i32, i32) {
+        %p = arith.addi %x, %x : i32
+        %q = arith.muli %y, %y : i32
+        affine.yield %p, %q : i32, i32
+      }
+      return %r#0 : i32
+    }"""
+    swapped = module.replace("%x = %a, %y = %b", "%y = %b, %x = %a").replace("yield %p, %q", "yield %q, %p")
+    finding = wb.triage(module, becomes(swapped), inputs=[2, 3, 5]).finding
+    assert "first at affine." in finding.summary
+
+
+def test_inputs_on_which_a_loop_does_not_end_leave_time_for_others():
+    module = """func.func @main(%from: i32, %to: i32, %x: i8) -> (i32, i8) {
+      %one = arith.constant 1 : i32
+      %r = scf.while (%i = %from) : (i32) -> i32 {
+        %more = arith.cmpi ne, %i, %to : i32
+        scf.condition(%more) %i : i32
+      } do { ^bb0(%i: i32):
+        %j = arith.addi %i, %one : i32
+        scf.yield %j : i32
+      }
+      %c = arith.constant 100 : i8
+      %y = arith.minsi %x, %c : i8
+      return %r, %y : i32, i8
+    }"""
+    assert blamed(wb.triage(module, edited(module, "constant 100", "constant 99"))) == ("miscompile", 1)

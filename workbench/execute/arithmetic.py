@@ -1,6 +1,7 @@
 """What kind of float arithmetic a module does, as far as its ops show."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,12 @@ from workbench.ir.types import dtype_of, element_type, is_float
 _ADDS = frozenset(("addf", "subf", "fma", "fadd", "fsub", "add", "sub", "fmuladd"))
 _ROUNDS = _ADDS | {"mulf", "divf", "truncf", "fmul", "fdiv", "fptrunc", "mul", "sitofp", "uitofp"}
 _SUMS = ("reduc", "contract", "matmul", "conv", "dot", "pool", "softmax", "outerproduct", "scan", "atomic")
+_EXACT = re.compile(
+    r"arith\.(?:constant|extf|truncf|fpto[su]i|bitcast|cmpf|select|negf)|"
+    r"math\.(?:ceil|floor|trunc|round|roundeven|absf|copysign)|func\.return|(?:scf|cf|tensor)\..*|"
+    r"(?:memref|affine)\.(?:load|store|alloca?|dealloc|get_global)|vector\.(?:print|extract|insert|broadcast)"
+)
+_PICKS = re.compile(r"[._<](?:max|min)")
 _LOOPS = ("linalg.", "scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel", "omp.")
 _APPROXIMATE = ("math", "complex", "tosa", "stablehlo")
 _EXACT_ON_INTEGERS = frozenset(("math.fma", "math.absf", "math.absi"))
@@ -34,6 +41,10 @@ class Arithmetic:
     fastmath: bool
     #: Whether IEEE 754 fixes the sign of each zero that it makes.
     signed_zeros: bool = False
+    #: Whether it does if maxima, minima and functions such as tanh count too, as the C standard has it.
+    pedantic_zeros: bool = False
+    #: Whether it only converts, compares and moves floats, so that every bit of a result is fixed.
+    exact: bool = False
 
 
 def float_info(dtype: np.dtype[Any]) -> Any:
@@ -64,7 +75,7 @@ def arithmetic_of(tree: OpTree) -> Arithmetic:
     branches = any(op.successors for op in tree.ops)
     sums = (
         len(adds) >= _UNROLLED_SUM
-        or any(word in op.name for op in floats for word in _SUMS)
+        or any(word in op.name and not _only_picks(op) for op in floats for word in _SUMS)
         or any(branches or any(around.name.startswith(_LOOPS) for around in op.ancestors()) for op in adds)
     )
     transcendental = any(
@@ -89,6 +100,28 @@ def arithmetic_of(tree: OpTree) -> Arithmetic:
         not (transcendental or divides),
         fastmath,
         not (sums or fastmath) and all(_fixes_zero_signs(op) for op in floats),
+        not (sums or fastmath) and all(_fixes_zero_signs(op) or _has_c_zero_signs(op) for op in floats),
+        not (sums or fastmath) and all(map(_has_one_result, floats)),
+    )
+
+
+def _only_picks(op: Op) -> bool:
+    """Whether a reduction is a maximum or a minimum, which no order changes."""
+    if op.regions:
+        return all(_PICKS.search(inner.name) for inner in op.walk() if inner is not op and inner.results)
+    return bool(_PICKS.search(op.name + op.attributes.get("kind", ""))) and "contract" not in op.name
+
+
+def _has_one_result(op: Op) -> bool:
+    if op.name.endswith("itofp"):  # LLVM reaches a narrower type through f32, and so rounds twice.
+        return element_type(op.results[0].type) in ("f32", "f64")
+    return bool(_EXACT.fullmatch(op.name))
+
+
+def _has_c_zero_signs(op: Op) -> bool:
+    return (op.dialect == "math" and op.name != "math.clampf") or op.name in (
+        "arith.maximumf",
+        "arith.minimumf",
     )
 
 
@@ -96,6 +129,10 @@ def _fixes_zero_signs(op: Op) -> bool:
     name = op.name.rpartition(".")[2]
     if op.dialect == "math":
         return name in ("ceil", "floor", "trunc", "round", "roundeven", "absf", "copysign")
+    if op.dialect == "complex":
+        return name in ("constant", "create", "re", "im", "add", "sub", "neg", "conj", "bitcast")
+    if any(word in name for word in _SUMS):
+        return False
     return op.dialect not in (*_APPROXIMATE, "chlo") and not name.startswith(("max", "min", "fm"))
 
 

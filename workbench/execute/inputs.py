@@ -10,25 +10,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.execute.arithmetic import arithmetic_of, epsilon, float_info
+from workbench.execute.arithmetic import Arithmetic, arithmetic_of, epsilon, float_info
 from workbench.execute.signature import Port, Signature, wrapped
 from workbench.ir import attributes
 from workbench.ir.attributes import Array
 from workbench.ir.constants import Constants
 from workbench.ir.scan import ParseError
-from workbench.ir.tree import OpTree
+from workbench.ir.tree import Op, OpTree
 from workbench.ir.types import integer_width, shaped
 
 #: Corner cases hide in programs on a few values. Past so many elements only the named sets are made.
 FEW_ELEMENTS = 512
 MIXED_SETS = 200
+LONG_LOOP = "a long loop"
 MAX_GENERATED_ELEMENTS = 1 << 28
 _DYNAMIC_SIZES = (4, 7, 3, 1, 8, 5, 2, 16, 9, 6)
-_LONG_LOOP = 5000
+_MANY_TRIPS = 5000
 _MAX_SIZE_CHOICES = 81
 _MAX_CORNERS = 80
 _MAX_ROOMY_ELEMENTS = 1 << 16
 _BOUNDS = ("lowerBoundMap", "upperBoundMap", "map", "static_offsets", "static_sizes")
+_ON_NUMBERS = ("arith.", "index.", "func.", "cf.", "scf.yield", "scf.index_switch", "vector.print")
 _LARGEST_INDEX = 1 << 20
 _ROUND_FLOATS = (
     0.0,
@@ -66,10 +68,19 @@ class InputSet:
 Draw = Callable[[Port, Shape], Array]
 
 
-def generate_inputs(signature: Signature, tree: OpTree, seed: int) -> Iterator[InputSet]:
-    """Distinct sets. The same seed gives the same sets."""
+def generate_inputs(
+    signature: Signature,
+    tree: OpTree,
+    seed: int,
+    arithmetic: Arithmetic | None = None,
+    wide_indices: bool = True,
+) -> Iterator[InputSet]:
+    """Distinct sets. The same seed gives the same sets.
+
+    `arithmetic` is by default that of `tree`. Without `wide_indices`, an index may later get 32 bits.
+    """
     seen = set()
-    for found in _Generator(signature, tree, seed).sets():
+    for found in _Generator(signature, tree, seed, arithmetic or arithmetic_of(tree), wide_indices).sets():
         key = hash(tuple((array.shape, array.tobytes()) for array in found.arrays))
         if key not in seen:
             seen.add(key)
@@ -77,10 +88,14 @@ def generate_inputs(signature: Signature, tree: OpTree, seed: int) -> Iterator[I
 
 
 class _Generator:
-    def __init__(self, signature: Signature, tree: OpTree, seed: int) -> None:
+    def __init__(
+        self, signature: Signature, tree: OpTree, seed: int, arithmetic: Arithmetic, wide_indices: bool
+    ) -> None:
         self.ports = signature.inputs
         self.random = np.random.default_rng(seed)
-        self.arithmetic = arithmetic_of(tree)
+        self.arithmetic = arithmetic
+        # Passes may assume that arithmetic on bounds and positions does not overflow.
+        self.largest_index = 2**63 if wide_indices and _indices_are_numbers(tree) else _LARGEST_INDEX
         self.integers, self.floats, sizes = _numbers_in(tree)
         self.smallest_size = min((size for size in sizes if size > 1), default=4)
         # A loop over a size may have no trips. TOSA forbids empty tensors, and reshapes divide by sizes.
@@ -120,7 +135,7 @@ class _Generator:
             return
         yield self.make("type limits", self.limits, risky=True)
         for index in (index for index in counts[:4] if _width(self.ports[index]) > 13):
-            yield self.make("a long loop", self.in_range, fixed={index: _LONG_LOOP}, risky=True)
+            yield self.make(LONG_LOOP, self.in_range, fixed={index: _MANY_TRIPS}, risky=True)
         # Floats seldom steer a program, so arrays of them need fewer sets.
         few = self.elements > FEW_ELEMENTS or (self.elements > 16 and not any(map(_width, self.ports)))
         mixed = map(self.mixed, range(1, 1 + (MIXED_SETS // 10 if few and not counts else MIXED_SETS)))
@@ -132,10 +147,10 @@ class _Generator:
 
         def edges(index: int) -> list[int]:
             top = 2 ** (min(_width(self.ports[index]), 64) - 1)
-            return [-1, 0, 1] if self.ports[index].element == "index" else [-top, -1, top - 1, 0]
+            return [-1, 0, 1] if self.limit(self.ports[index]) < top else [-top, -1, top - 1, 0]
 
         def constants(index: int) -> list[int]:
-            limit = _LARGEST_INDEX if self.ports[index].element == "index" else 2**63
+            limit = self.limit(self.ports[index])
             return [n for n in self.integers[:8] if -limit <= n < limit]
 
         singles = ({index: n} for index in counts for n in edges(index))
@@ -202,7 +217,8 @@ class _Generator:
             else:
                 values = np.array(fixed[index]) if fixed and index in fixed else draw(port, shape)
             if port.dtype.kind == "c":
-                values = values + 1j * self.ordinary(port, shape).round(0 if integral else 6)
+                values = np.array(values, complex)
+                values.imag = draw(port, shape)
             with np.errstate(all="ignore"):
                 arrays.append(wrapped(np.asarray(values).astype(port.dtype), _width(port)))
         return InputSet(name, tuple(arrays), risky, integral)
@@ -268,14 +284,26 @@ class _Generator:
             return self.random.integers(-top, top, shape)
         return np.asarray(self.ordinary(port, shape) * 10.0 ** self.random.integers(-1, 2))
 
+    def limit(self, port: Port) -> int:
+        return self.largest_index if port.element == "index" else 2**63
+
     def choose_integers(self, port: Port, pool: list[int], shape: Shape) -> Array:
-        # Passes may assume that arithmetic on indices does not overflow.
-        limit = _LARGEST_INDEX if port.element == "index" else 2**63
+        limit = self.limit(port)
         return self.random.choice(np.array([n for n in pool if -limit <= n < limit], np.int64), shape)
 
 
 def _width(port: Port) -> int:
     return integer_width(port.element) or 0
+
+
+def _indices_are_numbers(tree: OpTree) -> bool:
+    """Whether no computed index is a bound, size or position, so that it is an integer like any other."""
+    return "dlti.dl_spec" not in tree.root.attributes and all(
+        op.name.startswith(_ON_NUMBERS) or (isinstance(value.owner, Op) and "constant" in value.owner.name)
+        for op in tree.ops
+        for value in op.operands
+        if value.type.endswith(("index", "index>"))
+    )
 
 
 def _bounds_in(tree: OpTree) -> set[int]:

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from workbench.execute.arithmetic import arithmetic_of, epsilon
-from workbench.execute.inputs import MIXED_SETS, InputSet, generate_inputs
+from workbench.execute.inputs import LONG_LOOP, MIXED_SETS, InputSet, generate_inputs
+from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Fault, Run
 from workbench.execute.outputs import named_outputs
 from workbench.execute.signature import check_inputs
@@ -30,6 +31,9 @@ SEARCH_SECONDS = 1.5
 SLOW_SECONDS = 1.0
 #: A framework's own result has the rounding errors of its own order and approximations.
 EXPECT_SLACK = 8
+#: Once a set has proved too slow, the interpreter gives up on others so many times sooner.
+_HASTE = 256
+_CONTRACTS = "fastmath<contract>"
 _FEW_SAMPLES = 64
 _EXTRA_SAMPLES = 8
 
@@ -60,6 +64,10 @@ class BaselineBuilder:
         assert ir and ir.tree
         self.tree = ir.tree
         self.arithmetic = arithmetic_of(self.tree)
+        if any(each.ir and _CONTRACTS in each.ir.text for each in executors.trace.stages if each.changed):
+            # A later pass may then skip roundings, which moves the result as a new order of a sum does.
+            loose = replace(self.arithmetic, sums=True, fastmath=True)
+            self.arithmetic = replace(loose, signed_zeros=False, pedantic_zeros=False, exact=False)
         #: Whether inputs can be indices, counts or sizes, and so decide if the program is defined and ends.
         self.steerable = any(
             not epsilon(port.dtype) or None in port.shape for port in self.runner.signature.inputs
@@ -73,7 +81,8 @@ class BaselineBuilder:
     def build(self, search: bool) -> Baseline:
         """With `search`, try many generated sets, and not just the first that will do."""
         signature = self.runner.signature
-        generated = generate_inputs(signature, self.tree, self.checks.seed)
+        narrows = any("bitwidth=" in step.options for step in self.executors.trace.passes)
+        generated = generate_inputs(signature, self.tree, self.checks.seed, self.arithmetic, not narrows)
         if self.checks.inputs is None and signature.inputs:
             return self.from_generated(generated, search)
         given = self.attempt(InputSet(GIVEN, check_inputs(signature, self.checks.inputs or ())), both=True)
@@ -90,7 +99,7 @@ class BaselineBuilder:
     def from_generated(self, sets: Iterable[InputSet], search: bool) -> Baseline:
         references: list[Reference] = []
         rejections: list[Rejection] = []
-        in_jit = 0
+        in_jit, hurried = 0, False
         for inputs in sets:
             enough = any(reference.telling for reference in references)
             if self.spent > SEARCH_SECONDS * (1 if enough else 10) or (enough and not search):
@@ -100,7 +109,11 @@ class BaselineBuilder:
             if inputs.risky and not self.interpretable:
                 continue
             self.monitor.report("Trying inputs", len(references), None, inputs.name)
-            outcome = self.attempt(inputs, both=len(references) < SETS_IN_BOTH, patient=not self.steerable)
+            spent, hasty = self.spent, hurried and enough and inputs.name != LONG_LOOP
+            outcome = self.attempt(inputs, len(references) < SETS_IN_BOTH, not self.steerable, hasty)
+            too_slow = isinstance(outcome, Rejection) and outcome.seen.run.status == "timeout"
+            if too_slow and not hurried and self.interpretable and self.steerable:
+                hurried, self.spent = True, spent  # One endless loop must not end the search.
             in_jit += not self.interpretable
             if isinstance(outcome, Reference):
                 references.append(outcome)
@@ -140,15 +153,18 @@ class BaselineBuilder:
         same = len(faults) == len(rejections) and alike and faults[0].kind != "assertion"
         return faulty[0] if faulty and (same or not self.steerable) else None
 
-    def attempt(self, inputs: InputSet, both: bool, patient: bool = True) -> Reference | Rejection:
+    def attempt(
+        self, inputs: InputSet, both: bool, patient: bool = True, hasty: bool = False
+    ) -> Reference | Rejection:
         seen: dict[str, Run] = {}
         start = time.thread_time()
         if self.interpretable:
-            seen["interpreter"] = run = self.executors.runs.interpret(self.stage, inputs.arrays)
+            steps = DEFAULT_STEPS // _HASTE if hasty else DEFAULT_STEPS
+            seen["interpreter"] = run = self.executors.runs.interpret(self.stage, inputs.arrays, steps=steps)
             self.spent += time.thread_time() - start
             self.interpretable = self.attempts > 0 or run.status != "unsupported"
             self.attempts += 1
-            if run.status == "fault" or (run.status != "ok" and inputs.risky):
+            if run.status == "fault" or (run.status != "ok" and (inputs.risky or hasty)):
                 return Rejection(
                     inputs, Observation("wrong" if run.fault else "unknown", run, fault=run.fault)
                 )
@@ -165,11 +181,14 @@ class BaselineBuilder:
                 return self.without_a_run(inputs, run)
         run = seen["interpreter" if interpreted else "jit"]
         measure = partial(self.own_errors, inputs, run) if interpreted else lambda: None
+        arithmetic = self.arithmetic
+        if inputs.name == GIVEN:  # Common expansions lose these signs, so they are not hunted for.
+            arithmetic = replace(arithmetic, signed_zeros=arithmetic.pedantic_zeros)
         reference = Reference(
             inputs,
             named_outputs(run),
             run.printed,
-            Yardstick(self.arithmetic, Fixed(self.checks.rtol, self.checks.atol), measure, inputs.integral),
+            Yardstick(arithmetic, Fixed(self.checks.rtol, self.checks.atol), measure, inputs.integral),
             self.stage,
             seconds,
             interpret=quick,
@@ -191,7 +210,8 @@ class BaselineBuilder:
             return Rejection(inputs, Observation("wrong" if run.fault else "unknown", run, fault=run.fault))
         expected = expected_outputs(self.runner.signature, self.checks.expect, inputs.arrays)
         yardstick = Yardstick(
-            replace(self.arithmetic, sums=True, signed_zeros=False), Fixed(self.checks.rtol, self.checks.atol)
+            replace(self.arithmetic, sums=True, signed_zeros=False, exact=False),
+            Fixed(self.checks.rtol, self.checks.atol),
         )
         return Reference(
             inputs, expected, None, yardstick, stage=None, seen={"jit": Observation("unknown", run)}

@@ -15,7 +15,7 @@ from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
 from workbench.localize.search import CHEAP_SECONDS, SPARE_SECONDS, Boundary, Search, worker_count
 from workbench.localize.skipping import narrow_by_skipping
-from workbench.localize.vetting import defined_ones, without_speculation
+from workbench.localize.vetting import defined_ones, excused
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.model import Trace
@@ -161,8 +161,9 @@ class _Checking:
         cheap = not self.job.checks.bisect and search.seconds_left() < CHEAP_SECONDS
         boundary = search.first_wrong(every or cheap)
         dropped: tuple[str, ...] = ()
-        while boundary and (others := without_speculation(self.places, probe, boundary.wrong)):
-            dropped = (wording.speculated(self.trace.stages[boundary.wrong.stage]),)
+        while boundary and (excuse := excused(self.places, probe, boundary.wrong)):
+            others, why = excuse
+            dropped += (why,) * (why not in dropped)
             probe = Probe(self.executors, others)
             search = Search(probe, search.stages, search.pool, self.monitor)
             boundary = search.first_wrong(every or cheap)

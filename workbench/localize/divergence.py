@@ -43,6 +43,7 @@ class ValueMatcher:
         self.old, self.new = old, new
         self._own_pairs: dict[Product, _Pair | None] = {}
         self.yardstick = Yardstick(yardstick.arithmetic, yardstick.fixed)
+        self.changed = diff.right_status
         kept = {right: left for left, right in diff.matching.items()}
         self.vanished = [
             p for op, step in old.steps.items() if op.id not in diff.matching for p in step.products
@@ -76,6 +77,7 @@ class ValueMatcher:
             wrong += [pair for pair in finals if pair and pair.wrong.any()]
         pair = None
         unjudged: list[Step] = []
+        wrong = wrong or [pair for step in sinks if not step.op.results for pair in self._mixed_up(step)]
         while wrong:
             pair, unjudged = min(wrong, key=lambda pair: pair.new.step.order), []
             wrong = self._wrong_inputs(pair.new.step, pair.old.step, unjudged)
@@ -110,6 +112,18 @@ class ValueMatcher:
             elif pair.wrong.any():
                 found.append(pair)
         return found
+
+    def _mixed_up(self, sink: Step) -> list[_Pair]:
+        """The wrong inputs that come from a changed op, and look right because it had them as other results."""
+        partner = self.partner.get(sink.op)
+        if not partner or len(partner.inputs) != len(sink.inputs):
+            return []
+        return [
+            pair
+            for pair in map(self._pair, sink.inputs, partner.inputs)
+            if pair and pair.wrong.any() and len(pair.old.step.op.results) > 1
+            if any(op.id in self.changed for op in pair.new.step.op.walk())
+        ]
 
     def _made_alike(self, new: Product, user: Step | None) -> Product | None:
         """The vanished input of `user` that was computed from the very values that `new` is computed from."""

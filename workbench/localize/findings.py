@@ -13,6 +13,7 @@ from workbench.localize.leaks import LostFree
 from workbench.localize.model import Checks, Culprit, Finding, Place, Verdict
 from workbench.localize.places import Places
 from workbench.localize.probe import Judgement, Probe
+from workbench.localize.reference import proves_nothing
 from workbench.localize.search import Boundary, Search
 from workbench.localize.shapes import explain_shapes
 from workbench.trace.model import Stage, Trace
@@ -197,7 +198,7 @@ def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
         )
     if not right:
         return nothing_ran(trace, None, unchecked[0] if unchecked else "No stage could be run.")
-    if len(search.stages) > 1 and not any(reference.telling for reference in references):
+    if len(search.stages) > 1 and proves_nothing(references):
         return Finding(
             "inconclusive",
             "The stages agree, but their outputs are all zero, all NaN or empty, which proves nothing.",

@@ -1,6 +1,6 @@
 """What the outputs should be on one set of inputs, and how a run measures up to that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -21,6 +21,8 @@ State = Literal["right", "wrong", "unknown"]
 QUICK_SECONDS = 0.3
 #: So few integers, all 0, are an answer such as "false" or "none", not a blank.
 _SMALL_ANSWER = 4
+#: So few floats are an answer too, once they have been blank on so many sets.
+_MANY_SETS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,3 +114,13 @@ class Reference:
             or np.nan_to_num(widened(array)).any()
             for array in (made or self.outputs).values()
         )
+
+
+def proves_nothing(references: Sequence[Reference]) -> bool:
+    """Whether the outputs are blank, where better inputs might have given others."""
+    if any(reference.telling for reference in references):
+        return False
+    first = references[0]
+    count = sum(array.size for array in first.outputs.values()) + len(printed_numbers(first.printed or ""))
+    is_constant = not first.inputs.arrays or (len(references) >= _MANY_SETS and count <= _SMALL_ANSWER)
+    return not (count and is_constant)

@@ -145,6 +145,9 @@ class Search:
                 dispute = f"Stage {wrong.stage} is wrong in the JIT alone, and so is the sound stage {stage}."
                 self.probe.overrule(wrong, "unknown", dispute)
                 self.judged[wrong.stage] = self.probe.judge_on(wrong.stage, reference)
+                on_others = self.probe.judge(wrong.stage)
+                if on_others.state == "wrong":
+                    self.judged[wrong.stage] = on_others
                 return None
             if before.state == "right" and self._would_have_shown(before, wrong):
                 return Boundary(wrong, before)

@@ -82,7 +82,9 @@ class Yardstick:
 
     def inexact(self) -> "Yardstick":
         """The same, without the demand that sums of small integers be exact, and zeros have the same sign."""
-        return Yardstick(replace(self.arithmetic, signed_zeros=False), self.fixed, self.own_errors)
+        return Yardstick(
+            replace(self.arithmetic, signed_zeros=False, exact=False), self.fixed, self.own_errors
+        )
 
     def unfixed(self) -> "Yardstick":
         """The same, as it would be had the user set no tolerance."""
@@ -93,10 +95,12 @@ class Yardstick:
         if not epsilon(expected.dtype):
             return self._wrong_integers(name, expected, actual)
         wrong = self._wrong_floats(name, expected, actual, slack)
-        if not self.signed_zeros or expected.dtype.kind == "c":
+        if not self.signed_zeros:
             return wrong
-        zeros = (expected == 0) & (actual == 0)
-        return np.asarray(wrong | (zeros & (np.signbit(expected) != np.signbit(actual))))
+        for part in (np.real, np.imag) if expected.dtype.kind == "c" else (np.asarray,):
+            old, new = part(expected), part(actual)
+            wrong = wrong | ((old == 0) & (new == 0) & (np.signbit(old) != np.signbit(new)))
+        return np.asarray(wrong)
 
     @property
     def signed_zeros(self) -> bool:
@@ -111,7 +115,7 @@ class Yardstick:
             return np.asarray(
                 gap > (self.fixed.atol or 0) + (self.fixed.rtol or 0) * finite_magnitudes(expected)
             )
-        if self.is_exact(name, expected):
+        if self.arithmetic.exact or self.is_exact(name, expected):
             return gap > 0
         floor = self._floor(expected, epsilon(expected.dtype))
         past = np.asarray(gap > slack * floor)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from workbench.ir.locations import OpRef
 from workbench.ir.tree import Op, OpTree
+from workbench.localize import wording
 from workbench.localize.baseline import GIVEN
 from workbench.localize.executors import Executors
 from workbench.localize.places import Places
@@ -11,6 +12,7 @@ from workbench.localize.probe import Judgement, Probe
 from workbench.localize.reference import Reference
 
 _UNDEFINED = ("undefined", "out-of-bounds")
+_TO_INTEGERS = ("arith.fptosi", "arith.fptoui")
 _LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 #: MLIR lets a pass run these early, though their operands may be out of range.
 _SPECULATABLE = (
@@ -48,7 +50,37 @@ def _is_right_by_luck(executors: Executors, stage: int, reference: Reference) ->
     return executors.compile(stage, reference, twice=False).state == "right"
 
 
-def without_speculation(places: Places, probe: Probe, wrong: Judgement) -> Sequence[Reference]:
+def excused(places: Places, probe: Probe, wrong: Judgement) -> tuple[Sequence[Reference], str] | None:
+    """The sets to go on with and a sentence on the others, if the stage is not to blame for being wrong."""
+    stage = places.trace.stages[wrong.stage]
+    if others := _without_speculation(places, probe, wrong):
+        return others, wording.speculated(stage)
+    if others := _without_lucky_conversions(probe, wrong):
+        return others, wording.converted_nan(stage)
+    return None
+
+
+def _without_lucky_conversions(probe: Probe, wrong: Judgement) -> Sequence[Reference]:
+    """Approximations of exp and sin convert their argument to an integer, whose value a NaN then swallows."""
+    ir = probe.trace.stages[wrong.stage].ir
+
+    def is_lucky(reference: Reference) -> bool:
+        if not (reference.inputs.risky and ir and ir.tree and _has_nan(reference)):
+            return False
+        fault = probe.executors.interpret(wrong.stage, reference, patient=False).fault
+        if fault is None or fault.op is None or ir.tree.ops[fault.op].name not in _TO_INTEGERS:
+            return False
+        return probe.executors.compile(wrong.stage, reference, twice=False).state == "right"
+
+    return [each for each in probe.references if not is_lucky(each)] if is_lucky(wrong.reference) else ()
+
+
+def _has_nan(reference: Reference) -> bool:
+    in_arrays = any((array != array).any() for array in reference.outputs.values())
+    return in_arrays or "nan" in (reference.printed or "")
+
+
+def _without_speculation(places: Places, probe: Probe, wrong: Judgement) -> Sequence[Reference]:
     """The other sets, if the fault is only that a pure op has left a loop that makes no trips. Else none."""
     fault, ir = wrong.fault, places.trace.stages[wrong.stage].ir
     if not fault or fault.op is None or wrong.reference.inputs.name == GIVEN or not ir or not ir.tree:

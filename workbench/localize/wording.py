@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from workbench.execute.launches import NEEDS_A_GPU
 from workbench.execute.model import Fault, FaultKind
 from workbench.ir.tree import Op
 from workbench.ir.types import element_type
@@ -11,6 +12,7 @@ from workbench.localize.crash_output import COMPLAINT
 from workbench.localize.leaks import LostFree
 from workbench.localize.model import Place, Verdict
 from workbench.localize.probe import Judgement
+from workbench.localize.races import is_lowered
 from workbench.localize.reference import Observation, Reference
 from workbench.localize.rounding import Rounding
 from workbench.trace.model import Stage, Trace
@@ -298,7 +300,11 @@ def why_not_run(seen: Observation) -> str:
 
 def stage_detail(judgement: Judgement) -> str:
     if judgement.state == "unknown":
-        return judgement.dispute.rstrip(".") or why_not_run(judgement.decisive)
+        seen = judgement.decisive
+        # Lowered code is the JIT's to run, so its reason is the one that tells.
+        if judgement.compiled and is_lowered(seen.run) and not seen.run.reason.endswith(NEEDS_A_GPU):
+            seen = judgement.compiled
+        return judgement.dispute.rstrip(".") or why_not_run(seen)
     if judgement.fault:
         return judgement.fault.message
     mismatches = judgement.decisive.mismatches if judgement.state == "wrong" else ()
@@ -309,4 +315,11 @@ def speculated(stage: Stage) -> str:
     return (
         f"Pass {stage.index}, {stage.name}, moves an op out of a loop, so that it runs out of range where the loop "
         "makes no trips. MLIR allows that, so such inputs were not used."
+    )
+
+
+def converted_nan(stage: Stage) -> str:
+    return (
+        f"Pass {stage.index}, {stage.name}, makes poison by converting a float to an integer where the right result "
+        "is NaN. Compiled code still gives that NaN, so such inputs were not used."
     )

@@ -63,6 +63,36 @@ PROGRAMS = {
         (True, 100, 5, 1.5, 17.0, 1 + 2**-8 + 2**-40, -3, 65535),
         (False, -56, -6, 2.25, 288.0, 1 + 2**-8, 9, 65535, 1 + 2**-7),
     ),
+    "gather": Program(
+        """func.func @main(%m: memref<4xi32>, %at: vector<2xi32>, %mask: vector<2xi1>) -> vector<2xi32> {
+          %c0 = arith.constant 0 : index
+          %r = vector.gather %m[%c0][%at], %mask, %at
+            : memref<4xi32>, vector<2xi32>, vector<2xi1>, vector<2xi32> into vector<2xi32>
+          return %r : vector<2xi32>
+        }""",
+        ([5, 6, 7, 8], [3, 1], [True, False]),
+        ([8, 1],),
+    ),
+    "shape": Program(
+        """func.func @main(%t: tensor<?x?xf32>) -> index {
+          %shape = shape.shape_of %t : tensor<?x?xf32> -> tensor<?xindex>
+          %count = shape.num_elements %shape : tensor<?xindex> -> index
+          return %count : index
+        }""",
+        (A,),
+        (6,),
+    ),
+    "sparse": Program(
+        """!rows = tensor<2x3xf32, #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>>
+        func.func @main(%a: tensor<2x3xf32>, %x: tensor<3xf32>, %y: tensor<2xf32>) -> tensor<2xf32> {
+          %s = sparse_tensor.convert %a : tensor<2x3xf32> to !rows
+          %r = linalg.matvec ins(%s, %x : !rows, tensor<3xf32>) outs(%y : tensor<2xf32>) -> tensor<2xf32>
+          return %r : tensor<2xf32>
+        }""",
+        (A, [1, 2, 3], [10, 20]),
+        ([6, 34],),
+        toolchains=NEW,
+    ),
     "rounded division": Program(
         """func.func @main(%a: vector<4xi8>, %b: vector<4xi8>) -> (vector<4xi8>, vector<4xi8>, vector<4xi8>) {
           %0 = arith.ceildivsi %a, %b : vector<4xi8>

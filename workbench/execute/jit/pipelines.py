@@ -9,7 +9,7 @@ from workbench.toolchain.model import Pass
 #: The dialects that the pipelines know how to lower.
 DIALECTS = frozenset(
     ("affine", "arith", "bufferization", "builtin", "cf", "chlo", "complex", "func", "index", "linalg", "llvm",
-     "math", "memref", "omp", "scf", "shape", "stablehlo", "tensor", "tosa", "ub", "vector")
+     "math", "memref", "omp", "scf", "shape", "sparse_tensor", "stablehlo", "tensor", "tosa", "ub", "vector")
 )  # fmt: skip
 
 _ARITH_TO_EXPAND = {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"}
@@ -44,12 +44,15 @@ def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
         and not any("affine_map" in op.attributes.get("function_type", "") for op in module.walk())
     ):
         passes.append(Pass("normalize-memrefs"))
-    if on_tensors := {op.name for op in module.walk() if _has_tensors(op)}:
+    if "sparse_tensor" in dialects:
+        passes += _sparsify()
+        ops, dialects = ops | _VECTOR_TO_LOOPS | {"memref.realloc"}, dialects | {"bufferization", "vector"}
+    elif on_tensors := {op.name for op in module.walk() if _has_tensors(op)}:
         passes += _bufferize(alternative, calls="func.call" in on_tensors)
     # Frontends and bufferization make ops of almost any dialect.
     if passes:
         dialects |= {"linalg", "memref"}
-    if dialects & {"tosa", "stablehlo", "chlo"}:
+    if dialects & {"tosa", "stablehlo", "chlo", "shape"}:
         dialects, ops = dialects | {"math", "complex"}, ops | _ARITH_TO_EXPAND
     passes += _to_loops(ops, dialects, alternative)
     return [*passes, *_to_llvm(ops, dialects, alternative), Pass("reconcile-unrealized-casts")]
@@ -71,13 +74,21 @@ def _from_frontends(dialects: Set[str]) -> Iterator[Pass]:
         yield Pass("stablehlo-legalize-to-linalg")
         yield Pass("stablehlo-convert-to-signless")
     if dialects & {"shape", "chlo"}:
-        yield from map(Pass, ("remove-shape-constraints", "canonicalize", "convert-shape-to-std"))
+        yield from map(_in_functions, ("shape-to-shape-lowering", "remove-shape-constraints"))
+        yield from map(Pass, ("canonicalize", "convert-shape-to-std"))
     if "tosa" in dialects:
         yield from map(
             _in_functions, ("tosa-to-scf", "tosa-to-linalg-named", "tosa-to-linalg", "tosa-to-tensor")
         )
         yield _in_functions("tosa-to-arith", "include-apply-rescale=true")
         yield Pass("cse")  # Erases the shape constants, which nothing lowers.
+
+
+def _sparsify() -> Iterator[Pass]:
+    yield Pass("convert-elementwise-to-linalg")
+    yield _in_functions("linalg-generalize-named-ops")
+    yield Pass("sparsification-and-bufferization")
+    yield Pass("sparse-storage-specifier-to-llvm")
 
 
 def _bufferize(alternative: bool, calls: bool) -> Iterator[Pass]:

@@ -178,6 +178,13 @@ def _execute_now(b: Builder, op: Op) -> list[Value]:
     return [b.constant(0), *body.ops[-1].operands]
 
 
+def _restricted(b: Builder, op: Op) -> list[Value]:
+    """Bufferization refuses the very casts that it leaves at the borders of functions, unless they say this."""
+    op.attributes.setdefault("restrict", "unit")
+    b.ops.append(op)
+    return op.results
+
+
 _Rule = Callable[[Builder, Op], list[Value]]
 
 _ON_TENSORS: dict[str, _Rule] = {
@@ -185,6 +192,7 @@ _ON_TENSORS: dict[str, _Rule] = {
     **dict.fromkeys(("linalg.unpack", "tensor.unpack"), _unpack),
     "tensor.bitcast": lambda b, op: [b.op("arith.bitcast", op.operands, op.results[0].type)],
     "linalg.softmax": _softmax,
+    "bufferization.to_tensor": _restricted,
 }
 _ON_OTHERS: dict[str, _Rule] = {
     **dict.fromkeys(("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"), _rounded_division),

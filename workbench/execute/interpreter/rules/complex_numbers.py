@@ -16,7 +16,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("abs", "angle", "sign", "sin", "cos", "tan", "tanh")},
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
     "div": np.divide,
-    "pow": np.power,
+    "pow": lambda base, exponent: np.where(base == 0, np.nan, np.power(base, exponent)),
     "powi": np.power,
     "rsqrt": lambda value: 1 / np.sqrt(value),
     "atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
@@ -24,7 +24,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def _function(function: Callable[..., Any], site: Site, *operands: Array) -> Tensor:
-    """MLIR does not say what these give for infinities and NaN, and its lowerings differ."""
+    """MLIR does not say what these give for infinities, NaN and powers of 0, and its lowerings differ."""
     result = np.asarray(function(*[operand.astype(np.complex128) for operand in operands]))
     special = ~np.isfinite(result + sum(operands))
     return site.poison(result.astype(site.result.dtype), special, "meets an infinity or NaN", certain=False)

@@ -61,7 +61,9 @@ def _convolution(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero
     data, kernel = _factors(site, value, weights, zero_points)
     pads, strides, dilations = (listed(site.op, name) for name in ("pad", "stride", "dilation"))
     taps = _taps(site, _padded(site, data, pads), kernel.shape[1:-1], strides, dilations)
-    return _narrowed(site, sum((seen @ kernel[:, *tap].T for tap, seen in taps), _exact(site, bias)))
+    return _narrowed(
+        site, sum((seen @ np.moveaxis(kernel, 0, -1)[tap] for tap, seen in taps), _exact(site, bias))
+    )
 
 
 @tosa_rule("depthwise_conv2d")
