@@ -32,10 +32,14 @@ def test_a_selection_that_is_not_there_is_refused():
     assert view.stage == view.op.stage < 5
 
 
-def test_a_rerun_says_that_it_keeps_the_code_of_a_python_pass():
-    view = CaseView(demo("transpose").triage)
+def failing(module):
+    raise ValueError
+
+
+def test_a_rerun_says_that_it_keeps_the_code_of_a_function():
+    view = CaseView(wb.triage("func.func @f() { return }", [failing], execute=False).triage)
     view._handlers["rerun"](0)
-    assert view._session["runs"][-1]["label"] == "Run 2: verifier, again, scripted passes not read anew"
+    assert view._session["runs"][-1]["label"] == "Run 2: pass-failure, again, scripted passes not read anew"
 
 
 def test_a_rerun_reads_the_file_of_a_python_pass_anew(tmp_path):
