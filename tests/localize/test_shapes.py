@@ -82,3 +82,19 @@ def test_valid_ops_raise_no_alarm():
 def test_scalars_have_nothing_to_explain():
     traced = trace("func.func @f(%a: i32) -> i32 { return %a : i32 }")
     assert explain_shapes(traced, Lineage(traced), OpRef(0, 2)) is None
+
+
+def narrow(module):
+    from torch_mlir import ir
+
+    module.body.operations[0].regions[0].blocks[0].operations[0].result.set_type(ir.F16Type.get())
+
+
+def test_a_scalar_whose_type_the_pass_changed_is_explained():
+    module = "func.func @f(%a: f64, %b: f32) -> f32 {\n %n = arith.truncf %a : f64 to f32\n %s = arith.addf %n, %b : f32\n return %s : f32\n}"
+    traced = trace(module, [narrow])
+    found = explain_shapes(traced, Lineage(traced), traced.failed.diagnostics[0].op)
+    assert [each.change for each in found.operands] == [
+        "this pass changed it from f32",
+        "this pass did not change it",
+    ]

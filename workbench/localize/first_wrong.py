@@ -94,7 +94,12 @@ def first_wrong_op(places: Places, executors: Executors, right: Judgement, wrong
     named += [place for place in listed.places if place.ref not in shown]
     return Located(
         tuple(named),
-        (wording.first_wrong(found.op, found.error, found.inherited, len(found.unjudged)), *listed.evidence),
+        (
+            wording.first_wrong(
+                found.op, found.error, found.inherited, len(found.unjudged), exact != found.op.id
+            ),
+            *listed.evidence,
+        ),
     )
 
 

@@ -15,7 +15,7 @@ MAX_OPERANDS = 12
 
 
 def explain_shapes(trace: Trace, lineage: Lineage, ref: OpRef) -> ShapeExplanation | None:
-    """None if the stage has no tree, or the op has no ranked operand or result."""
+    """None if the stage has no tree, or the op has only scalars, and the pass left their types alone."""
     module = trace.stages[ref.stage].ir
     if not module or not module.tree:
         return None
@@ -24,9 +24,10 @@ def explain_shapes(trace: Trace, lineage: Lineage, ref: OpRef) -> ShapeExplanati
         shapes = {shape_of(value) for value in op.operands + op.results}
     except ParseError:
         return None
-    if shapes <= {None}:
-        return None
     operands = _Operands(trace, lineage, module, ref)
+    types = [[value.type for value in each.operands] for each in (op, operands.former or op)]
+    if shapes <= {None} and types[0] == types[1]:
+        return None
     described = tuple(operands.describe(*operand) for operand in enumerate(op.operands[:MAX_OPERANDS]))
     return ShapeExplanation(
         ref, op.name, described, tuple(value.type for value in op.results), shape_checks(op)

@@ -90,8 +90,8 @@ def after_failed_pass(stage: Stage) -> str:
     slow = "If the pass is only slow, raise the timeout. " * (stage.status == "hang")
     tool = "a debugger" if stage.status in ("crash", "hang") else "a shell"
     return (
-        f"{slow}To run this pass alone in {tool}, on the IR before it, add --one-pass FOLDER, "
-        f"or call case.stages[{stage.index}].command()."
+        f"{slow}To run this pass alone in {tool}, on the IR before it, add `--one-pass FOLDER`, "
+        f"or call `case.stages[{stage.index}].command()`."
     )
 
 
@@ -182,7 +182,9 @@ def _rounding_evidence(rounding: Rounding, exact_agrees: bool | None) -> str:
     return f"{proof}{exact}. So this is a matter of precision, and not of memory or logic."
 
 
-def first_wrong(op: Op, error: float, inherited: float, unjudged: int) -> str:
+def first_wrong(op: Op, error: float, inherited: float, unjudged: int, around: bool = False) -> str:
+    """With `around`, `op` holds the op that the summary names."""
+    name = f"The {op.name} around it" if around else op.name
     size = (
         "is not finite where it should be"
         if error == float("inf")
@@ -190,7 +192,7 @@ def first_wrong(op: Op, error: float, inherited: float, unjudged: int) -> str:
     )
     if unjudged:
         return (
-            f"{op.name} gives the first value that is known to be wrong: it {size}. The fault is in it or in the "
+            f"{name} gives the first value that is known to be wrong: it {size}. The fault is in it or in the "
             f"{counted(unjudged, 'new op')} before it, which the previous stage has no values to compare with."
         )
     given = (
@@ -198,9 +200,7 @@ def first_wrong(op: Op, error: float, inherited: float, unjudged: int) -> str:
         if inherited
         else "inherits none of that from its inputs"
     )
-    return (
-        f"{op.name} is the first op whose inputs are right and whose output is wrong: it {size}, and {given}."
-    )
+    return f"{name} is the first op whose inputs are right and whose output is wrong: it {size}, and {given}."
 
 
 def all_changes(changes: Sequence[Change]) -> str:
