@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.planting import Plant, wrong_ops
+from benchmarks.planting import wrong_ops
 from tests.support import ROOT, SHARED, trace
 from workbench.toolchain.pipeline import print_pipeline
 
@@ -113,10 +113,11 @@ def triaging() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
-        def triage(after: int, which: int, cache: str) -> float:
+        def triage(after: int, which: int | None, cache: str) -> float:
+            """`which` picks the addition to spoil. With None, the pass leaves all as it is."""
             plants = [p for p in wrong_ops(stages.stages[after].ir.tree) if "sub" in p.argument]
-            plant: Plant = plants[which]
-            (folder / "planted.py").write_text(plant.as_pass().code)
+            code = "def planted(module): pass" if which is None else plants[which].as_pass().code
+            (folder / "planted.py").write_text(code)
             steps = [
                 *map(str, stages.passes[:after]),
                 "python{file=planted.py function=planted}",
@@ -133,8 +134,9 @@ def triaging() -> None:
                 INPUTS,
                 "--json",
             ]
-            done = measure(command, folder / cache, expect=1)
-            assert json.loads(done.stdout)["culprit"]["stage"] == after + 1, done.stdout[:2000]
+            done = measure(command, folder / cache, expect=int(which is not None))
+            culprit = json.loads(done.stdout)["culprit"]
+            assert which is None or culprit["stage"] == after + 1, done.stdout[:2000]
             return done.seconds
 
         def compile_and_run(split: int) -> float:
@@ -155,7 +157,8 @@ def triaging() -> None:
         ours, once = triage(MIDDLE, 0, "middle"), compile_and_run(0)
         row("triage of a planted miscompile", ours, "one compile and run", once)
         first = triage(LATE, 0, "late")
-        row("rerun after editing a late pass", triage(LATE, -1, "late"), "the first run", first)
+        row("rerun after mending a late pass", triage(LATE, None, "late"), "the first run", first)
+        row("rerun with another fault in that pass", triage(LATE, -1, "late"), "the first run", first)
         changed = [stage.index for stage in stages.stages[1 : MIDDLE + 1] if stage.changed]
         # The planted stage costs what the one before it does, and mlir-opt cannot run a Python pass.
         script = once + sum(compile_and_run(split) for split in [*changed, MIDDLE])
