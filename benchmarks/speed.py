@@ -96,15 +96,17 @@ def start() -> None:
 
 def tracing() -> None:
     command = [*WORKBENCH, "trace", MODEL, "--pipeline", PIPELINE]
-    ours = min(measure(command).seconds for _ in range(2))
     dump = opt(PIPELINE.read_text(), "--mlir-print-ir-after-all", "-o", os.devnull)
     lean = [
         "--mlir-print-ir-after-change",
         "--mlir-print-local-scope",
         "--mlir-elide-elementsattrs-if-larger=16",
     ]
-    row("trace", ours, "--mlir-print-ir-after-all", measure(dump).seconds)
-    row("trace", ours, "after-change, local, elided", min(measure(dump + lean).seconds for _ in range(2)))
+    # In turns, so that a slow minute of the machine hits all three.
+    rounds = [[measure(each).seconds for each in (command, dump + lean, dump)] for _ in range(3)]
+    ours, lean_dump, full_dump = map(min, zip(*rounds, strict=True))
+    row("trace", ours, "--mlir-print-ir-after-all", full_dump)
+    row("trace", ours, "after-change, local, elided", lean_dump)
     print(f"trace: peak memory {measure(command, memory=True).megabytes:.0f} MB", flush=True)
 
 
