@@ -52,7 +52,8 @@ class Executors:
             ending = f"the code is still running after {patience:g} s, and the input took {reference.seconds:.1g} s"
             return Observation("wrong", run, fault=Fault("endless", ending))
         seen = reference.observe(run)
-        if run.status != "ok" or not twice:
+        # Of the second lowering, all that matters is whether it is right.
+        if run.status != "ok" or not twice or (alternative and seen.state != "right"):
             return seen
         other = self.refilled(stage, reference.inputs.arrays, run, options, alternative)
         if other is None:

@@ -158,9 +158,7 @@ class Probe:
             )
             return replace(judgement, state="right", dispute=dispute)
         if by_jit == "wrong" and by_interpreter != "wrong" and (thorough or by_interpreter == "right"):
-            second = self.executors.compile(stage, reference, twice=False, alternative=True)
-            if second.state == "right":
-                second = self.executors.compile(stage, reference, twice=True, alternative=True)
+            second = self.executors.compile(stage, reference, twice=True, alternative=True)
             if second.state == "right":
                 dispute = f"Stage {stage} is wrong after our usual reference lowering, but right after the second one."
                 return replace(judgement, state="right", compiled=second, dispute=dispute)
