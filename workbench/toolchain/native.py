@@ -12,7 +12,7 @@ from workbench.toolchain.base import Toolchain
 from workbench.toolchain.bindings import BindingsToolchain
 from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.model import Limits, Pass
-from workbench.toolchain.opt.binary import find_binary
+from workbench.toolchain.opt.toolchain import OptToolchain
 from workbench.toolchain.pipeline import print_pipeline
 from workbench.toolchain.process import ProcessDied, describe_exit, run_program
 from workbench.toolchain.session import Session
@@ -44,8 +44,13 @@ def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limit
                 lowered, output = session.call("jit.engine.lower", text=text, pipeline=pipeline)
                 output = output if lowered else session.printed + output
         else:
-            binary = find_binary(toolchain.spec.opt or "", toolchain.spec.opt_args)
-            argv = [*binary.argv, *_OPT_FLAGS, f"--pass-pipeline={pipeline}"]
+            assert isinstance(toolchain, OptToolchain)
+            argv = [
+                toolchain.binary.argv[0],
+                *toolchain.spec.opt_args,
+                *_OPT_FLAGS,
+                f"--pass-pipeline={pipeline}",
+            ]
             done = run_program(argv, limits, monitor, text.encode())
             if done.code < 0:
                 raise ProcessDied("crash", describe_exit(done.code), done.stderr)
