@@ -287,7 +287,9 @@ def test_a_loop_whose_results_are_mixed_up_is_named():
 
 
 def test_inputs_on_which_a_loop_does_not_end_leave_time_for_others():
-    module = """func.func @main(%from: i32, %to: i32, %x: i8) -> (i32, i8) {
+    # A wide start would get the set "a long loop", which is never hurried, and the host's speed would decide.
+    module = """func.func @main(%start: i8, %to: i32, %x: i8) -> (i32, i8) {
+      %from = arith.extsi %start : i8 to i32
       %one = arith.constant 1 : i32
       %r = scf.while (%i = %from) : (i32) -> i32 {
         %more = arith.cmpi ne, %i, %to : i32
