@@ -4,7 +4,7 @@ _WINDOW = 4096
 
 
 def find(text: str, word: str, start: int = 0) -> int:
-    """As `str.find`. One character is found ten times faster than a word, so it leaps to the word's first."""
+    """As `str.find`. One character is found faster than a word, so it leaps to the word's first."""
     while (start := text.find(word[0], start)) >= 0:
         if (found := text.find(word, start, start + _WINDOW + len(word))) >= 0:
             return found

@@ -25,4 +25,4 @@ def main() -> None:
         )
         sys.exit(INTERNAL_ERROR)
     finally:
-        gc.freeze()
+        gc.freeze()  # Python would walk them once more as it exits.

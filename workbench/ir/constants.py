@@ -47,6 +47,7 @@ class Constants(Mapping[str, Blob]):
         self._blobs: dict[str, Blob] = {}
         self._folder: Path | None = None
         self._input: tuple[str, str] | None = None
+        #: What this is a copy of. The files last only as long as that does.
         self._lender: Constants | None = None
 
     def __getitem__(self, name: str) -> Blob:
