@@ -136,7 +136,7 @@ def types(_: Path) -> Target:
 
 
 def pipeline(folder: Path) -> Target:
-    from workbench.toolchain.pipeline import parse_pipeline, print_pipeline
+    from workbench.toolchain.pipeline.syntax import parse_pipeline, print_pipeline
 
     os.chdir(folder)  # A pipeline can name files.
     return on_text(
@@ -148,7 +148,7 @@ def pipeline(folder: Path) -> Target:
 
 
 def lit(_: Path) -> Target:
-    from workbench.toolchain.embedded import embedded_pipeline
+    from workbench.toolchain.inputs.embedded import embedded_pipeline
     from workbench.toolchain.model import Source
 
     readers = [lambda text, chunk=chunk: embedded_pipeline(Source(text), chunk) for chunk in (None, 2)]

@@ -19,10 +19,10 @@ from pathlib import Path
 import psutil
 
 import workbench as wb
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
-from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.pipeline.syntax import print_pipeline
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
 OPT, REDUCE = "mlir-opt-22", "mlir-reduce-22"

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import workbench as wb
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.planting import wrong_ops
 from tests.support import ROOT, SHARED, trace
-from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.pipeline.syntax import print_pipeline
 
 MODEL = ROOT / "benchmarks/data/resnet18.mlir"
 INPUTS = MODEL.with_suffix(".in.npz")

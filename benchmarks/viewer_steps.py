@@ -63,7 +63,7 @@ def steps(view: Locator) -> list[float]:
 def prepare(lab: Lab, lines: int) -> None:
     (lab.root / f"{lines}.mlir").write_text(module(lines))
     lab.python(
-        "from workbench.localize.jobs import make_job; from workbench.localize.triage import run_job\n"
+        "from workbench.localize.job.jobs import make_job; from workbench.localize.triage import run_job\n"
         "from workbench.monitor import Monitor\n"
         f"w{lines} = CaseView(run_job(make_job('{lines}.mlir', {PIPELINE}, execute=False, timeout=600), Monitor()))"
     )

@@ -11,9 +11,9 @@ import pytest
 
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Limits, ToolchainSpec
-from workbench.toolchain.pipeline import parse_pipeline
-from workbench.toolchain.source import to_source
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 from workbench.trace.stepping import trace_pipeline
 
 ROOT = Path(__file__).parent.parent

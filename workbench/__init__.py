@@ -6,7 +6,6 @@ The names in `__all__` are the public interface. The modules of this package are
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import workbench.compare as _package
 from workbench.errors import WorkbenchError
 from workbench.version import __version__
 
@@ -16,9 +15,6 @@ if TYPE_CHECKING:
     from workbench.comparison import Comparison, compare
     from workbench.execute.interpreter import register_rule
     from workbench.notebook import DiffView, GraphView, TensorView, Workbench
-
-# The first import of a subpackage binds its name here. That is done now, so `compare` can be the function.
-del globals()["compare"], _package
 
 _HOMES = {
     "api": ("capture", "demo", "load", "triage"),

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from workbench.case import Case
-from workbench.compare.run import run_comparison
 from workbench.comparison import Comparison
 from workbench.demos import COMPARISONS, demo_job
 from workbench.demos.comparisons import demo_plan
-from workbench.localize.jobs import Options, make_checks, make_job
+from workbench.localize.job.jobs import Options, make_checks, make_job
 from workbench.localize.model import Checks, Job
 from workbench.localize.triage import run_job
-from workbench.toolchain.capture import Captured
-from workbench.toolchain.capture import capture as capture_runs
-from workbench.toolchain.pipeline import PipelineLike
+from workbench.toolchain.bindings.capture import Captured
+from workbench.toolchain.bindings.capture import capture as capture_runs
+from workbench.toolchain.pipeline.syntax import PipelineLike
+from workbench.variants.run import run_comparison
 from workbench.widgets.progress import notebook_progress
 
 

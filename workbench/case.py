@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from workbench.compare.measure import Repeats
-from workbench.compare.model import StageTime, Times
-from workbench.compare.stages import time_all, time_one
 from workbench.errors import WorkbenchError
 from workbench.execute.model import Executor
 from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import OpTree
-from workbench.localize import inspect
 from workbench.localize.model import Finding, Mark, Triage
-from workbench.localize.sweep import REPEATS, Sweep
+from workbench.localize.stage import inspect
+from workbench.localize.stage.sweep import REPEATS, Sweep
 from workbench.toolchain.model import Command, Diagnostic, Status
+from workbench.variants.measure import Repeats
+from workbench.variants.model import StageTime, Times
+from workbench.variants.stages import time_all, time_one
 from workbench.views import comparison_html, comparison_text
 from workbench.views.as_json import triage_json
 from workbench.views.text import triage_text

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from workbench.case import Case
-from workbench.compare.gate import Limit
-from workbench.compare.model import Measured, Outcome, Variant
-from workbench.compare.run import make_plan, run_comparison
-from workbench.localize.jobs import Options
+from workbench.localize.job.jobs import Options
+from workbench.variants.gate import Limit
+from workbench.variants.model import Measured, Outcome, Variant
+from workbench.variants.run import make_plan, run_comparison
 from workbench.views import comparison_html, comparison_text
 from workbench.widgets.progress import notebook_progress
 

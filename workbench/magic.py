@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 from workbench.api import triage
 from workbench.case import Case
 from workbench.errors import WorkbenchError
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Source
-from workbench.toolchain.source import to_source
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.browser.harness import opened
-from workbench.compare.model import Measured, Times, Variant
 from workbench.comparison import Comparison
+from workbench.variants.model import Measured, Times, Variant
 
 NAME = "<img src=x onerror=alert(1)>"
 

@@ -36,7 +36,7 @@ def test_the_plot_the_heat_maps_and_an_intermediate_value(lab):
 
 def test_the_button_runs_a_stage_that_has_not_run(lab):
     view = lab.show(
-        "from workbench.localize.jobs import make_job; from workbench.localize.triage import run_job\n"
+        "from workbench.localize.job.jobs import make_job; from workbench.localize.triage import run_job\n"
         "from workbench.monitor import Monitor\n"
         "CaseView(run_job(make_job(LOOPS, 'lower-affine', execute=False), Monitor()))"
     )

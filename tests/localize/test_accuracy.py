@@ -6,8 +6,8 @@ import pytest
 import workbench as wb
 from tests.localize.planted import becomes, edited
 from tests.support import snapshot
-from workbench.execute.inputs import generate_inputs
 from workbench.execute.signature import find_signature
+from workbench.localize.oracle.inputs import generate_inputs
 
 
 def blamed(case):

@@ -1,5 +1,5 @@
-from workbench.localize import wording
-from workbench.localize.crash_output import gist
+from workbench.localize.explain import wording
+from workbench.localize.explain.crash_output import gist
 from workbench.toolchain.model import Pass
 from workbench.trace.model import Stage
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from workbench.localize.describe import describe
-from workbench.localize.printed import compare_printed
-from workbench.localize.tolerance import Fixed
+from workbench.localize.oracle.describe import describe
+from workbench.localize.oracle.printed import compare_printed
+from workbench.localize.oracle.tolerance import Fixed
 
 RIGHT = np.random.default_rng(0).standard_normal((8, 8)).astype(np.float32)
 

@@ -4,8 +4,8 @@ from tests.support import model_trace, trace
 from workbench.demos import demo_job
 from workbench.ir.locations import OpRef
 from workbench.ir.parser import parse_generic
-from workbench.localize.shape_rules import shape_checks
-from workbench.localize.shapes import explain_shapes
+from workbench.localize.explain.shapes.explain import explain_shapes
+from workbench.localize.explain.shapes.rules import shape_checks
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
 from workbench.trace.lineage import Lineage

@@ -119,7 +119,7 @@ def test_a_free_that_a_later_pass_puts_back_is_no_leak():
 
 
 def test_a_pass_that_makes_a_loop_endless_is_blamed(monkeypatch):
-    monkeypatch.setattr("workbench.localize.executors.ENDLESS_SECONDS", 1.5)
+    monkeypatch.setattr("workbench.localize.search.executors.ENDLESS_SECONDS", 1.5)
     loop = """
     func.func @main(%n: i64) -> i64 {
       %one = arith.constant 1 : i64

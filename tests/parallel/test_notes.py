@@ -4,7 +4,7 @@ import pytest
 
 from tests.localize.planted import edited
 from tests.support import program, shared
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 

@@ -6,7 +6,7 @@ from tests.localize.planted import edited
 from tests.support import shared, snapshot
 from workbench.errors import WorkbenchError
 from workbench.execute.interpreter import interpret
-from workbench.execute.interpreter.sampling import NO_CONFLICT
+from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT
 
 TO_OPENMP = ["convert-scf-to-openmp", "canonicalize"]
 ROWS, COLUMNS = 512, 4096

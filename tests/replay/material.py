@@ -9,7 +9,7 @@ from functools import cache
 
 import workbench as wb
 from tests.support import program, shared, shared_cases
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 

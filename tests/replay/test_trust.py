@@ -2,7 +2,7 @@ import pytest
 
 import workbench as wb
 from tests.replay.material import MODULE, forge, miscompile, sound
-from workbench.localize.trust import objection
+from workbench.localize.job.trust import objection
 
 
 @pytest.mark.parametrize(

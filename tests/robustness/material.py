@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 
 from tests.support import ROOT
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 from workbench.toolchain.model import Pass

@@ -15,8 +15,8 @@ from workbench.ir.constants import Constants
 from workbench.ir.locations import strip_locations
 from workbench.ir.parser import parse_generic
 from workbench.ir.scan import MAX_NESTING, ParseError
-from workbench.localize.jobs import make_job
-from workbench.toolchain.pipeline import parse_pipeline
+from workbench.localize.job.jobs import make_job
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 
 PIPELINE = "builtin.module(\n  cse,\n  func.func(canonicalize{top-down=false\n max-iterations=3})\n)\n"
 COMMAND = "mlir-opt m.mlir \\\n  --cse \\\n  --canonicalize\n"

@@ -24,7 +24,7 @@ from tests.robustness.material import (
 )
 from tests.support import program
 from workbench.monitor import Monitor
-from workbench.toolchain.process import outside_kills
+from workbench.toolchain.process.watch import outside_kills
 
 
 def kill(processes, how=signal.SIGKILL):

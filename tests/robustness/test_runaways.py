@@ -15,8 +15,8 @@ from tests.robustness.material import (
 )
 from tests.support import program
 from workbench.case import Case
-from workbench.toolchain import launch
 from workbench.toolchain.model import Pass
+from workbench.toolchain.process import launch
 
 COUNTED = """func.func @main() -> i32 {
   %zero = arith.constant 0 : i32

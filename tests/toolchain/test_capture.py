@@ -12,7 +12,7 @@ START = """
 import ctypes, os
 from tests.support import trace
 from workbench.errors import InvalidPipeline
-from workbench.toolchain.capture import capture
+from workbench.toolchain.bindings.capture import capture
 
 SUM = "func.func @f(%a: i32) -> i32 { %b = arith.addi %a, %a : i32 \\n return %a : i32 }"
 

@@ -4,10 +4,10 @@ import pytest
 
 from tests.support import opt, shared, trace
 from workbench.errors import WorkbenchError
-from workbench.toolchain.embedded import embedded_pipeline, embedded_spec
+from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Source, ToolchainSpec
-from workbench.toolchain.pipeline import parse_pipeline
-from workbench.toolchain.source import to_source
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 
 BODY = "func.func @f() {\n  return\n}\n"
 CHUNKS = f"// RUN: mlir-opt %s -split-input-file -cse\n{BODY}\n// -----\n// only a comment\n// -----\n\n#map = affine_map<() -> ()>\n{BODY.replace('@f', '@g')}"

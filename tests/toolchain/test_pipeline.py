@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support import trace
 from workbench.errors import InvalidPipeline, WorkbenchError
 from workbench.toolchain.model import Pass
-from workbench.toolchain.pipeline import IMPLICIT, parse_pipeline, print_pipeline
+from workbench.toolchain.pipeline.syntax import IMPLICIT, parse_pipeline, print_pipeline
 
 names = st.sampled_from(["cse", "canonicalize", "a-b", "x1"])
 values = st.sampled_from(["1", "a,b", "{1,2}", "{cse{a=1 b=2}}", '"a b"', "'}'", "a/b#c", "f(x)"])

@@ -13,7 +13,7 @@ from workbench.errors import Cancelled
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.model import Limits, Pass, Source
-from workbench.toolchain.process import KEPT_OUTPUT
+from workbench.toolchain.process.watch import KEPT_OUTPUT
 
 MODULE = "func.func @f() {\n  return\n}\n"
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import snapshot
 from workbench.errors import WorkbenchError
-from workbench.toolchain.source import to_source
+from workbench.toolchain.inputs.source import to_source
 
 MODULE = "func.func @f() {\n  return\n}\n"
 

@@ -11,7 +11,7 @@ from workbench.ir.locations import OpRef, labels
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
-from workbench.toolchain.pipeline import parse_pipeline
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 
 SPECS = {
     "default": ToolchainSpec,

@@ -12,7 +12,7 @@ from workbench.cli.output import check_writable, progress
 from workbench.errors import WorkbenchError, did_you_mean
 
 if TYPE_CHECKING:
-    from workbench.compare.model import Measured
+    from workbench.variants.model import Measured
 
 _LISTS = ("opt_args", "shared_libs")
 
@@ -75,9 +75,9 @@ def compare(
     save: options.Save = None,
 ) -> None:
     """Hold pipelines, toolchains, modules and Python functions against each other: accuracy and speed."""
-    from workbench.compare.run import make_plan, run_comparison
     from workbench.replay.archive import is_bundle
     from workbench.replay.comparison import is_comparison, load_comparison
+    from workbench.variants.run import make_plan, run_comparison
 
     check_writable(report, save)
     if as_json and markdown:
@@ -125,7 +125,7 @@ def _named(flag: str, text: str, form: str) -> tuple[str, str]:
 
 
 def _variants(functions: list[str], pipelines: list[str], settings: list[str]) -> dict[str, Any]:
-    from workbench.localize.functions import to_function
+    from workbench.localize.job.functions import to_function
 
     named = [_named("--function", text, "NAME=FILE.py:NAME") for text in functions]
     named += [_named("--variant", text, "NAME=PIPELINE") for text in pipelines]
@@ -167,8 +167,8 @@ def finish_comparison(
     measured: "Measured", as_json: bool, report: Path | None, save: Path | None, markdown: bool = False
 ) -> NoReturn:
     """Print the comparison, write the files, and exit by its outcome."""
-    from workbench.compare.model import exit_code
     from workbench.comparison import Comparison
+    from workbench.variants.model import exit_code
 
     shown = Comparison(measured)
     print(

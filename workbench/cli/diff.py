@@ -26,7 +26,7 @@ def diff(
     setup: options.Setup = None,
 ) -> None:
     """Show how two modules differ. Exit 0 if only names and locations do, else 1."""
-    from workbench.localize.jobs import toolchain_spec
+    from workbench.localize.job.jobs import toolchain_spec
     from workbench.trace.file_diff import diff_files
     from workbench.views.diff_json import diff_json
     from workbench.views.diff_text import diff_text

@@ -114,7 +114,7 @@ def _print(replayed: "Replayed", as_json: bool) -> None:
 
 def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int:
     """A compiler that does not run is a commit to skip. What no commit can cure stops the search."""
-    from workbench.localize.trust import require_trust
+    from workbench.localize.job.trust import require_trust
     from workbench.replay.bundle import load_bundle
     from workbench.replay.choice import choose_job, withholds_toolchain
     from workbench.replay.rerun import BISECT_SKIP, replay_triage
@@ -143,7 +143,7 @@ def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int
 
 def _replay_folder(folder: Path, repeat: int, choices: "Choices", as_json: bool) -> NoReturn:
     from workbench.localize.model import exit_code
-    from workbench.localize.search import worker_count
+    from workbench.localize.search.search import worker_count
     from workbench.replay.archive import is_bundle
     from workbench.replay.bundle import load_bundle
     from workbench.replay.rerun import replay_triage

@@ -92,7 +92,7 @@ def triage(
     one_pass: options.OnePass = None,
 ) -> None:
     """Step through a pipeline, run its stages, and name the pass at fault."""
-    from workbench.localize.jobs import make_job
+    from workbench.localize.job.jobs import make_job
     from workbench.localize.triage import run_job
 
     check_writable(report, save)
@@ -161,10 +161,10 @@ def demo(
     one_pass: options.OnePass = None,
 ) -> None:
     """Triage a pipeline with a planted fault, or compare variants."""
-    from workbench.compare.run import run_comparison
     from workbench.demos import COMPARISONS, DEMOS, demo_job
     from workbench.demos.comparisons import demo_plan
     from workbench.localize.triage import run_job
+    from workbench.variants.run import run_comparison
 
     if not name:
         stories = {key: entry.story for key, entry in DEMOS.items()} | COMPARISONS

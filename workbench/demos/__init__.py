@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import WorkbenchError, did_you_mean
-from workbench.localize.jobs import make_job
+from workbench.localize.job.jobs import make_job
 from workbench.localize.model import Job
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Source
 
 FOLDER = Path(__file__).parent

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from workbench.compare.run import Plan, make_plan
 from workbench.demos import FOLDER
 from workbench.ir.attributes import Array
-from workbench.localize.jobs import Options
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.localize.job.jobs import Options
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Source
 from workbench.toolchain.native import openmp_library
+from workbench.variants.run import Plan, make_plan
 
 
 def _source(name: str) -> Source:

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.execute.signature import NotRunnable, functions
-from workbench.localize import findings, races, wording
-from workbench.localize.baseline import Baseline, BaselineBuilder, Rejection
-from workbench.localize.driver import open_runner
-from workbench.localize.executors import Executors
-from workbench.localize.leaks import find_lost_free
+from workbench.localize.checks import races
+from workbench.localize.checks.leaks import find_lost_free
+from workbench.localize.explain import findings, wording
+from workbench.localize.explain.places import Places
+from workbench.localize.job.driver import open_runner
 from workbench.localize.model import Finding, Job, Mark, StageCheck, Triage
-from workbench.localize.places import Places
-from workbench.localize.probe import Judgement, Probe
-from workbench.localize.reference import Reference
-from workbench.localize.search import CHEAP_SECONDS, SPARE_SECONDS, Boundary, Search, worker_count
-from workbench.localize.skipping import narrow_by_skipping
-from workbench.localize.vetting import defined_ones, excused
+from workbench.localize.oracle.baseline import Baseline, BaselineBuilder, Rejection
+from workbench.localize.oracle.reference import Reference
+from workbench.localize.oracle.vetting import defined_ones, excused
+from workbench.localize.search.executors import Executors
+from workbench.localize.search.probe import Judgement, Probe
+from workbench.localize.search.search import CHEAP_SECONDS, SPARE_SECONDS, Boundary, Search, worker_count
+from workbench.localize.search.skipping import narrow_by_skipping
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.model import Trace

@@ -8,7 +8,7 @@ from workbench.execute.model import Executor, Fault, Run, RunOptions
 from workbench.execute.script import Script
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
-from workbench.localize.shape_model import ShapeExplanation
+from workbench.localize.explain.shapes.model import ShapeExplanation
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
 from workbench.trace.model import Trace
 

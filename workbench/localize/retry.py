@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.localize.model import Finding, Note, Triage
-from workbench.toolchain.process import outside_kills
+from workbench.toolchain.process.watch import outside_kills
 
 ATTEMPTS = 3
 _ADVICE = "The system does that when memory runs out: free some, or set --memory below what is free."

@@ -6,15 +6,15 @@ from dataclasses import replace
 from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
 from workbench.ir.scan import MAX_NESTING
-from workbench.localize import findings, wording
-from workbench.localize.anchors import refuse_misspelt_anchors
 from workbench.localize.checking import blank_checks, check_stages
-from workbench.localize.driver import with_recorded_driver
+from workbench.localize.explain import findings, wording
+from workbench.localize.explain.places import Places
+from workbench.localize.job.driver import with_recorded_driver
+from workbench.localize.job.trust import require_trust
 from workbench.localize.model import Finding, Job, Note, Triage
-from workbench.localize.notes import with_notes
-from workbench.localize.places import Places
+from workbench.localize.notes.anchors import refuse_misspelt_anchors
+from workbench.localize.notes.collect import with_notes
 from workbench.localize.retry import undisturbed
-from workbench.localize.trust import require_trust
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import open_toolchain

@@ -8,14 +8,14 @@ from pathlib import Path
 from workbench.errors import WorkbenchError
 from workbench.execute.signature import Signature, check_inputs, find_signature, to_array
 from workbench.ir.attributes import Array
-from workbench.localize.expect import expected_outputs
+from workbench.localize.job.expect import expected_outputs
+from workbench.localize.job.trust import objection
 from workbench.localize.model import Checks, Job, Recorded, Triage
-from workbench.localize.trust import objection
 from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
 from workbench.replay.environment import environment
 from workbench.replay.store import StoreReader, StoreWriter
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
 
 #: The key that only the bundle of a comparison has.

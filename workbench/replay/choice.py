@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from workbench.errors import WorkbenchError, did_you_mean
-from workbench.localize.baseline import GIVEN
-from workbench.localize.jobs import PathLike, make_checks, toolchain_spec
+from workbench.localize.job.jobs import PathLike, make_checks, toolchain_spec
 from workbench.localize.model import Checks, Job, Triage
+from workbench.localize.oracle.baseline import GIVEN
 from workbench.replay.bundle import as_recorded
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from workbench import scratch
-from workbench.compare.model import Measured, Outcome, Parting, StageTime, State, Threshold, Times, Variant
-from workbench.compare.variants import MAX_VARIANTS
 from workbench.replay import archive
 from workbench.replay.archive import Damaged
 from workbench.replay.bundle import COMPARISON, load_bundle, save_bundle
 from workbench.replay.codec import AMOUNT, COUNT, NUMBER, TEXT, Record, many, one_of, optional
+from workbench.variants.model import Measured, Outcome, Parting, StageTime, State, Threshold, Times, Variant
+from workbench.variants.variants import MAX_VARIANTS
 
 #: These records keep nothing in members of their own.
 _NO_STORE: Any = None

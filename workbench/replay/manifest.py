@@ -10,6 +10,7 @@ from typing import Any, get_args
 from workbench.execute.model import Executor, Fault, FaultKind, Leak, Ownership, Run, RunOptions
 from workbench.execute.script import Call, Script
 from workbench.ir.locations import FilePosition, OpRef
+from workbench.localize.explain.shapes.model import OperandShape, ShapeCheck, ShapeExplanation
 from workbench.localize.model import (
     Checks,
     Culprit,
@@ -23,7 +24,6 @@ from workbench.localize.model import (
     Triage,
     Verdict,
 )
-from workbench.localize.shape_model import OperandShape, ShapeCheck, ShapeExplanation
 from workbench.replay.codec import (
     AMOUNT,
     COUNT,

@@ -7,9 +7,9 @@ from typing import Literal, Unpack
 
 from workbench.errors import InvalidPipeline, UnreadableModule, WorkbenchError
 from workbench.localize.checking import blank_checks
+from workbench.localize.job.trust import NeedsTrust
 from workbench.localize.model import Finding, Job, Triage, exit_code
 from workbench.localize.triage import job_toolchain, judge_trace, run_job
-from workbench.localize.trust import NeedsTrust
 from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job, names_toolchain
 from workbench.replay.differences import environment_changes, first_difference, first_unsteady

@@ -2,7 +2,7 @@
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.bindings import DEFAULT_PACKAGE, BindingsToolchain
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE, BindingsToolchain
 from workbench.toolchain.model import ToolchainSpec
 from workbench.toolchain.opt.toolchain import OptToolchain
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain.base import PipelineRejected, Toolchain
-from workbench.toolchain.bindings import DEFAULT_PACKAGE, BindingsToolchain
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE, BindingsToolchain
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import ToolchainInfo, ToolchainSpec
 from workbench.toolchain.opt.binary import NotAnOptTool

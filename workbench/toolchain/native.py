@@ -9,13 +9,13 @@ from typing import Any
 
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.bindings import BindingsToolchain
+from workbench.toolchain.bindings.toolchain import BindingsToolchain
 from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.model import Limits, Pass
 from workbench.toolchain.opt.toolchain import OptToolchain
-from workbench.toolchain.pipeline import print_pipeline
-from workbench.toolchain.process import ProcessDied, describe_exit, run_program
-from workbench.toolchain.session import Session
+from workbench.toolchain.pipeline.syntax import print_pipeline
+from workbench.toolchain.process.session import Session
+from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_program
 
 #: Versions disagree on how booleans are packed in hex.
 _NO_HEX = "--mlir-print-elementsattrs-with-hex-if-larger=-1"

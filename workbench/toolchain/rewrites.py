@@ -12,12 +12,12 @@ from pathlib import Path
 from workbench import scratch
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.launch import open_terminal
 from workbench.toolchain.model import Limits, Pass
 from workbench.toolchain.opt.run import pipeline_flag
 from workbench.toolchain.opt.toolchain import OptToolchain
-from workbench.toolchain.pipeline import print_pipeline, split_options
-from workbench.toolchain.process import ProcessDied, run_program
+from workbench.toolchain.pipeline.syntax import print_pipeline, split_options
+from workbench.toolchain.process.launch import open_terminal
+from workbench.toolchain.process.watch import ProcessDied, run_program
 
 _ATTEMPT = re.compile(r"Action `apply-pattern pattern: (.*?) \((?!anonymous )(.*?)(?:\)`)?\r?$", re.M)
 _MAX_OP_TEXT = 160

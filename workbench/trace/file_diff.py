@@ -14,9 +14,9 @@ from workbench.ir_diff import Diff, diff, text_diff
 from workbench.ir_diff.generic import from_generic
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.embedded import find_reproducer, reproducer_pipeline
+from workbench.toolchain.inputs.embedded import find_reproducer, reproducer_pipeline
+from workbench.toolchain.inputs.source import MAX_MODULE_BYTES, to_source
 from workbench.toolchain.model import Limits, Source, ToolchainSpec
-from workbench.toolchain.source import MAX_MODULE_BYTES, to_source
 
 
 def diff_files(

@@ -11,9 +11,9 @@ from workbench.errors import UnreadableModule
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.expand import expand
-from workbench.toolchain.misplaced import is_misplaced, place_passes
 from workbench.toolchain.model import Limits, Outcome, Pass, Source
+from workbench.toolchain.pipeline.expand import expand
+from workbench.toolchain.pipeline.misplaced import is_misplaced, place_passes
 from workbench.trace.input_lines import input_lines
 from workbench.trace.model import Stage, Trace
 

@@ -16,9 +16,9 @@ from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff, text_diff
-from workbench.localize.inspect import fetch_value
 from workbench.localize.model import Triage
-from workbench.localize.op_errors import op_errors
+from workbench.localize.stage.inspect import fetch_value
+from workbench.localize.stage.op_errors import op_errors
 from workbench.monitor import Monitor
 from workbench.trace.lineage import Lineage
 from workbench.trace.model import Trace

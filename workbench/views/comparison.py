@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from workbench.compare.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
 from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff
-from workbench.localize.ownership import describe_owner
-from workbench.localize.wording import counted, sentence
+from workbench.localize.checks.ownership import describe_owner
+from workbench.localize.explain.wording import counted, sentence
 from workbench.trace.model import Trace
+from workbench.variants.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
 from workbench.views.diff_text import diff_text
 
 COLUMNS = ("variant", "accuracy", "error", "compile", "run", "spread", "speed-up")

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from workbench import files
-from workbench.compare.model import Measured, StageTime, Times, duration
+from workbench.variants.model import Measured, StageTime, Times, duration
 from workbench.views import comparison as words
 from workbench.views.comparison_text import comparison_markdown
 from workbench.views.privacy import Scrubber

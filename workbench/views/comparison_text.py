@@ -5,7 +5,7 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from workbench.compare.model import Measured, StageTime, Times, Variant
+from workbench.variants.model import Measured, StageTime, Times, Variant
 from workbench.views import comparison as words
 from workbench.views.as_json import json_number, triage_json
 from workbench.views.markdown import as_prose, fenced, folded

@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 from workbench.execute.model import Run
 from workbench.ir.locations import OpRef
+from workbench.localize.explain.shapes.model import Shape, ShapeExplanation
 from workbench.localize.model import Finding, Note, StageCheck, Triage
-from workbench.localize.shape_model import Shape, ShapeExplanation
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Diagnostic, Pass
-from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.pipeline.syntax import print_pipeline
 from workbench.trace.model import Stage, Trace
 from workbench.version import __version__
 from workbench.views.wire import Json, real

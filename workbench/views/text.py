@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from workbench.localize.crash_output import gist
+from workbench.localize.explain.crash_output import gist
 from workbench.localize.model import Place, Triage
 from workbench.trace.model import Stage
 

@@ -8,8 +8,8 @@ from workbench.errors import WorkbenchError
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Limits, Pass, ToolchainInfo, ToolchainSpec
-from workbench.toolchain.source import to_source
 from workbench.trace.model import Stage, Trace
 from workbench.views.arrays import ArrayPair
 from workbench.widgets.base import NO_SESSION, Viewer

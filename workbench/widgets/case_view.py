@@ -11,11 +11,11 @@ from typing import Any
 from IPython import display
 
 from workbench.errors import Cancelled, WorkbenchError
-from workbench.localize.inspect import run_stage
 from workbench.localize.model import Job, Triage
+from workbench.localize.stage.inspect import run_stage
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor, Progress
-from workbench.toolchain.scripted import read_anew
+from workbench.toolchain.pipeline.scripted import read_anew
 from workbench.trace.model import Trace
 from workbench.views.excerpt import culprit_diff, excerpt_html
 from workbench.views.overview import opening_stage

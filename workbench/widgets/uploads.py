@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench import scratch
 from workbench.errors import WorkbenchError
-from workbench.toolchain.source import MAX_MODULE_BYTES
+from workbench.toolchain.inputs.source import MAX_MODULE_BYTES
 
 _MOST_NAMES = 50
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.localize.model import Job, Triage
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Source
-from workbench.toolchain.pipeline import split_options
-from workbench.toolchain.source import to_source
+from workbench.toolchain.pipeline.syntax import split_options
 from workbench.views.wire import Json
 
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from workbench.localize.jobs import make_job, toolchain_spec
+from workbench.localize.job.jobs import make_job, toolchain_spec
 from workbench.localize.model import Triage
 from workbench.monitor import Monitor
 from workbench.replay.bundle import load_bundle

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from tests.execute.interpreter.harness import outputs, run
 from tests.support import opt
-from workbench.execute.interpreter import contraction, structured
+from workbench.execute.interpreter.structured import contraction
+from workbench.execute.interpreter.structured import run as structured
 
 CUBE = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 CONVOLUTION = """func.func @main(%i: tensor<?x?x?x?xT>, %w: tensor<?x?x?x?xT>, %o: tensor<?x?x?x?xT>) -> tensor<?x?x?x?xT> {

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.execute.interpreter.harness import Results, jit, run
 from workbench.execute.interpreter import interpret
-from workbench.execute.interpreter.floats import directed, from_integers, fused, rounded
-from workbench.execute.interpreter.values import scalar_of
+from workbench.execute.interpreter.values.floats import directed, from_integers, fused, rounded
+from workbench.execute.interpreter.values.model import scalar_of
 from workbench.ir.types import dtype_of, integer_width
 
 ODD_WIDTHS = {"i5": "i8", "i37": "i64"}

@@ -8,17 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.errors import did_you_mean
-from workbench.execute.interpreter.budget import Budget
-from workbench.execute.interpreter.buffers import Allocation, MemRef
-from workbench.execute.interpreter.calls import Function, too_deep
-from workbench.execute.interpreter.engine import Scope, located
-from workbench.execute.interpreter.exchange import from_array
-from workbench.execute.interpreter.listener import Listener, ListenerFailed, Seen
-from workbench.execute.interpreter.machine import DEFAULT_STEPS, Machine
-from workbench.execute.interpreter.memory import content
-from workbench.execute.interpreter.sampling import NO_CONFLICT, Sample
-from workbench.execute.interpreter.stops import Faulted, OutOfSteps, Stop, UndefinedUse, Unsupported
-from workbench.execute.interpreter.values import as_tensor, known
+from workbench.execute.interpreter.core.budget import Budget
+from workbench.execute.interpreter.core.calls import Function, too_deep
+from workbench.execute.interpreter.core.engine import Scope, located
+from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
+from workbench.execute.interpreter.core.machine import DEFAULT_STEPS, Machine
+from workbench.execute.interpreter.core.stops import Faulted, OutOfSteps, Stop, UndefinedUse, Unsupported
+from workbench.execute.interpreter.memory.buffers import Allocation, MemRef
+from workbench.execute.interpreter.memory.store import content
+from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT, Sample
+from workbench.execute.interpreter.values.exchange import from_array
+from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Fault, Ownership, Run, RunOptions
 from workbench.ir.attributes import Array

@@ -15,9 +15,9 @@ from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.bindings import DEFAULT_PACKAGE
+from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.choose import default_toolchain
-from workbench.toolchain.launch import CAN_FORK
+from workbench.toolchain.process.launch import CAN_FORK
 
 #: Each holds a worker process.
 _KEPT_PROGRAMS = 4

@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.execute.jit.lowering import Lowered
 from workbench.execute.model import Fault, FaultKind, RunOptions, Unsupported
-from workbench.toolchain.process import describe_exit, outside_kills
+from workbench.toolchain.process.watch import describe_exit, outside_kills
 
 Facts = Mapping[str, Any]
 

@@ -20,9 +20,9 @@ from workbench.monitor import Monitor
 from workbench.toolchain import native
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import default_toolchain
-from workbench.toolchain.expand import expand
 from workbench.toolchain.model import Limits, Source
-from workbench.toolchain.pipeline import parse_pipeline
+from workbench.toolchain.pipeline.expand import expand
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 
 #: The first op of a line, unless LLVM can take it.
 _LEFT_OVER = re.compile(

@@ -16,7 +16,7 @@ from workbench.execute.signature import Signature
 from workbench.ir.attributes import Array
 from workbench.monitor import Monitor
 from workbench.toolchain import native
-from workbench.toolchain.process import ProcessDied
+from workbench.toolchain.process.watch import ProcessDied
 
 UNLIMITED = 1 << 62
 _FUNCTION = re.compile(r"^(  llvm\.func (?!.*passthrough).*?)(?: attributes \{(.*)\})? \{$", re.M)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from workbench.localize.crash_output import COMPLAINT
+from workbench.localize.explain.crash_output import COMPLAINT
 from workbench.localize.model import Triage, Verdict
 from workbench.trace.model import Stage
 

@@ -8,7 +8,7 @@ from workbench.execute.outputs import named_outputs
 from workbench.ir.attributes import Array
 from workbench.localize.model import Triage
 from workbench.replay.reduce.rewrites import TOPIC
-from workbench.toolchain.pipeline import print_pipeline
+from workbench.toolchain.pipeline.syntax import print_pipeline
 
 _WRONG = "// WRONG: "
 _MAX_ELEMENTS = 64

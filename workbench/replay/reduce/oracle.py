@@ -13,7 +13,7 @@ from workbench.execute.model import Run
 from workbench.execute.outputs import named_outputs
 from workbench.execute.runner import Runner
 from workbench.localize.model import Job
-from workbench.localize.tolerance import relative_error, widened
+from workbench.localize.oracle.tolerance import relative_error, widened
 from workbench.localize.triage import judge_trace
 from workbench.monitor import Monitor
 from workbench.replay.reduce.draft import Draft

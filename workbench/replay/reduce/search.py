@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from workbench.ir.scan import ParseError
-from workbench.localize.search import worker_count
+from workbench.localize.search.search import worker_count
 from workbench.monitor import Monitor
 from workbench.replay.reduce.draft import Draft
 from workbench.replay.reduce.oracle import Answer, Oracle

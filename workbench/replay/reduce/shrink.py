@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from workbench.errors import Cancelled, WorkbenchError
+from workbench.localize.explain.wording import ADVICE_TO_REDUCE, counted
+from workbench.localize.job.trust import require_trust
 from workbench.localize.model import Job, Note, Triage
 from workbench.localize.triage import run_job
-from workbench.localize.trust import require_trust
-from workbench.localize.wording import ADVICE_TO_REDUCE, counted
 from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job
 from workbench.replay.reduce.draft import Draft

@@ -7,7 +7,6 @@ from itertools import islice, pairwise
 
 from workbench.errors import WorkbenchError
 from workbench.execute.calling import Convention, follow
-from workbench.execute.inputs import generate_inputs
 from workbench.execute.model import Unsupported
 from workbench.execute.signature import check_inputs, find_signature
 from workbench.ir.attributes import Array
@@ -15,6 +14,7 @@ from workbench.ir.locations import OpRef
 from workbench.ir.printer import print_tree
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Job, Triage
+from workbench.localize.oracle.inputs import generate_inputs
 from workbench.replay.reduce.draft import Draft
 from workbench.toolchain.model import Pass
 from workbench.trace.lineage import Lineage

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
-from workbench.toolchain.bindings import fingerprint
+from workbench.toolchain.bindings.toolchain import fingerprint
 from workbench.toolchain.model import Limits
-from workbench.toolchain.process import ProcessDied, describe_exit, run_program
+from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_program
 
 _PASS_SECTION = re.compile(r"^  Compiler passes to run.*\n((?:(?:    .*)?\n)*)", re.M)
 _PASS = re.compile(r"^      --?([\w.$-]+).*\n((?:(?!      -|    Pass).+\n)*)", re.M)

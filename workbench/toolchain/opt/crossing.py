@@ -7,7 +7,7 @@ from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.ir.locations import OpRef, label
 from workbench.ir.relabel import located_text, relabel
 from workbench.ir.snapshot import Snapshot
-from workbench.toolchain.bindings import BindingsToolchain
+from workbench.toolchain.bindings.toolchain import BindingsToolchain
 from workbench.toolchain.model import Outcome, Pass, Source
 from workbench.toolchain.opt.stages import Stages
 

@@ -20,11 +20,11 @@ from typing import IO
 from workbench.ir.constants import Constants
 from workbench.monitor import Monitor
 from workbench.scratch import check_room
-from workbench.toolchain.launch import Host, launch
-from workbench.toolchain.live_module import OWN_WORK_SECONDS
+from workbench.toolchain.bindings.live_module import OWN_WORK_SECONDS
 from workbench.toolchain.model import Limits
 from workbench.toolchain.opt.binary import Binary
-from workbench.toolchain.process import Output, Process, ProcessDied, describe_exit, run_program
+from workbench.toolchain.process.launch import Host, launch
+from workbench.toolchain.process.watch import Output, Process, ProcessDied, describe_exit, run_program
 
 SNAPSHOT, MARKER = "snapshot-op-locations", "print-op-stats"
 SNAPSHOT_FILE = "wb-snapshot-"

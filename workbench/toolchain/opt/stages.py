@@ -9,13 +9,13 @@ from workbench.ir.relabel import op_ids, relabel, without_locations
 from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import op_spans
-from workbench.toolchain.live_module import OWN_WORK_SECONDS, plan_work
+from workbench.toolchain.bindings.live_module import OWN_WORK_SECONDS, plan_work
+from workbench.toolchain.inputs.source import fatal_input, invalid_input, is_verifier_error, unreadable
 from workbench.toolchain.model import Diagnostic, Limits, Outcome, Pass, Source, Status
 from workbench.toolchain.opt import reprint
 from workbench.toolchain.opt.run import SNAPSHOT_FILE, Plan, Run, Runner, pipeline_flag
 from workbench.toolchain.printed import read_diagnostics
-from workbench.toolchain.process import run_program
-from workbench.toolchain.source import fatal_input, invalid_input, is_verifier_error, unreadable
+from workbench.toolchain.process.watch import run_program
 
 #: The module goes in through a pipe: a pass may put locations into the IR, and a temporary path would vary.
 _STDIN = "<stdin>"

@@ -15,15 +15,15 @@ from workbench.ir.constants import Constants
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import PipelineRejected, Toolchain
-from workbench.toolchain.bindings import BindingsToolchain
-from workbench.toolchain.launch import KILLED
-from workbench.toolchain.live_module import plan_work
+from workbench.toolchain.bindings.live_module import plan_work
+from workbench.toolchain.bindings.toolchain import BindingsToolchain
 from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
 from workbench.toolchain.opt.binary import Binary, find_binary
 from workbench.toolchain.opt.crossing import cross
 from workbench.toolchain.opt.run import Runner, can_mark, pipeline_flag
 from workbench.toolchain.opt.stages import Stages
-from workbench.toolchain.process import ProcessDied, describe_exit, run_program
+from workbench.toolchain.process.launch import KILLED
+from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_program
 
 _PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n(.*\)$|.*\n(?: .*\n)*\))", re.M)
 #: The tool has no way to stop after it has printed the pipeline, and a pass may hang on an empty module.

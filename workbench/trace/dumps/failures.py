@@ -9,9 +9,9 @@ from workbench.errors import WorkbenchError
 from workbench.ir.locations import OpRef
 from workbench.ir.relabel import without_locations
 from workbench.ir.snapshot import Snapshot
+from workbench.toolchain.inputs.source import is_verifier_error
 from workbench.toolchain.model import Diagnostic, Pass, Status
-from workbench.toolchain.pipeline import parse_flags
-from workbench.toolchain.source import is_verifier_error
+from workbench.toolchain.pipeline.syntax import parse_flags
 from workbench.trace.dumps.snapshots import Reader
 
 _CRASH = re.compile(

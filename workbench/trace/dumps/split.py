@@ -12,7 +12,7 @@ from workbench.ir.constants import Constants, replace_references
 from workbench.ir.relabel import without_locations
 from workbench.ir.scan import STRING, ParseError, quote, unquote
 from workbench.monitor import Monitor
-from workbench.toolchain.process import Output
+from workbench.toolchain.process.watch import Output
 from workbench.trace.dumps.aliases import Aliases, TooLarge, on_one_line
 from workbench.trace.dumps.header import Header, prefix_pattern, read_header
 from workbench.trace.dumps.lines import LineReader, opened

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, inheriting
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     LEAST_TRIPS,
     TERMINATORS,
     Evaluator,
@@ -17,13 +16,14 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.folding import atomic_kinds, neutral
-from workbench.execute.interpreter.index_maps import INDEX, index_function
-from workbench.execute.interpreter.loops import loop_range, parallel_points, run_in_order, trips
-from workbench.execute.interpreter.operands import DYNAMIC, listed, segments, split
+from workbench.execute.interpreter.core.loops import loop_range, parallel_points, run_in_order, trips
+from workbench.execute.interpreter.core.operands import DYNAMIC, listed, segments, split
 from workbench.execute.interpreter.rules.memref import load_step, store_step
 from workbench.execute.interpreter.rules.vector_memory import vector_load, vector_store
-from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, numbers
+from workbench.execute.interpreter.structured.index_maps import INDEX, index_function
+from workbench.execute.interpreter.values.elementwise import Site, inheriting
+from workbench.execute.interpreter.values.folding import atomic_kinds, neutral
+from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor, numbers
 from workbench.ir.affine import AffineMap, Binary, Dimension, Expression, Symbol, affine_map, integer_set
 from workbench.ir.attributes import integer
 from workbench.ir.tree import Op, Value

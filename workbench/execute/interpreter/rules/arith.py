@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import (
+from workbench.execute.interpreter.core.engine import Frame, Scope, Step, compiles
+from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.values.elementwise import (
     Site,
     elementwise_step,
     inheriting,
     kernel,
     tensor_kernel,
 )
-from workbench.execute.interpreter.engine import Frame, Scope, Step, compiles
-from workbench.execute.interpreter.integers import wrapped
-from workbench.execute.interpreter.machine import Machine
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Tensor, as_scalar, chosen, known
+from workbench.execute.interpreter.values.integers import wrapped
+from workbench.execute.interpreter.values.model import Tensor, as_scalar, chosen, known
 from workbench.ir.attributes import Array, constant, integer
 from workbench.ir.scan import ParseError
 from workbench.ir.tree import Op

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Shortcut, Site, kernel, shortcut
-from workbench.execute.interpreter.floats import directed, from_integers, rounded, smallest_normal
-from workbench.execute.interpreter.integers import lowest, signed, unsigned, wrapped
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Scalar, Tensor
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.values.elementwise import Shortcut, Site, kernel, shortcut
+from workbench.execute.interpreter.values.floats import directed, from_integers, rounded, smallest_normal
+from workbench.execute.interpreter.values.integers import lowest, signed, unsigned, wrapped
+from workbench.execute.interpreter.values.model import Scalar, Tensor
 from workbench.ir.attributes import Array, integer
 
 _ROUNDING = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"]

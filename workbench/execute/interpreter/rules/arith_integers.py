@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.array_rules import register_rule
-from workbench.execute.interpreter.elementwise import (
+from workbench.execute.interpreter.core.array_rules import register_rule
+from workbench.execute.interpreter.core.operands import case_name
+from workbench.execute.interpreter.core.stops import Faulted
+from workbench.execute.interpreter.values.elementwise import (
     Shortcut,
     Site,
     inheriting,
@@ -16,10 +18,8 @@ from workbench.execute.interpreter.elementwise import (
     shortcut,
     tensor_kernel,
 )
-from workbench.execute.interpreter.integers import lowest, roomy, signed, unsigned, wrapped
-from workbench.execute.interpreter.operands import case_name
-from workbench.execute.interpreter.stops import Faulted
-from workbench.execute.interpreter.values import MARK, Scalar, Tensor, known, marked
+from workbench.execute.interpreter.values.integers import lowest, roomy, signed, unsigned, wrapped
+from workbench.execute.interpreter.values.model import MARK, Scalar, Tensor, known, marked
 from workbench.ir.attributes import Array, integer
 from workbench.ir.tree import Op
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from workbench.execute.interpreter.buffers import MemRef, Storage
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.operands import segment_sizes, split
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.operands import segment_sizes, split
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef, Storage
 from workbench.execute.interpreter.rules.memref import require_same_sizes
 from workbench.execute.interpreter.rules.tensor import uninitialised
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import Tensor, known, shape_text
+from workbench.execute.interpreter.values.model import Tensor, known, shape_text
 from workbench.ir.tree import Op
 
 

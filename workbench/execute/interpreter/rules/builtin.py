@@ -2,11 +2,11 @@
 
 from typing import Any, NoReturn
 
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.integers import wrapped
-from workbench.execute.interpreter.layout import fits, static_shape
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, undefined
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.layout import fits, static_shape
+from workbench.execute.interpreter.values.integers import wrapped
+from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor, undefined
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.engine import Evaluator, Frame, Scope, Step, compiles, evaluates
-from workbench.execute.interpreter.operands import listed, segments, split
-from workbench.execute.interpreter.stops import Faulted
-from workbench.execute.interpreter.values import known, numbers
+from workbench.execute.interpreter.core.engine import Evaluator, Frame, Scope, Step, compiles, evaluates
+from workbench.execute.interpreter.core.operands import listed, segments, split
+from workbench.execute.interpreter.core.stops import Faulted
+from workbench.execute.interpreter.values.model import known, numbers
 from workbench.ir.scan import unquote
 from workbench.ir.tree import Op
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, kernel
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.values import Tensor
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.values.elementwise import Site, kernel
+from workbench.execute.interpreter.values.model import Tensor
 from workbench.ir.attributes import Array, constant, items
 from workbench.ir.tree import Op
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import MemRef
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.index_maps import index_function
-from workbench.execute.interpreter.layout import shaped_type
-from workbench.execute.interpreter.machine import Machine
-from workbench.execute.interpreter.memory import require_cells
-from workbench.execute.interpreter.operands import split
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import numbers
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.core.operands import split
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef
+from workbench.execute.interpreter.memory.layout import shaped_type
+from workbench.execute.interpreter.memory.store import require_cells
+from workbench.execute.interpreter.structured.index_maps import index_function
+from workbench.execute.interpreter.values.model import numbers
 from workbench.ir.affine import affine_map
 from workbench.ir.tree import Op
 

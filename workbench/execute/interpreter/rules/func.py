@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import MemRef
-from workbench.execute.interpreter.calls import call
-from workbench.execute.interpreter.elementwise import KERNELS, elementwise_step
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.calls import call
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -17,9 +15,11 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.printing import PUNCTUATION, printable
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Tensor, as_tensor
+from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef
+from workbench.execute.interpreter.values.elementwise import KERNELS, elementwise_step
+from workbench.execute.interpreter.values.model import Tensor, as_tensor
 from workbench.ir.tree import Op
 from workbench.ir.types import is_float
 from workbench.toolchain.worker.jit.text import format_memref, format_number

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from workbench.execute.interpreter.buffers import MemRef
-from workbench.execute.interpreter.elementwise import Site
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -15,12 +13,14 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.gpu_threads import Kernel, current_thread, wait
-from workbench.execute.interpreter.layout import filled_shape
-from workbench.execute.interpreter.operands import case_name, listed, segments
+from workbench.execute.interpreter.core.operands import case_name, listed, segments
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef
+from workbench.execute.interpreter.memory.layout import filled_shape
+from workbench.execute.interpreter.parallel.gpu_threads import Kernel, current_thread, wait
 from workbench.execute.interpreter.rules.memref import require_same_sizes
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import as_scalar, as_tensor, numbers
+from workbench.execute.interpreter.values.elementwise import Site
+from workbench.execute.interpreter.values.model import as_scalar, as_tensor, numbers
 from workbench.execute.launches import (
     POSITIONS,
     Launch,

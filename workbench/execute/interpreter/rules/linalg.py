@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import MemRef
-from workbench.execute.interpreter.elementwise import Site
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -17,12 +15,14 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.folding import fold
-from workbench.execute.interpreter.iteration import loop_indices
-from workbench.execute.interpreter.operands import listed, segment_sizes
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.structured import Structured
-from workbench.execute.interpreter.values import Tensor, as_tensor, shape_text
+from workbench.execute.interpreter.core.operands import listed, segment_sizes
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef
+from workbench.execute.interpreter.structured.iteration import loop_indices
+from workbench.execute.interpreter.structured.run import Structured
+from workbench.execute.interpreter.values.elementwise import Site
+from workbench.execute.interpreter.values.folding import fold
+from workbench.execute.interpreter.values.model import Tensor, as_tensor, shape_text
 from workbench.ir.affine import AffineMap, Dimension, affine_map
 from workbench.ir.attributes import integer, items
 from workbench.ir.tree import Op

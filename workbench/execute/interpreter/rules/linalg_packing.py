@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.operands import listed, mixed, segment_sizes
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.operands import listed, mixed, segment_sizes
+from workbench.execute.interpreter.core.stops import Faulted
 from workbench.execute.interpreter.rules.linalg import content_of, delivered, shape_of
-from workbench.execute.interpreter.stops import Faulted
-from workbench.execute.interpreter.values import Tensor, as_tensor, shape_text
+from workbench.execute.interpreter.values.model import Tensor, as_tensor, shape_text
 from workbench.ir.tree import Op
 
 

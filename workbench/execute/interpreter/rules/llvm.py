@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from workbench.execute.interpreter.elementwise import elementwise_step
-from workbench.execute.interpreter.engine import RULES, TERMINATORS, Scope, Step, compiles
-from workbench.execute.interpreter.layout import static_shape
+from workbench.execute.interpreter.core.engine import RULES, TERMINATORS, Scope, Step, compiles
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.layout import static_shape
 from workbench.execute.interpreter.rules import cf, func  # noqa: F401  Their rules are shared below.
-from workbench.execute.interpreter.stops import Unsupported
+from workbench.execute.interpreter.values.elementwise import elementwise_step
 from workbench.ir.tree import Op
 
 _ARITH = (

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import (
+from workbench.execute.interpreter.core.stops import Faulted
+from workbench.execute.interpreter.rules.arith_floats import quick_rounding, require_default_rounding
+from workbench.execute.interpreter.values.elementwise import (
     Shortcut,
     Site,
     inheriting,
@@ -15,11 +17,9 @@ from workbench.execute.interpreter.elementwise import (
     shortcut,
     tensor_kernel,
 )
-from workbench.execute.interpreter.floats import fused, rounded, smallest_normal
-from workbench.execute.interpreter.integers import signed, unsigned, wrapped
-from workbench.execute.interpreter.rules.arith_floats import quick_rounding, require_default_rounding
-from workbench.execute.interpreter.stops import Faulted
-from workbench.execute.interpreter.values import Tensor, known
+from workbench.execute.interpreter.values.floats import fused, rounded, smallest_normal
+from workbench.execute.interpreter.values.integers import signed, unsigned, wrapped
+from workbench.execute.interpreter.values.model import Tensor, known
 from workbench.ir.attributes import Array
 
 _ELEMENTS_PER_STEP = 32

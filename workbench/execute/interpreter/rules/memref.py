@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import MemRef, Storage
-from workbench.execute.interpreter.elementwise import Site
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
     LEAST_TRIPS,
     TERMINATORS,
@@ -18,13 +16,15 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.folding import atomic_kinds
-from workbench.execute.interpreter.layout import filled_shape, shaped_type, static_shape
-from workbench.execute.interpreter.memory import writers_of
-from workbench.execute.interpreter.operands import segment_sizes
+from workbench.execute.interpreter.core.operands import segment_sizes
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef, Storage
+from workbench.execute.interpreter.memory.layout import filled_shape, shaped_type, static_shape
+from workbench.execute.interpreter.memory.store import writers_of
 from workbench.execute.interpreter.rules.arith import constant_tensor
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Tensor, as_scalar, as_tensor, numbers, shape_text
+from workbench.execute.interpreter.values.elementwise import Site
+from workbench.execute.interpreter.values.folding import atomic_kinds
+from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor, numbers, shape_text
 from workbench.execute.launches import in_workgroup_memory
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import Buffer, MemRef
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.layout import (
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.operands import DYNAMIC, listed, mixed, reassociation, slice_of
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.buffers import Buffer, MemRef
+from workbench.execute.interpreter.memory.layout import (
     filled_shape,
     layout_of,
     require_fit,
@@ -15,11 +17,9 @@ from workbench.execute.interpreter.layout import (
     shaped_type,
     static_shape,
 )
-from workbench.execute.interpreter.operands import DYNAMIC, listed, mixed, reassociation, slice_of
 from workbench.execute.interpreter.rules.arith import require_real_bits
 from workbench.execute.interpreter.rules.tensor import dimension, require_reshape, require_sizes
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import known, numbers
+from workbench.execute.interpreter.values.model import known, numbers
 from workbench.ir.affine import affine_map
 from workbench.ir.tree import Op
 

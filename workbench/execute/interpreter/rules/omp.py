@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -11,9 +11,9 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.loops import loop_ranges, parallel_points
-from workbench.execute.interpreter.operands import split
-from workbench.execute.interpreter.stops import Unsupported
+from workbench.execute.interpreter.core.loops import loop_ranges, parallel_points
+from workbench.execute.interpreter.core.operands import split
+from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.ir.attributes import items
 from workbench.ir.tree import Op
 

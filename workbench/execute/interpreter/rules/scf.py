@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     LEAST_TRIPS,
     TERMINATORS,
     Frame,
@@ -13,11 +13,17 @@ from workbench.execute.interpreter.engine import (
     compiles,
     located,
 )
-from workbench.execute.interpreter.loops import loop_range, loop_ranges, parallel_points, run_in_order, trips
-from workbench.execute.interpreter.operands import constant_integer, listed, mixed, segments, slice_of
+from workbench.execute.interpreter.core.loops import (
+    loop_range,
+    loop_ranges,
+    parallel_points,
+    run_in_order,
+    trips,
+)
+from workbench.execute.interpreter.core.operands import constant_integer, listed, mixed, segments, slice_of
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.tensor import slice_index, slice_source
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import Tensor, known, marked, numbers
+from workbench.execute.interpreter.values.model import Tensor, known, marked, numbers
 from workbench.ir.tree import Op
 
 TERMINATORS.update(

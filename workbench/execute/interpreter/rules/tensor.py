@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -15,12 +15,12 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.folding import stacked
-from workbench.execute.interpreter.lanes import quiet_body, runs_in_lanes, tabulate
-from workbench.execute.interpreter.layout import filled_shape, require_fit, shaped_type, static_shape
-from workbench.execute.interpreter.operands import listed, mixed, reassociation, slice_of
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import (
+from workbench.execute.interpreter.core.operands import listed, mixed, reassociation, slice_of
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.layout import filled_shape, require_fit, shaped_type, static_shape
+from workbench.execute.interpreter.structured.lanes import quiet_body, runs_in_lanes, tabulate
+from workbench.execute.interpreter.values.folding import stacked
+from workbench.execute.interpreter.values.model import (
     Tensor,
     as_scalar,
     as_tensor,

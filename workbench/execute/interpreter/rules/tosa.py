@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, inheriting, kernel
-from workbench.execute.interpreter.engine import Evaluator, F, Scope, evaluates
-from workbench.execute.interpreter.integers import lowest, roomy, wrapped
-from workbench.execute.interpreter.layout import require_fit
+from workbench.execute.interpreter.core.engine import Evaluator, F, Scope, evaluates
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.layout import require_fit
 from workbench.execute.interpreter.rules.arith import constant_tensor
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import Tensor, known, shape_text
+from workbench.execute.interpreter.values.elementwise import Site, inheriting, kernel
+from workbench.execute.interpreter.values.integers import lowest, roomy, wrapped
+from workbench.execute.interpreter.values.model import Tensor, known, shape_text
 from workbench.ir.attributes import Array, integer
 from workbench.ir.tree import Op
 

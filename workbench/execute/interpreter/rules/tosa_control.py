@@ -1,7 +1,7 @@
 """The ops of TOSA that have regions."""
 
-from workbench.execute.interpreter.engine import TERMINATORS, Frame, Scope, Step, compiles
-from workbench.execute.interpreter.values import known
+from workbench.execute.interpreter.core.engine import TERMINATORS, Frame, Scope, Step, compiles
+from workbench.execute.interpreter.values.model import known
 from workbench.ir.tree import Op
 
 TERMINATORS.add("tosa.yield")

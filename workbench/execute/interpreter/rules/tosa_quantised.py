@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, inheriting
-from workbench.execute.interpreter.integers import lowest, unsigned, wrapped
-from workbench.execute.interpreter.operands import listed
+from workbench.execute.interpreter.core.operands import listed
+from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.rules.tosa import doubtful, tosa_rule
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Scalar, Tensor, known
+from workbench.execute.interpreter.values.elementwise import Site, inheriting
+from workbench.execute.interpreter.values.integers import lowest, unsigned, wrapped
+from workbench.execute.interpreter.values.model import Scalar, Tensor, known
 from workbench.ir.attributes import Array, integer
 
 

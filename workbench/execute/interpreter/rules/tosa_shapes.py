@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, inheriting
-from workbench.execute.interpreter.folding import fold, neutral
-from workbench.execute.interpreter.integers import signed
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.tensor import require_reshape
 from workbench.execute.interpreter.rules.tosa import doubtful, filled, require_no_zero_points, tosa_rule
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import Tensor, checked_indices, combined, known, shape_text
+from workbench.execute.interpreter.values.elementwise import Site, inheriting
+from workbench.execute.interpreter.values.folding import fold, neutral
+from workbench.execute.interpreter.values.integers import signed
+from workbench.execute.interpreter.values.model import Tensor, checked_indices, combined, known, shape_text
 from workbench.ir.attributes import integer, integers
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, inheriting
-from workbench.execute.interpreter.integers import lowest, wrapped
-from workbench.execute.interpreter.operands import listed
+from workbench.execute.interpreter.core.operands import listed
+from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.rules.tosa import doubtful, tosa_rule
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Tensor, known
+from workbench.execute.interpreter.values.elementwise import Site, inheriting
+from workbench.execute.interpreter.values.integers import lowest, wrapped
+from workbench.execute.interpreter.values.model import Tensor, known
 from workbench.ir.attributes import Array
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.array_rules import register_rule
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.integers import unsigned, wrapped
-from workbench.execute.interpreter.layout import static_shape
-from workbench.execute.interpreter.operands import case_name, listed, mixed
-from workbench.execute.interpreter.printing import PUNCTUATION, printable
+from workbench.execute.interpreter.core.array_rules import register_rule
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.operands import case_name, listed, mixed
+from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
+from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.layout import static_shape
 from workbench.execute.interpreter.rules.arith import require_real_bits
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import (
+from workbench.execute.interpreter.values.integers import unsigned, wrapped
+from workbench.execute.interpreter.values.model import (
     MARK,
     Tensor,
     as_scalar,

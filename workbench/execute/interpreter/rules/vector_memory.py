@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.buffers import MemRef, cell_grid
-from workbench.execute.interpreter.engine import (
+from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
     Frame,
@@ -15,13 +14,13 @@ from workbench.execute.interpreter.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.layout import row_major, shaped_type, static_shape
-from workbench.execute.interpreter.masking import MASKABLE, maskable
-from workbench.execute.interpreter.memory import require_cells
-from workbench.execute.interpreter.operands import listed, segment_sizes
-from workbench.execute.interpreter.origins import Origin
-from workbench.execute.interpreter.stops import Faulted, Unsupported
-from workbench.execute.interpreter.values import (
+from workbench.execute.interpreter.core.operands import listed, segment_sizes
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.buffers import MemRef, cell_grid
+from workbench.execute.interpreter.memory.layout import row_major, shaped_type, static_shape
+from workbench.execute.interpreter.memory.store import require_cells
+from workbench.execute.interpreter.values.masking import MASKABLE, maskable
+from workbench.execute.interpreter.values.model import (
     Tensor,
     as_tensor,
     chosen,
@@ -30,6 +29,7 @@ from workbench.execute.interpreter.values import (
     shape_text,
     undefined,
 )
+from workbench.execute.interpreter.values.origins import Origin
 from workbench.ir.affine import Dimension, affine_map
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op

@@ -6,15 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.elementwise import Site, flags_of
-from workbench.execute.interpreter.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.folding import fold, neutral, stacked
-from workbench.execute.interpreter.iteration import Access, extents, indexing, loop_sizes, tiles, whole
-from workbench.execute.interpreter.masking import maskable
-from workbench.execute.interpreter.operands import case_name, listed
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
+from workbench.execute.interpreter.core.operands import case_name, listed
+from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.rules.vector import as_result
-from workbench.execute.interpreter.stops import Unsupported
-from workbench.execute.interpreter.values import Tensor, as_tensor, chosen
+from workbench.execute.interpreter.structured.iteration import (
+    Access,
+    extents,
+    indexing,
+    loop_sizes,
+    tiles,
+    whole,
+)
+from workbench.execute.interpreter.values.elementwise import Site, flags_of
+from workbench.execute.interpreter.values.folding import fold, neutral, stacked
+from workbench.execute.interpreter.values.masking import maskable
+from workbench.execute.interpreter.values.model import Tensor, as_tensor, chosen
 from workbench.ir.affine import affine_map
 from workbench.ir.attributes import Array, integer, items
 from workbench.ir.tree import Op

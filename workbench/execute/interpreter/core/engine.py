@@ -1,0 +1,309 @@
+"""Compiles ops to closures and runs them. It knows no op: `rules` registers them all.
+
+A frame is a plain list with a slot for each value of a function, and a step is a closure over a frame.
+Steps keep no state of their own, so a copy of a frame is a new thread of control.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NoReturn, TypeVar
+
+from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
+from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
+from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.core.stops import Stop, Unsupported
+from workbench.execute.interpreter.values.model import Scalar, Tensor
+from workbench.ir.tree import Block, Op, Region, Value
+from workbench.ir.types import shaped
+
+Frame = list[Any]
+#: The step of an op with successors gives the block to go to, and its arguments.
+Step = Callable[[Frame], Any]
+Compiler = Callable[[Op, "Scope"], Step]
+#: From the values of the operands to the value of the result, or to a sequence if there is not just one.
+Evaluator = Callable[..., Any]
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: What calling into NumPy a few times costs, in steps.
+ARRAY_OP_STEPS = 24
+
+
+@dataclass(frozen=True)
+class Rule:
+    compile: Compiler
+    steps: int = 1
+    #: Whether the op changes nothing, and takes a Tensor of lanes in place of each scalar operand.
+    lanewise: bool = False
+
+
+RULES: dict[str, Rule] = {}
+#: The ops that end a region by handing their operands to the op around it.
+TERMINATORS: set[str] = set()
+#: For ops that are sure to run their first region: how often at least, as far as the IR alone tells.
+LEAST_TRIPS: dict[str, Callable[[Op], int]] = {}
+
+
+def rule_of(op: Op) -> Rule | None:
+    """A rule for "dialect.*" takes the ops of a dialect that have none of their own."""
+    return RULES.get(op.name) or RULES.get(f"{op.dialect}.*")
+
+
+def compiles(*names: str, steps: int = 1, lanewise: bool = False) -> Callable[[F], F]:
+    """Register a function from an op and its scope to a step."""
+
+    def register(compiler: F) -> F:
+        RULES.update(dict.fromkeys(names, Rule(compiler, steps, lanewise)))
+        return compiler
+
+    return register
+
+
+def evaluates(*names: str, steps: int = ARRAY_OP_STEPS, lanewise: bool = False) -> Callable[[F], F]:
+    """Register a function from an op and its scope to an evaluator."""
+
+    def register(prepare: F) -> F:
+        compiles(*names, steps=steps, lanewise=lanewise)(lambda op, scope: scope.step(op, prepare(op, scope)))
+        return prepare
+
+    return register
+
+
+class Scope:
+    """The slots of one function, or of one op with the values that it takes from outside."""
+
+    def __init__(self, machine: Machine, root: Op, outside: Iterable[Value] = ()) -> None:
+        self.machine = machine
+        #: Ops whose regions a listener does not hear of.
+        self.quiet: set[Op] = set()
+        keys: list[Value | Op] = list(dict.fromkeys(outside))
+        for op in root.walk():
+            keys += op.results
+            if op.regions:
+                keys.append(op)
+                keys += [
+                    value for region in op.regions for block in region.blocks for value in block.arguments
+                ]
+        #: An op with regions has a slot too, for what it tells the ops inside it.
+        self.slots = {key: slot for slot, key in enumerate(keys)}
+
+    def frame(self) -> Frame:
+        return [None] * len(self.slots)
+
+    def element(self, value: Value) -> Scalar:
+        return self.machine.element(value.type)
+
+    def getter(self, values: Sequence[Value]) -> Callable[[Frame], Sequence[Any]]:
+        slots = [self.slots[value] for value in values]
+        if len(slots) > 1:
+            return itemgetter(*slots)
+        return itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+    def span(self, values: Sequence[Value]) -> slice:
+        """The slots of the results of an op, or of the arguments of a block."""
+        first = self.slots[values[0]] if values else 0
+        return slice(first, first + len(values))
+
+    def setter(self, op: Op) -> Callable[[Frame, Sequence[Any]], None]:
+        span, count = self.span(op.results), len(op.results)
+
+        def set_results(frame: Frame, values: Sequence[Any]) -> None:
+            if len(values) != count:
+                raise Unsupported(f"has {count} results, but gets {len(values)} values for them")
+            frame[span] = values
+
+        return set_results
+
+    def step(self, op: Op, evaluate: Evaluator) -> Step:
+        operands, budget = self.getter(op.operands), self.machine.budget
+        if not op.results:
+            return lambda frame: evaluate(*operands(frame))
+        if len(op.results) > 1:
+            set_results = self.setter(op)
+            return lambda frame: set_results(frame, evaluate(*operands(frame)))
+        slot = self.slots[op.results[0]]
+
+        def step(frame: Frame) -> None:
+            result = frame[slot] = evaluate(*operands(frame))
+            if type(result) is Tensor and result.data.size > ELEMENTS_PER_STEP and result.data.base is None:
+                budget.spend(result.data.nbytes // (8 * ELEMENTS_PER_STEP))
+
+        return step
+
+    def body(self, region: Region) -> Body:
+        return Body(self, region.blocks[0])
+
+    def compile(self, op: Op) -> Step:
+        """An op that cannot be compiled stops the run only when it is reached."""
+        try:
+            step = self._compile(op)
+        except RecursionError:
+            raise
+        except Exception as error:
+            step = _failing(error)
+        if sample := self.machine.sample:
+            step = sample.guarded(op, step, self.span(op.results))
+        listener = self.machine.listener
+        if listener and self.quiet.isdisjoint(op.ancestors()) and _tell(listener.wants, op):
+            return self._observed(op, step, listener)
+        return step
+
+    def _compile(self, op: Op) -> Step:
+        if op.name in TERMINATORS:
+            return _nothing
+        rule = rule_of(op)
+        if rule is None:
+            raise Unsupported("has no rule in the interpreter")
+        for result in op.results:
+            if (type_ := shaped(result.type)) and type_.kind != "memref":
+                self.element(result)
+                self.machine.budget.require_room([size or 1 for size in type_.shape or ()])
+        return rule.compile(op, self)
+
+    def _observed(self, op: Op, step: Step, listener: Listener) -> Step:
+        def seen(frame: Frame, values: list[Value]) -> list[Seen]:
+            return [Seen(frame[self.slots[value]], value.type, self.machine.widen) for value in values]
+
+        def observed(frame: Frame) -> Any:
+            operands = seen(frame, op.operands)
+            _tell(listener.before, op, operands)
+            jump = step(frame)
+            _tell(listener.after, op, operands, seen(frame, op.results))
+            return jump
+
+        return observed
+
+
+@dataclass(slots=True)
+class _Code:
+    """A compiled block."""
+
+    arguments: slice
+    count: int
+    steps: list[Step]
+    ops: dict[Step, Op]
+    cost: int
+    #: None for a block that jumps.
+    yields: Callable[[Frame], Sequence[Any]] | None
+
+
+class Body:
+    """A region, ready to run. Each block is compiled when it is first reached."""
+
+    def __init__(self, scope: Scope, entry: Block) -> None:
+        self._scope = scope
+        self._budget = scope.machine.budget
+        self._entry = entry
+        self.op = entry.parent
+        self._blocks: dict[Block, _Code] = {}
+        self.least_steps = least_steps(entry)
+        #: The block that ended the last run.
+        self.exit = entry
+
+    def run(self, frame: Frame, arguments: Sequence[Any] = ()) -> Sequence[Any]:
+        """The operands of the terminator that ends the region."""
+        block, budget = self._entry, self._budget
+        while True:
+            code = self._blocks.get(block) or self._compile(block)
+            if len(arguments) != code.count:
+                raise Unsupported(f"passes {len(arguments)} values to a block that takes {code.count}")
+            frame[code.arguments] = arguments
+            budget.fuel -= code.cost
+            if budget.fuel < 0:
+                budget.check()
+            try:
+                for step in code.steps:
+                    jump = step(frame)
+            except Exception as error:
+                raise located(error, code.ops.get(step)) from None
+            if code.yields is not None:
+                self.exit = block
+                return code.yields(frame)
+            block, arguments = jump
+
+    def _compile(self, block: Block) -> _Code:
+        scope, last = self._scope, block.ops[-1] if block.ops else None
+        yielded = last.operands if last and last.name in TERMINATORS else []
+        expiring = _last_uses(block, scope.machine.tree.users)
+        steps: list[Step] = []
+        ops: dict[Step, Op] = {}
+        for op in block.ops:
+            step = scope.compile(op)
+            if step is not _nothing:
+                steps.append(step)
+                ops[step] = op
+            if op in expiring and op is not last:
+                steps.append(_forgetting([scope.slots[value] for value in expiring[op]]))
+        yields = None if last and last.successors else scope.getter(yielded)
+        cost = sum(_steps(op) for op in block.ops) or 1
+        code = _Code(scope.span(block.arguments), len(block.arguments), steps, ops, cost, yields)
+        self._blocks[block] = code
+        return code
+
+
+def located(error: Exception, op: Op | None) -> Exception:
+    """An exception as a Stop at `op`. A failure of our own must never pass for a fault of the program."""
+    if isinstance(error, RecursionError):
+        return error
+    if not isinstance(error, Stop):
+        cause, error = error, Unsupported(f"could not be interpreted ({type(error).__name__}: {error})")
+        error.__context__ = cause
+    error.op = error.op or op
+    return error
+
+
+def least_steps(block: Block) -> int:
+    total = 0
+    for op in block.ops:
+        total += _steps(op)
+        if op.name in LEAST_TRIPS and op.regions[0].blocks and (trips := LEAST_TRIPS[op.name](op)):
+            total += trips * least_steps(op.regions[0].blocks[0])
+    return total
+
+
+def _steps(op: Op) -> int:
+    return rule.steps if (rule := rule_of(op)) else 2
+
+
+def _last_uses(block: Block, users: dict[Value, list[Op]]) -> dict[Op, list[Value]]:
+    """The tensors that each op is the last to need, so that a whole model is never in memory at once."""
+    expiring: dict[Op, list[Value]] = {}
+    for op in block.ops:
+        for value in op.results:
+            if not value.type.startswith("tensor<"):
+                continue
+            holders = [
+                next((at for at in (user, *user.ancestors()) if at.block is block), None)
+                for user in users.get(value, [op])
+            ]
+            if None not in holders:
+                expiring.setdefault(max(filter(None, holders), key=lambda at: at.id), []).append(value)
+    return expiring
+
+
+def _forgetting(slots: list[int]) -> Step:
+    def forget(frame: Frame) -> None:
+        for slot in slots:
+            frame[slot] = None
+
+    return forget
+
+
+def _failing(error: Exception) -> Step:
+    def fail(frame: Frame) -> NoReturn:
+        raise error
+
+    return fail
+
+
+def _nothing(frame: Frame) -> None:
+    pass
+
+
+def _tell(method: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return method(*arguments)
+    except Exception as error:
+        raise ListenerFailed(error) from None

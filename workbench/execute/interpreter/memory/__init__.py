@@ -1,0 +1,1 @@
+"""Buffers, and every access to them."""

@@ -1,0 +1,1 @@
+"""Structured ops, run many iterations at a time."""

@@ -1,0 +1,1 @@
+"""Values at run time, and arithmetic on them."""

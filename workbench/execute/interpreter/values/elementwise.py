@@ -1,0 +1,191 @@
+"""What all elementwise ops share.
+
+Each has a kernel on arrays, which defines it. Common ones also have a shortcut on Python numbers, which
+leaves all else to the kernel by raising TypeError, ValueError or ArithmeticError.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
+from workbench.execute.interpreter.core.engine import ARRAY_OP_STEPS, F, Frame, Scope, Step, compiles
+from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.core.stops import Faulted
+from workbench.execute.interpreter.values.model import (
+    MARK,
+    Scalar,
+    Tensor,
+    as_scalar,
+    as_tensor,
+    marked,
+    shape_text,
+)
+from workbench.ir.tree import Op
+from workbench.ir.types import shaped
+
+_DECLINED = (TypeError, ValueError, ArithmeticError)
+_NUMBERED_OVERFLOW_FLAGS = {"1 : i32": "nsw", "2 : i32": "nuw", "3 : i32": "nsw nuw"}
+_FASTMATH_PROMISES = (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity"))
+
+
+@dataclass(frozen=True)
+class Site:
+    """One use of a kernel: the types of its first operand and first result, and its flags, such as "nsw"."""
+
+    machine: Machine
+    op: Op
+    source: Scalar
+    result: Scalar
+    flags: frozenset[str] = frozenset()
+
+    def poison(self, data: Any, where: Any, deed: str, *, certain: bool = True) -> Tensor:
+        if where is False or not np.count_nonzero(where):
+            return Tensor(np.asarray(data))
+        origins = self.machine.origins
+        mark = origins.poison(self.op, deed) if certain else origins.uncertain(self.op, deed)
+        return marked(np.asarray(data), np.where(where, MARK(mark), MARK(0)))
+
+    def apply(self, name: str, *operands: Tensor) -> Any:
+        """The Tensor that a kernel gives, or a tuple of them."""
+        read = self.machine.origins.read
+        result = KERNELS[name](
+            self, *[each if each.marks is None else read(each, self.op) for each in operands]
+        )
+        data = (result[0] if type(result) is tuple else result).data
+        # NumPy has no fast loops for narrow floats or Python ints.
+        slowness = 16 if data.dtype.char in "eEO" or data.dtype.kind == "V" else 1
+        self.machine.budget.spend(2 * ARRAY_OP_STEPS + slowness * data.size // ELEMENTS_PER_STEP)
+        return result
+
+
+Shortcut = Callable[..., Any] | None
+KERNELS: dict[str, Callable[..., Any]] = {}
+SHORTCUTS: dict[str, Callable[[Site], Shortcut]] = {}
+
+
+def tensor_kernel(*names: str) -> Callable[[F], F]:
+    """Register `function(site, *tensors)`, which looks after the marks itself."""
+
+    def register(function: F) -> F:
+        KERNELS.update(dict.fromkeys(names, function))
+        compiles(*names, lanewise=True)(lambda op, scope: elementwise_step(op.name, op, scope))
+        return function
+
+    return register
+
+
+def kernel(*names: str) -> Callable[[F], F]:
+    """Register `function(site, *arrays)`. It gives an array, a `site.poison`, or a tuple of them."""
+
+    def register(function: F) -> F:
+        def on_tensors(site: Site, *operands: Tensor) -> Any:
+            result = function(site, *[operand.data for operand in operands])
+            if type(result) is tuple:
+                return tuple(inheriting(site, each, *operands) for each in result)
+            return inheriting(site, result, *operands)
+
+        tensor_kernel(*names)(on_tensors)
+        return function
+
+    return register
+
+
+def shortcut(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        SHORTCUTS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def inheriting(site: Site, result: Any, *operands: Tensor) -> Tensor:
+    """`result`, undefined wherever an operand is, and wherever it breaks a promise of fastmath."""
+    own: Tensor = result if type(result) is Tensor else Tensor(np.asarray(result))
+    sources = [*operands, own]
+    for flag, test, noun in _FASTMATH_PROMISES:
+        if flag in site.flags:
+            found = sum(test(each.data) for each in (*operands, own) if each.data.dtype.kind in "fVc")
+            sources.append(site.poison(own.data, found, f"meets {noun} despite {flag}"))
+    marks = [source.marks for source in sources if source.marks is not None]
+    if not marks:
+        return own
+    return marked(own.data, reduce(lambda first, second: np.where(first != 0, first, second), marks))
+
+
+def flags_of(op: Op) -> frozenset[str]:
+    overflow = op.attributes.get("overflowFlags", "")
+    listed = op.attributes.get("fastmath", "") + op.attributes.get("fastmathFlags", "")
+    listed += _NUMBERED_OVERFLOW_FLAGS.get(overflow, overflow)
+    flags = set(re.findall(r"\b(?:nnan|ninf|fast|nsw|nuw)\b", listed))
+    flags |= {"nnan", "ninf"} if "fast" in flags else set()
+    flags |= {name for name in ("isExact", "nonNeg", "roundingmode") if name in op.attributes}
+    return frozenset(flags)
+
+
+def elementwise_step(name: str, op: Op, scope: Scope) -> Step:
+    """Run `op` with the kernel `name`."""
+    types = [scope.element(operand) for operand in op.operands]
+    site = Site(scope.machine, op, types[0], scope.element(op.results[0]), flags_of(op))
+    operands, set_results = scope.getter(op.operands), scope.setter(op)
+    parts = shaped(op.results[0].type)
+    dynamic = parts is not None and (parts.shape is None or None in parts.shape)
+
+    def general(frame: Frame) -> None:
+        tensors = [as_tensor(value, type_) for value, type_ in zip(operands(frame), types, strict=True)]
+        if dynamic and len(shapes := {each.shape for each in tensors if each.shape}) > 1:
+            raise Faulted("undefined", f"gets operands of {' and '.join(sorted(map(shape_text, shapes)))}")
+        result = site.apply(name, *tensors)
+        results = result if type(result) is tuple else (result,)
+        set_results(frame, results if parts else [as_scalar(each) for each in results])
+
+    quick = (
+        SHORTCUTS[name](site)
+        if name in SHORTCUTS and not parts and "roundingmode" not in site.flags
+        else None
+    )
+    if quick is None:
+        return general
+    if site.flags & {"nnan", "ninf"}:
+        quick = _finite_only(quick)
+    return _quick_step(quick, general, [scope.slots[value] for value in (*op.results, *op.operands)])
+
+
+def _finite_only(quick: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*values: float) -> Any:
+        result = quick(*values)
+        if not math.isfinite(result + sum(values)):
+            raise ArithmeticError
+        return result
+
+    return checked
+
+
+def _quick_step(quick: Callable[..., Any], general: Step, slots: list[int]) -> Step:
+    out, first, *rest = slots
+    second, third = (*rest, 0, 0)[:2]
+
+    def unary(frame: Frame) -> None:
+        try:
+            frame[out] = quick(frame[first])
+        except _DECLINED:
+            general(frame)
+
+    def binary(frame: Frame) -> None:
+        try:
+            frame[out] = quick(frame[first], frame[second])
+        except _DECLINED:
+            general(frame)
+
+    def ternary(frame: Frame) -> None:
+        try:
+            frame[out] = quick(frame[first], frame[second], frame[third])
+        except _DECLINED:
+            general(frame)
+
+    return (unary, binary, ternary)[len(rest)]

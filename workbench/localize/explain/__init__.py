@@ -1,0 +1,1 @@
+"""Names the op and the cause, and words the finding."""

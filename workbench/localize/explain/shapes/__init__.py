@@ -1,0 +1,1 @@
+"""Explains the shapes round an op that fails the verifier."""

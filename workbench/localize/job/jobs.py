@@ -1,0 +1,185 @@
+"""Turns a user's arguments into a Job."""
+
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from workbench.errors import InvalidPipeline, WorkbenchError, did_you_mean
+from workbench.execute.model import RunOptions
+from workbench.files import path_advice
+from workbench.localize.job.functions import to_function
+from workbench.localize.model import Checks, Job
+from workbench.localize.stage.sweep import thread_counts
+from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
+from workbench.toolchain.inputs.source import to_source
+from workbench.toolchain.model import Limits, ToolchainSpec
+from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline, print_pipeline
+from workbench.trace.log import is_log
+
+MAX_ARRAY_BYTES = 8 << 30
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `wb.triage`. docs/reference.md describes each."""
+
+    opt: PathLike | None
+    opt_args: Sequence[str]
+    bindings: str | None
+    python: PathLike | None
+    setup: str | None
+    chunk: int | None
+    timeout: float | None
+    memory_mb: int | None
+    entry: str | None
+    driver: Callable[..., Any] | str | None
+    inputs: Any
+    expect: Any
+    rtol: float | None
+    atol: float | None
+    all: bool
+    seed: int
+    threads: int | str | Sequence[int] | None
+    attributes: str | Sequence[str]
+    lowering: "PipelineLike | None"
+    shared_libs: Sequence[PathLike]
+
+
+def make_job(
+    module: object,
+    pipeline: "PipelineLike | None" = None,
+    *,
+    execute: bool = True,
+    **options: Unpack[Options],
+) -> Job:
+    """`module` may also be a dump log, a crash reproducer or a lit test, which bring their own pipeline."""
+    checks = make_checks(options, execute)
+    spec, limits = toolchain_spec(**options), checks.run.limits
+    if isinstance(module, str | os.PathLike) and is_log(module):
+        if pipeline is None:
+            return Job(None, (), os.fspath(module), spec, limits, checks)
+        if os.path.isdir(module):
+            raise WorkbenchError(f"{module} is a folder of dumps, which needs no pipeline. Leave it out.")
+    source = to_source(module)
+    spec = embedded_spec(source, spec)
+    source, embedded = embedded_pipeline(source, options.get("chunk"), wanted=pipeline is None)
+    passes = embedded if pipeline is None else parse_pipeline(pipeline)
+    if passes is None:
+        raise InvalidPipeline(
+            f"{source.name} has no `// RUN:` line or reproducer with a pipeline. "
+            "Give one, such as --pipeline 'builtin.module(canonicalize,cse)'."
+        )
+    return Job(source, passes, None, spec, limits, checks)
+
+
+def toolchain_spec(**options: Unpack[Options]) -> ToolchainSpec:
+    opt, python, arguments = options.get("opt"), options.get("python"), options.get("opt_args", ())
+    if arguments and not opt:
+        raise WorkbenchError("Extra arguments are for an opt binary. Name it with --opt.")
+    if opt and options.get("bindings"):
+        raise WorkbenchError("Choose one toolchain: --opt or --bindings, not both.")
+    return ToolchainSpec(
+        os.fspath(opt) if opt else None,
+        (arguments,) if isinstance(arguments, str) else tuple(arguments),
+        options.get("bindings"),
+        os.fspath(python) if python else None,
+        options.get("setup"),
+    )
+
+
+def make_checks(options: Options, execute: bool = True) -> Checks:
+    for name in options:
+        if name not in Options.__annotations__:
+            raise WorkbenchError(f"There is no option {name!r}.{did_you_mean(name, Options.__annotations__)}")
+    limits = Limits(
+        _number(options, "timeout", Limits.seconds, above_zero=True),
+        int(_number(options, "memory_mb", Limits.memory_mb, above_zero=True)),
+    )
+    lowering, expect = options.get("lowering"), options.get("expect")
+    libraries = tuple(os.path.abspath(path) for path in options.get("shared_libs", ()))
+    for path in libraries:
+        if not os.path.isfile(path):
+            raise WorkbenchError(f"There is no shared library {path}. Check the path.")
+    if (driver := options.get("driver")) is not None and options.get("entry"):
+        raise WorkbenchError("A driver names its entries itself. Leave out the entry.")
+    expected: tuple[Any, ...] | Callable[..., Any] | None = expect if callable(expect) else as_arrays(expect)
+    threads, attributes = options.get("threads"), options.get("attributes") or ()
+    return Checks(
+        execute,
+        (options.get("entry") or "").removeprefix("@") or None,
+        as_arrays(options.get("inputs")),
+        expected,
+        None if options.get("rtol") is None else _number(options, "rtol", 0),
+        None if options.get("atol") is None else _number(options, "atol", 0),
+        bool(options.get("all")),
+        int(_number(options, "seed", 0)),
+        run=RunOptions(
+            limits,
+            lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
+            shared_libs=libraries,
+        ),
+        threads=() if threads is None else thread_counts(threads),
+        attributes=(attributes,) if isinstance(attributes, str) else tuple(map(str, attributes)),
+        driver=None if driver is None else to_function(driver, "driver"),
+    )
+
+
+def _number(options: Mapping[str, Any], name: str, default: float, *, above_zero: bool = False) -> float:
+    value = options.get(name)
+    if value is None:
+        return default
+    if (
+        not isinstance(value, int | float | np.number)
+        or not 0 <= value < math.inf
+        or (above_zero and not value)
+    ):
+        wanted = "above 0" if above_zero else "of 0 or more"
+        raise WorkbenchError(f"{name} must be a number {wanted}, and is {value!r}.")
+    return float(value)
+
+
+def as_arrays(values: object) -> tuple[Any, ...] | None:
+    """One value for each argument or output: from files, a sequence, a mapping or a single array.
+
+    Python numbers and lists stay as they are, until the signature says what type they are to have.
+    """
+    if values is None:
+        return None
+    if isinstance(values, str | os.PathLike):
+        return _load(Path(values))
+    if isinstance(values, Mapping):
+        return tuple(values.values())
+    if isinstance(values, list | tuple):
+        return tuple(
+            part
+            for item in values
+            for part in (_load(Path(item)) if isinstance(item, str | os.PathLike) else [item])
+        )
+    return (values,)
+
+
+def _load(path: Path) -> tuple[Any, ...]:
+    try:
+        if not zipfile.is_zipfile(path):
+            return (np.array(np.load(path, mmap_mode="r", allow_pickle=False)),)
+        with np.load(path, allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAY_BYTES:
+                raise WorkbenchError(
+                    f"{path} unpacks past the limit of {MAX_ARRAY_BYTES >> 30} GiB of arrays."
+                )
+            arrays = tuple(archive[name] for name in archive.files)
+        if all(isinstance(array, np.ndarray) for array in arrays):
+            return arrays
+    except OSError as error:
+        raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}.{path_advice(path)}") from None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        pass
+    raise WorkbenchError(
+        f"{path} is not an .npz or .npy file of plain arrays, or is damaged. Write it with numpy.savez."
+    )

@@ -1,0 +1,1 @@
+"""Observations that are no faults."""

@@ -1,0 +1,1 @@
+"""What a stage should give, and whether a run does."""

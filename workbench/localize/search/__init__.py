@@ -1,0 +1,1 @@
+"""Judges stages, and finds the first wrong one."""

@@ -1,0 +1,1 @@
+"""Looks into one stage of a finished triage."""

@@ -1,0 +1,1 @@
+"""A toolchain made of MLIR's Python bindings."""

@@ -1,0 +1,1 @@
+"""Reads what a user has: modules, reproducers and lit tests."""

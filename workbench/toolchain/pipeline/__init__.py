@@ -1,0 +1,1 @@
+"""Reads, prints and expands pipelines."""
