@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from tests.support import MODELS, arrays, conda_bindings, opt, shared, trace
+from tests.support import MODELS, arrays, conda_bindings, data_file, opt, trace
 from workbench.execute.model import RunOptions
 from workbench.execute.runner import Runner
 from workbench.monitor import Monitor
@@ -17,8 +17,8 @@ from workbench.toolchain.model import ToolchainSpec
 
 
 def measure(model: str, spec: ToolchainSpec) -> str:
-    inputs, (expected,) = (arrays(shared(f"models/{model}.{part}.npz")) for part in ("in", "out"))
-    traced = trace(shared(f"models/{model}.mlir"), shared("models/cpu.pipeline"), spec)
+    inputs, (expected,) = (arrays(data_file(f"models/{model}.{part}.npz")) for part in ("in", "out"))
+    traced = trace(data_file(f"models/{model}.mlir"), data_file("models/cpu.pipeline"), spec)
     changed = [stage.index for stage in traced.stages if stage.changed]
     right, first, again = 0, [], []
     with Runner(traced, open_toolchain(spec), None, RunOptions(), Monitor()) as runner:

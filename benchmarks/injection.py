@@ -13,7 +13,7 @@ import numpy as np
 
 import workbench as wb
 from benchmarks.planting import KINDS, Plant, choose
-from tests.support import MODELS, SHARED, arrays, model_trace
+from tests.support import DATA, MODELS, arrays, model_trace
 from workbench.execute.model import RunOptions
 from workbench.execute.runner import Runner
 from workbench.ir.tree import Op, OpTree
@@ -24,7 +24,7 @@ from workbench.trace.lineage import Lineage
 
 def has_effect(triage: Triage, stage: int, plant: Plant, model: str) -> bool:
     """Judged apart from the search: the planted stage itself, in the JIT, against PyTorch's output."""
-    inputs, (expected,) = (arrays(SHARED / f"models/{model}.{part}.npz") for part in ("in", "out"))
+    inputs, (expected,) = (arrays(DATA / f"models/{model}.{part}.npz") for part in ("in", "out"))
     with Runner(triage.trace, None, None, RunOptions(), Monitor()) as runner:
         for fill in (0xFF, 0x5A):
             run = runner.run(stage, inputs, replace(runner.options, fill=fill))
@@ -80,7 +80,7 @@ def main(count: int = 200, seed: int = 0) -> None:
             after = chance.randrange(len(trace.stages))
             plant = choose(kind, trace.stages[after].ir.tree, chance)
         passes = [*trace.passes[:after], plant.as_pass(), *trace.passes[after:]]
-        case = wb.triage(SHARED / f"models/{model}.mlir", passes, inputs=SHARED / f"models/{model}.in.npz")
+        case = wb.triage(DATA / f"models/{model}.mlir", passes, inputs=DATA / f"models/{model}.in.npz")
         triage, stage, finding = case.triage, after + 1, case.finding
         if triage.trace.failed:  # Only faults that leave valid IR count.
             continue

@@ -1,6 +1,6 @@
 """The size and time of a reduction, beside mlir-reduce with a script that knows the same failure.
 
-Each case is a real fault of ../shared/cases, in a module that also holds the attention model, and a fault
+Each case is a real fault of tests/data/cases, in a module that also holds the attention model, and a fault
 planted in that model itself. mlir-reduce gets the stage before the culprit and that one pass for free.
 """
 
@@ -24,7 +24,7 @@ from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 from workbench.toolchain.pipeline.syntax import print_pipeline
 
-SHARED = Path(__file__).parent.parent.parent / "shared"
+DATA = Path(__file__).parent.parent / "tests/data"
 OPT, REDUCE = "mlir-opt-22", "mlir-reduce-22"
 CASES = (
     "insert-with-late-constant-sizes",
@@ -50,7 +50,7 @@ def planted_swap_operands(module):
 
 
 def planted() -> wb.Case:
-    models = SHARED / "models"
+    models = DATA / "models"
     pipeline = [
         "canonicalize,cse,func.func(linalg-generalize-named-ops)",
         planted_swap_operands,
@@ -61,14 +61,12 @@ def planted() -> wb.Case:
 
 def real(name: str) -> wb.Case:
     """The small case alone would leave nothing to reduce."""
-    entry = next(
-        case for case in json.loads((SHARED / "cases/cases.json").read_text()) if case["name"] == name
-    )
-    model = (SHARED / "models/attention.mlir").read_text().replace("@main", "@attention")
-    module = model.replace("module {\n", "module {\n" + (SHARED / f"cases/{name}.mlir").read_text(), 1)
+    entry = next(case for case in json.loads((DATA / "cases/cases.json").read_text()) if case["name"] == name)
+    model = (DATA / "models/attention.mlir").read_text().replace("@main", "@attention")
+    module = model.replace("module {\n", "module {\n" + (DATA / f"cases/{name}.mlir").read_text(), 1)
     aliases = re.compile(r"^#\w+ = .*\n", re.M)
     module = "".join(aliases.findall(module)) + aliases.sub("", module)
-    return wb.triage(module, entry["pipeline"], opt=OPT, entry="main", inputs=SHARED / f"cases/{name}.npz")
+    return wb.triage(module, entry["pipeline"], opt=OPT, entry="main", inputs=DATA / f"cases/{name}.npz")
 
 
 def op_count(case: wb.Case) -> int:
@@ -101,7 +99,7 @@ def upstream(case: wb.Case, name: str, seconds: float) -> str:
         folder = Path(scratch)
         module, result = folder / "input.mlir", folder / "result.mlir"
         module.write_text(case.stages[case.finding.culprit.stage - 1].source())
-        shutil.copy(SHARED / f"cases/{name}.npz", folder / "inputs.npz")
+        shutil.copy(DATA / f"cases/{name}.npz", folder / "inputs.npz")
         test = script(case, folder)
         assert subprocess.run([test, module], capture_output=True).returncode == 1, (
             "the script misses the fault"

@@ -1,4 +1,4 @@
-"""Saves each case of ../shared/cases, moves it and replays it; and sets ResNet-18's bundle beside its bytecode."""
+"""Saves each case of tests/data/cases, moves it and replays it; and sets ResNet-18's bundle beside its bytecode."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
 
-SHARED = Path(__file__).parent.parent.parent / "shared"
+DATA = Path(__file__).parent.parent / "tests/data"
 RESNET = Path(__file__).parent / "data" / "resnet18.mlir"
 NEWEST = "mlir-opt-22"
 #: The most that the bundle may weigh, as a multiple of the input in bytecode.
@@ -24,8 +24,8 @@ GOAL = 1.2
 def cases(folder: Path) -> bool:
     own, newest = Counter[str](), Counter[str]()
     (folder / "moved").mkdir()
-    for case in json.loads((SHARED / "cases/cases.json").read_text()):
-        module = SHARED / "cases" / f"{case['name']}.mlir"
+    for case in json.loads((DATA / "cases/cases.json").read_text()):
+        module = DATA / "cases" / f"{case['name']}.mlir"
         saved = wb.triage(
             module, case["pipeline"], opt=case["opt"], inputs=module.with_suffix(".npz"), timeout=5
         )
@@ -40,9 +40,9 @@ def cases(folder: Path) -> bool:
 
 def size(folder: Path) -> bool:
     if not RESNET.exists():
-        sys.exit(f"There is no {RESNET}. ../shared/tools/export_models.py makes it.")
+        sys.exit(f"There is no {RESNET}. benchmarks/export_models.py makes it.")
     subprocess.run([NEWEST, RESNET, "--emit-bytecode", "-o", folder / "input.mlirbc"], check=True)
-    case = wb.Case(run_job(make_job(RESNET, SHARED / "models/cpu.pipeline", execute=False), Monitor()))
+    case = wb.Case(run_job(make_job(RESNET, DATA / "models/cpu.pipeline", execute=False), Monitor()))
     start = time.process_time()
     bundle = case.save(folder / "resnet.zip")
     saved = time.process_time()

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 import workbench as wb
-from tests.support import ROOT, SHARED
+from tests.support import DATA, ROOT
 
 #: Each model, without its suffix, and the most bytes that its report may have.
-GOALS = {SHARED / "models/attention": 1_000_000, ROOT / "benchmarks/data/resnet18": 5_000_000}
+GOALS = {DATA / "models/attention": 1_000_000, ROOT / "benchmarks/data/resnet18": 5_000_000}
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
             print(f"{model.name}: absent")
             continue
         data = {"inputs": model.with_suffix(".in.npz"), "expect": model.with_suffix(".out.npz")}
-        case = wb.triage(model.with_suffix(".mlir"), SHARED / "models/cpu.pipeline", timeout=600, **data)
+        case = wb.triage(model.with_suffix(".mlir"), DATA / "models/cpu.pipeline", timeout=600, **data)
         with tempfile.TemporaryDirectory() as folder:
             start = time.process_time()
             size = case.report(Path(folder, "report.html")).stat().st_size

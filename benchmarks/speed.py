@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [ROW ...]    rows: start trace triage bundle
 
-It needs `benchmarks/data/resnet18.*`, which `../shared/tools/export_models.py benchmarks/data resnet18` writes.
+It needs `benchmarks/data/resnet18.*`, which `benchmarks/export_models.py benchmarks/data resnet18` writes.
 """
 
 import contextlib
@@ -18,12 +18,12 @@ from pathlib import Path
 import psutil
 
 from benchmarks.planting import wrong_ops
-from tests.support import ROOT, SHARED, trace
+from tests.support import DATA, ROOT, trace
 from workbench.toolchain.pipeline.syntax import print_pipeline
 
 MODEL = ROOT / "benchmarks/data/resnet18.mlir"
 INPUTS = MODEL.with_suffix(".in.npz")
-PIPELINE = SHARED / "models/cpu.pipeline"
+PIPELINE = DATA / "models/cpu.pipeline"
 WORKBENCH = [sys.executable, "-m", "workbench"]
 #: The fault goes in after this many passes: the middle of the pipeline, and late in it.
 MIDDLE, LATE = 21, 39

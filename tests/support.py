@@ -1,4 +1,4 @@
-"""What tests share: the material beside the checkout, real toolchains, and short ways to a trace."""
+"""What tests share: the models and cases of data/, real toolchains, and short ways to a trace."""
 
 import json
 import os
@@ -17,20 +17,16 @@ from workbench.toolchain.pipeline.syntax import parse_pipeline
 from workbench.trace.stepping import trace_pipeline
 
 ROOT = Path(__file__).parent.parent
-SHARED = ROOT.parent / "shared"
+DATA = ROOT / "tests/data"
 MODELS = ("mlp", "attention", "smallcnn")
 
 
-def shared(name):
-    """A file of the shared material. Skips where that is absent."""
-    if not (SHARED / name).exists():
-        pytest.skip(f"../shared/{name} is absent")
-    return SHARED / name
+def data_file(name):
+    return DATA / name
 
 
-def shared_cases():
-    index = SHARED / "cases" / "cases.json"
-    return json.loads(index.read_text()) if index.exists() else []
+def known_cases():
+    return json.loads(data_file("cases/cases.json").read_text())
 
 
 def arrays(path):
@@ -81,4 +77,4 @@ def snapshot(module, spec=None):
 @cache
 def model_trace(name):
     """One of MODELS through cpu.pipeline."""
-    return trace(shared(f"models/{name}.mlir"), shared("models/cpu.pipeline"))
+    return trace(data_file(f"models/{name}.mlir"), data_file("models/cpu.pipeline"))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import model_trace, shared, snapshot
+from tests.support import data_file, model_trace, snapshot
 
 AXPY = """
 func.func @main(%a: f32, %x: tensor<?xf32>, %out: memref<1xf32>) -> tensor<?xf32> {
@@ -106,7 +106,7 @@ def test_no_entry_or_several():
 def test_arrays_from_files_and_in_any_order_of_memory(tmp_path):
     x = np.asfortranarray(np.random.default_rng(0).standard_normal((8, 32), np.float32))
     np.save(tmp_path / "x.npy", x)
-    from_file = wb.triage(shared("models/mlp.mlir"), "cse", inputs=tmp_path / "x.npy")
+    from_file = wb.triage(data_file("models/mlp.mlir"), "cse", inputs=tmp_path / "x.npy")
     np.testing.assert_array_equal(from_file.stages[0].run()[0], from_file.stages[0].run(x[::-1][::-1])[0])
     (tmp_path / "x.npy").write_bytes(b"not an array")
     with pytest.raises(wb.WorkbenchError, match=r"not an \.npz or \.npy file"):

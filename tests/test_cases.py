@@ -1,11 +1,11 @@
-"""The real faults and real models of the shared material, end to end."""
+"""The real faults and real models of tests/data, end to end."""
 
 import pytest
 
 import workbench as wb
-from tests.support import MODELS, program, shared, shared_cases
+from tests.support import MODELS, data_file, known_cases, program
 
-CASES = shared_cases()
+CASES = known_cases()
 
 
 def by_name(cases):
@@ -14,9 +14,9 @@ def by_name(cases):
 
 def triage(case, pipeline="pipeline", *, given=True, own_opt=True):
     return wb.triage(
-        shared(f"cases/{case['name']}.mlir"),
+        data_file(f"cases/{case['name']}.mlir"),
         case[pipeline],
-        inputs=shared(f"cases/{case['name']}.npz") if given else None,
+        inputs=data_file(f"cases/{case['name']}.npz") if given else None,
         opt=program(case["opt"]) if own_opt else None,
         timeout=4 if case["verdicts"] == ["hang"] else None,
     )
@@ -54,8 +54,8 @@ def test_the_sound_pipeline_is_ok(case, given):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_model_is_right_at_every_stage(model):
-    data = {"inputs": shared(f"models/{model}.in.npz"), "expect": shared(f"models/{model}.out.npz")}
-    case = wb.triage(shared(f"models/{model}.mlir"), shared("models/cpu.pipeline"), all=True, **data)
+    data = {"inputs": data_file(f"models/{model}.in.npz"), "expect": data_file(f"models/{model}.out.npz")}
+    case = wb.triage(data_file(f"models/{model}.mlir"), data_file("models/cpu.pipeline"), all=True, **data)
     assert case.finding.verdict == "ok", case
     assert case.finding.unchecked == ()
     assert {stage.mark for stage in case.stages} == {"right", "unchanged"}

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.execute.jit.programs import TOOLCHAINS, run, runner
-from tests.support import arrays, missing, opt, shared, shared_cases
+from tests.support import arrays, data_file, known_cases, missing, opt
 from workbench.execute.model import RunOptions
 from workbench.execute.runner import Runner
 from workbench.monitor import Monitor
@@ -37,15 +37,15 @@ def calling(name, type_="i32"):
 
 
 def pipeline_for(name, toolchain):
-    text = shared(f"models/{name}.pipeline").read_text()
+    text = data_file(f"models/{name}.pipeline").read_text()
     return text.replace(" modify-public-functions=true", "") if "19" in toolchain else text
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_a_model_runs_from_tensors_down_to_llvm(toolchain):
     """`benchmarks.execution` runs every stage of every model."""
-    inputs, (expected,) = (arrays(shared(f"models/mlp.{part}.npz")) for part in ("in", "out"))
-    with runner(shared("models/mlp.mlir"), pipeline_for("cpu", toolchain), toolchain) as stages:
+    inputs, (expected,) = (arrays(data_file(f"models/mlp.{part}.npz")) for part in ("in", "out"))
+    with runner(data_file("models/mlp.mlir"), pipeline_for("cpu", toolchain), toolchain) as stages:
         for stage in [stage for stage in stages.trace.stages if stage.changed][::-3][::-1]:
             outcome = stages.run(stage.index, inputs)
             assert outcome.status == "ok", (stage.name, outcome.reason, outcome.fault)
@@ -59,7 +59,7 @@ def test_openmp_stages_use_the_threads_that_are_asked_for(toolchain):
         missing("libomp")
     files = set(glob.glob("/dev/shm/__KMP_*"))
     # Without the DLTI attribute, which 19 spells otherwise.
-    text = "module {\n" + shared("models/matmul.mlir").read_text().partition("{\n")[2]
+    text = "module {\n" + data_file("models/matmul.mlir").read_text().partition("{\n")[2]
     with runner(text, pipeline_for("openmp", toolchain), toolchain) as stages:
         generator = np.random.default_rng(0)
         inputs = [
@@ -202,12 +202,12 @@ def test_untrusted_code_may_do_maths():
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in shared_cases() if "miscompile" in case["verdicts"]],
+    [case for case in known_cases() if "miscompile" in case["verdicts"]],
     ids=lambda case: case["name"],
 )
 def test_the_reference_lowering_shows_each_real_miscompile(case):
-    inputs = arrays(shared(f"cases/{case['name']}.npz"))
-    with runner(shared(f"cases/{case['name']}.mlir"), case["pipeline"], opt(case["opt"])) as stages:
+    inputs = arrays(data_file(f"cases/{case['name']}.npz"))
+    with runner(data_file(f"cases/{case['name']}.mlir"), case["pipeline"], opt(case["opt"])) as stages:
         runs = [
             stages.run(case["stage"] - 1, inputs, alternative=True),
             stages.run(0, inputs),

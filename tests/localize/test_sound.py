@@ -6,7 +6,7 @@ import pytest
 
 import workbench as wb
 from benchmarks import injection, planting, sound
-from tests.support import model_trace, shared
+from tests.support import data_file, model_trace
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,6 @@ def test_a_planted_fault_in_a_model(kind, after):
     trace = model_trace("mlp")
     plant = planting.choose(kind, trace.stages[after].ir.tree, random.Random(3))
     passes = [*trace.passes[:after], plant.as_pass(), *trace.passes[after:]]
-    case = wb.triage(shared("models/mlp.mlir"), passes, inputs=shared("models/mlp.in.npz"))
+    case = wb.triage(data_file("models/mlp.mlir"), passes, inputs=data_file("models/mlp.in.npz"))
     assert case.finding.culprit.stage == after + 1, case
     assert injection.names_the_op(case.triage, after + 1, plant), case

@@ -4,7 +4,7 @@ import pytest
 import workbench as wb
 from tests.localize.planted import edited
 from tests.parallel.kernels import GUARDED, REVERSE, WORKGROUP, launch, tiled_matmul
-from tests.support import opt, shared, snapshot, trace
+from tests.support import data_file, opt, snapshot, trace
 from workbench.execute.interpreter import interpret
 from workbench.execute.model import RunOptions
 from workbench.execute.runner import Runner
@@ -164,7 +164,9 @@ def test_the_demo_names_the_lost_barrier():
 def test_matmul_is_right_until_its_kernels_are_nvvm():
     rng = np.random.default_rng(2)
     inputs = [rng.standard_normal(shape, np.float32) for shape in ((128, 256), (256, 192))]
-    case = wb.triage(shared("models/matmul.mlir"), shared("models/gpu.pipeline"), inputs=inputs, all=True)
+    case = wb.triage(
+        data_file("models/matmul.mlir"), data_file("models/gpu.pipeline"), inputs=inputs, all=True
+    )
     assert [stage.mark for stage in case.stages[1:14]] == ["right"] * 10 + ["not run"] * 3
     assert (case.finding.verdict, case.finding.suspects) == ("inconclusive", (11, 12, 13))
     assert case.finding.unchecked[0].endswith("a kernel that is already NVVM, which only a GPU can run.")

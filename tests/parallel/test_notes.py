@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tests.localize.planted import edited
-from tests.support import program, shared
+from tests.support import data_file, program
 from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
@@ -26,8 +26,8 @@ def notes(topic, module, pipeline=None, **options):
 
 
 def test_without_the_openmp_pass_the_one_that_makes_the_loops_serial_is_named():
-    pipeline = shared("models/openmp.pipeline").read_text().replace("convert-scf-to-openmp,", "")
-    (note,) = notes("parallelism", shared("models/matmul.mlir"), pipeline)
+    pipeline = data_file("models/openmp.pipeline").read_text().replace("convert-scf-to-openmp,", "")
+    (note,) = notes("parallelism", data_file("models/matmul.mlir"), pipeline)
     assert note.text == (
         "Pass 8, convert-scf-to-cf, turns 2 scf.parallel into serial code. No parallel construct is left after "
         "it. For threads, run convert-scf-to-openmp before it."

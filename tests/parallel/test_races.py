@@ -3,7 +3,7 @@ import pytest
 
 import workbench as wb
 from tests.localize.planted import edited
-from tests.support import shared, snapshot
+from tests.support import data_file, snapshot
 from workbench.errors import WorkbenchError
 from workbench.execute.interpreter import interpret
 from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT
@@ -139,8 +139,8 @@ def test_the_demo():
 def test_matmul_is_right_at_every_stage_and_uses_the_threads(tmp_path):
     rng = np.random.default_rng(2)
     inputs = [rng.standard_normal(shape, np.float32) for shape in ((128, 256), (256, 192))]
-    pipeline = shared("models/openmp.pipeline")
-    case = wb.triage(shared("models/matmul.mlir"), pipeline, inputs=inputs, all=True, threads="1,3")
+    pipeline = data_file("models/openmp.pipeline")
+    case = wb.triage(data_file("models/matmul.mlir"), pipeline, inputs=inputs, all=True, threads="1,3")
     assert case.finding.verdict == "ok"
     assert {stage.mark for stage in case.stages[1:]} == {"right", "unchanged"}
     loaded = wb.load(case.save(tmp_path / "case.zip"))

@@ -8,7 +8,7 @@ import zipfile
 from functools import cache
 
 import workbench as wb
-from tests.support import program, shared, shared_cases
+from tests.support import data_file, known_cases, program
 from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
@@ -52,8 +52,8 @@ def sound():
 @cache
 def real(name):
     """A case of the shared material, and its opt binary."""
-    module = shared(f"cases/{name}.mlir")
-    case = next(case for case in shared_cases() if case["name"] == name)
+    module = data_file(f"cases/{name}.mlir")
+    case = next(case for case in known_cases() if case["name"] == name)
     opt = program(case["opt"])
     return wb.triage(module, case["pipeline"], opt=opt, inputs=module.with_suffix(".npz")), opt
 

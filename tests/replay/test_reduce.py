@@ -6,7 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.replay.material import MODULE, cli, miscompile, real, sound, swap_subtractions
-from tests.support import program, shared
+from tests.support import data_file, program
 from workbench.monitor import Monitor
 from workbench.replay.reduce.lit import lit_test
 from workbench.replay.reduce.shrink import reduce_triage
@@ -55,7 +55,9 @@ def fail_on_products(module):
 
 def test_a_fault_planted_in_attention_comes_down_to_one_pass_and_a_few_ops():
     pipeline = ["canonicalize", swap_subtractions]
-    case = wb.triage(shared("models/attention.mlir"), pipeline, inputs=shared("models/attention.in.npz"))
+    case = wb.triage(
+        data_file("models/attention.mlir"), pipeline, inputs=data_file("models/attention.in.npz")
+    )
     small = case.reduce()
     assert (small.finding.verdict, [stage.name for stage in small.stages]) == (
         "miscompile",
@@ -156,7 +158,7 @@ def test_a_function_that_a_driver_calls_keeps_its_signature():
 
 
 def test_a_hang_is_saved_with_its_limit_and_reduced(tmp_path):
-    module, opt = shared("cases/idle-spin-between-blocks.mlir"), program("mlir-opt-19")
+    module, opt = data_file("cases/idle-spin-between-blocks.mlir"), program("mlir-opt-19")
     case = wb.triage(module, "cse,canonicalize", opt=opt, inputs=module.with_suffix(".npz"), timeout=2)
     small = wb.load(case.save(tmp_path / "a.zip")).reduce(opt=opt, seconds=0)
     assert small.finding.summary == "Pass 1, canonicalize, did not finish in 2 s."
@@ -204,7 +206,7 @@ def test_a_fault_outside_patterns_is_not_laid_on_one():
 
 
 def test_the_bindings_find_the_rewrite_of_canonicalize():
-    module = shared("cases/insert-with-late-constant-sizes.mlir")
+    module = data_file("cases/insert-with-late-constant-sizes.mlir")
     found = note(wb.triage(module, "canonicalize").reduce(seconds=0), "rewrite")
     assert re.search(r"rewrite \d+ of sweep 1", found.text) and found.detail
 

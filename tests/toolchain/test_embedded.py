@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.support import opt, shared, trace
+from tests.support import data_file, opt, trace
 from workbench.errors import WorkbenchError
 from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
 from workbench.toolchain.inputs.source import to_source
@@ -95,7 +95,7 @@ def test_unregistered_dialects_are_allowed_where_the_run_line_allows_them():
 def test_a_real_reproducer_fails_at_the_same_pass(tmp_path):
     spec, pipeline = opt("mlir-opt-22"), "builtin.module(func.func(canonicalize),flatten-memref)"
     flags = [f"--pass-pipeline={pipeline}", f"--mlir-pass-pipeline-crash-reproducer={tmp_path}/r.mlir"]
-    subprocess.run([spec.opt, shared("cases/runtime-sized-scratch.mlir"), *flags], capture_output=True)
+    subprocess.run([spec.opt, data_file("cases/runtime-sized-scratch.mlir"), *flags], capture_output=True)
     source, passes = embedded_pipeline(to_source(tmp_path / "r.mlir"), None)
     assert [(step.name, step.anchor) for step in passes] == [
         (s.name, s.anchor) for s in parse_pipeline(pipeline)

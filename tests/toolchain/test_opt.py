@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import conda_bindings, opt, program, shared, trace
+from tests.support import conda_bindings, data_file, opt, program, trace
 from workbench.errors import WorkbenchError
 from workbench.ir.locations import OpRef, labels
 from workbench.toolchain.choose import open_toolchain
@@ -102,7 +102,7 @@ def test_the_memory_limit_stops_a_pass():
 
 @pytest.mark.parametrize("name", ["mlir-opt-22", "mlir-opt-19"])
 def test_a_model_has_ops_and_spans_at_every_stage(name):
-    result = trace(shared("models/mlp.mlir"), shared("models/cpu.pipeline"), opt(name))
+    result = trace(data_file("models/mlp.mlir"), data_file("models/cpu.pipeline"), opt(name))
     assert not result.failed and not result.gaps and result.relocated
     for stage in result.stages:
         assert (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import conda_bindings, opt, shared, shared_cases, snapshot, trace
+from tests.support import conda_bindings, data_file, known_cases, opt, snapshot, trace
 from workbench.errors import InvalidPipeline, UnreadableModule, WorkbenchError
 from workbench.ir.locations import OpRef, labels
 from workbench.monitor import Monitor
@@ -194,17 +194,17 @@ def test_apply_shares_constants_that_the_text_only_names(spec):
     assert after.ir.digest == before.digest and after.ir.tree
 
 
-FAILURES = [case for case in shared_cases() if {"verifier", "crash", "hang"} & set(case["verdicts"])]
+FAILURES = [case for case in known_cases() if {"verifier", "crash", "hang"} & set(case["verdicts"])]
 
 
 @pytest.mark.parametrize("case", FAILURES, ids=lambda case: case["name"])
 def test_real_faults_get_their_verdict_and_stage(case):
     spec, limits = opt(case["opt"]), Limits(2 if "hang" in case["verdicts"] else 60)
-    failed = trace(shared(f"cases/{case['name']}.mlir"), case["pipeline"], spec, limits).failed
+    failed = trace(data_file(f"cases/{case['name']}.mlir"), case["pipeline"], spec, limits).failed
     assert failed.status in case["verdicts"] and failed.index == case["stage"]
     if failed.status == "verifier":
         assert failed.diagnostics[0].op.stage == failed.index and failed.ir.tree
-        source = Source(shared(f"cases/{case['name']}.mlir").read_text())
+        source = Source(data_file(f"cases/{case['name']}.mlir").read_text())
         assert (
             open_toolchain(spec).apply(source, parse_pipeline(case["pipeline"]), limits, Monitor()).status
             == "verifier"

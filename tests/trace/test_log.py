@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
-from tests.support import program, shared, snapshot
+from tests.support import data_file, program, snapshot
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 from workbench.toolchain.model import Limits
@@ -287,7 +287,7 @@ def test_a_folder_of_numbered_files(tmp_path):
 )
 @pytest.mark.parametrize("last", ["flatten-memref", "func.func(flatten-memref)"])
 def test_a_verifier_error_is_attached_to_its_pass_and_op(flags, last):
-    module = shared("cases/runtime-sized-scratch.mlir").read_text()
+    module = data_file("cases/runtime-sized-scratch.mlir").read_text()
     failed = read(log_of(*flags, module=module, pipeline=f"builtin.module(cse,{last})")).failed
     assert (failed.index, failed.name, failed.status) == (2, "flatten-memref", "verifier")
     (error,) = failed.diagnostics
@@ -316,7 +316,7 @@ def test_a_crash(case, name, flags):
     trace = read(
         log_of(
             *flags,
-            module=shared(f"cases/{case}.mlir").read_text(),
+            module=data_file(f"cases/{case}.mlir").read_text(),
             pipeline=f"builtin.module(cse,{step},cse)",
         )
     )
@@ -326,7 +326,7 @@ def test_a_crash(case, name, flags):
 
 def test_a_crash_is_not_pinned_on_a_pass_that_the_log_does_not_show():
     module = (
-        shared("cases/border-value-defined-inside.mlir")
+        data_file("cases/border-value-defined-inside.mlir")
         .read_text()
         .replace("{\n", "{\n %unused = arith.constant 0 : i1\n", 1)
     )
@@ -355,7 +355,14 @@ def test_an_edit_from_some_dump_on_is_triaged_to_that_pass(tmp_path):
 def test_a_real_compiler_log_shows_only_what_each_pass_changed(tmp_path):
     target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
     with (tmp_path / "log").open("wb") as log:
-        command = [program("iree-compile"), shared("models/mlp.mlir"), *target, AFTER, "-o", tmp_path / "out"]
+        command = [
+            program("iree-compile"),
+            data_file("models/mlp.mlir"),
+            *target,
+            AFTER,
+            "-o",
+            tmp_path / "out",
+        ]
         subprocess.run([*command, "--compile-to=executable-configurations"], stderr=log, check=True)
     trace = read(tmp_path / "log")
     assert len(trace.stages) - 1 == (tmp_path / "log").read_text().count("IR Dump After") > 400

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from tests.support import MODELS, arrays, model_trace, opt, shared, shared_cases, trace
+from tests.support import MODELS, arrays, data_file, known_cases, model_trace, opt, trace
 from workbench.execute.interpreter import interpret
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_gives_the_output_of_pytorch_up_to_its_loops(name):
-    inputs, (wanted,) = (arrays(shared(f"models/{name}.{side}.npz")) for side in ("in", "out"))
+    inputs, (wanted,) = (arrays(data_file(f"models/{name}.{side}.npz")) for side in ("in", "out"))
     stages = model_trace(name).stages
     loops = next(stage.index for stage in stages if stage.name == "convert-linalg-to-loops")
     entry = next(op.symbol for op in stages[0].ir.tree.ops if op.name == "func.func")
@@ -20,13 +20,13 @@ def test_a_model_gives_the_output_of_pytorch_up_to_its_loops(name):
     assert run.leaks == ()
 
 
-RUNNABLE = [case for case in shared_cases() if case["verdicts"][0] in ("miscompile", "memory")]
+RUNNABLE = [case for case in known_cases() if case["verdicts"][0] in ("miscompile", "memory")]
 
 
 @pytest.mark.parametrize("case", RUNNABLE, ids=lambda case: case["name"])
 def test_a_real_fault_shows_at_its_culprit_and_not_before(case):
-    stages = trace(shared(f"cases/{case['name']}.mlir"), case["pipeline"], opt(case["opt"])).stages
-    inputs = arrays(shared(f"cases/{case['name']}.npz"))
+    stages = trace(data_file(f"cases/{case['name']}.mlir"), case["pipeline"], opt(case["opt"])).stages
+    inputs = arrays(data_file(f"cases/{case['name']}.npz"))
     first, before, after = (
         interpret(stages[at].ir, "main", inputs, steps=300_000)
         for at in (0, case["stage"] - 1, case["stage"])
