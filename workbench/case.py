@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from workbench.errors import WorkbenchError
-from workbench.execute.model import Executor
 from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
@@ -175,7 +174,7 @@ class Stage:
         """The IR with its constants, for any MLIR tool to read."""
         return self._ir.source()
 
-    def run(self, *arrays: object, executor: Executor | None = None) -> inspect.Outputs:
+    def run(self, *arrays: object, executor: str | None = None) -> inspect.Outputs:
         """Run this stage on `arrays`, or on the inputs of the triage, or on seeded ones."""
         with notebook_progress() as monitor:
             return inspect.run_outputs(self._triage, self.index, arrays, executor, monitor)

@@ -1,4 +1,4 @@
-"""What goes into a run of a stage, and what comes out. Both executors speak these terms."""
+"""What goes into a run of a stage, and what comes out. All executors speak these terms."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,7 +6,18 @@ from typing import Literal
 from workbench.ir.attributes import Array
 from workbench.toolchain.model import Limits
 
-Executor = Literal["jit", "interpreter"]
+#: Why a run gave no answer. Code branches on this, and people read `Run.reason`.
+Obstacle = Literal[
+    "op",  # An op, attribute, type or symbol that the executor does not know.
+    "lowered",  # The stage is past the executor's level: it is for one that compiles.
+    "device",  # Only an accelerator can run it.
+    "signature",  # The function is gone, or it is not known how to call it.
+    "steps",  # It needs more work than its budget.
+    "clock",  # The user's time limit.
+    "memory",
+    "failure",  # Our own code, a worker or a lowering failed.
+    "sampled",  # Only some iterations ran, as was asked, and they had no conflict.
+]
 
 FaultKind = Literal[
     "uninitialised",
@@ -40,6 +51,8 @@ class RunOptions:
     shared_libs: tuple[str, ...] = ()
     #: If false, compiled code may link only to maths, allocation and print functions.
     trusted: bool = True
+    #: The most work that the run may do, in the executor's own steps. None leaves it to the executor.
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,7 @@ class Run:
     "unsupported" and "timeout" say nothing about the program: the executor could not do it.
     """
 
-    executor: Executor
+    executor: str
     status: Literal["ok", "fault", "timeout", "unsupported"]
     results: tuple[Array, ...] = ()
     #: The final content of each argument that is a buffer, by its position.
@@ -95,6 +108,11 @@ class Run:
     ownership: tuple[Ownership | None, ...] = ()
     #: The time of the call itself, without compiling.
     seconds: float = 0.0
+    #: The work that it did, in the executor's own steps. Unlike `seconds`, it is the same on every machine.
+    steps: int = 0
+    #: The final content of each global of `Signature.state` that the stage still has, by its name.
+    state: dict[str, Array] = field(default_factory=dict)
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +132,13 @@ class Timing:
 class Unsupported(Exception):
     """An executor cannot do a stage. It never leaves this package: it becomes an "unsupported" Run."""
 
-    def __init__(self, reason: str, blocker: int | None = None, *, final: bool = False) -> None:
+    def __init__(
+        self, reason: str, blocker: int | None = None, *, final: bool = False, obstacle: Obstacle = "op"
+    ) -> None:
         super().__init__(reason)
-        self.reason, self.blocker = reason, blocker
+        self.reason, self.blocker, self.obstacle = reason, blocker, obstacle
         #: Whether another lowering would meet the same problem.
         self.final = final
 
-    def as_run(self, executor: Executor) -> Run:
-        return Run(executor, "unsupported", reason=self.reason, blocker=self.blocker)
+    def as_run(self, executor: str) -> Run:
+        return Run(executor, "unsupported", reason=self.reason, blocker=self.blocker, obstacle=self.obstacle)

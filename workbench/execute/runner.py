@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.execute.calling import Convention, follow
 from workbench.execute.jit.compiler import Compiler, Unit
 from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
-from workbench.execute.model import Executor, Run, RunOptions, Timing, Unsupported
+from workbench.execute.model import Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -139,7 +139,7 @@ class Runner:
 
     def _call(
         self,
-        executor: Executor,
+        executor: str,
         index: int,
         signature: Signature,
         values: Sequence[Array],

@@ -52,6 +52,8 @@ class Signature:
     entry: str
     inputs: tuple[Port, ...]
     results: tuple[Port, ...]
+    #: The mutable globals whose final content is an output too, by name.
+    state: tuple[tuple[str, Port], ...] = ()
 
     def __str__(self) -> str:
         inputs, results = (", ".join(port.type for port in ports) for ports in (self.inputs, self.results))

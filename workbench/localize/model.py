@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.execute.model import Executor, Fault, Run, RunOptions
+from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.script import Script
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
@@ -143,7 +143,7 @@ class StageCheck:
     mark: Mark
     #: A clause: why it is wrong, or why it was not run.
     detail: str = ""
-    executor: Executor | None = None
+    executor: str | None = None
     #: The largest error against the reference, relative to the reference's largest magnitude.
     error: float | None = None
     run: Run | None = None

@@ -7,7 +7,7 @@ add a keyword to its record here. tests/replay/test_manifest.py fails until that
 from collections.abc import Callable
 from typing import Any, get_args
 
-from workbench.execute.model import Executor, Fault, FaultKind, Leak, Ownership, Run, RunOptions
+from workbench.execute.model import Fault, FaultKind, Leak, Ownership, Run, RunOptions
 from workbench.execute.script import Call, Script
 from workbench.ir.locations import FilePosition, OpRef
 from workbench.localize.explain.shapes.model import OperandShape, ShapeCheck, ShapeExplanation
@@ -202,7 +202,7 @@ FAULT = optional(
         freed=MAYBE_COUNT,
     )
 )
-EXECUTOR = one_of(*get_args(Executor))
+EXECUTOR = TEXT
 OWNERSHIP = record(
     Ownership,
     kind=one_of("fresh", "argument", "result", "global", "stack", "freed", "unknown", "out-parameter"),

@@ -9,7 +9,7 @@ from typing import Self
 
 from workbench.errors import WorkbenchError
 from workbench.execute.interpreter import DEFAULT_STEPS
-from workbench.execute.model import Executor, Run
+from workbench.execute.model import Run
 from workbench.execute.recording import ValueRecorder
 from workbench.execute.runner import Runner
 from workbench.execute.signature import check_inputs
@@ -44,7 +44,7 @@ class Outputs(tuple[Array, ...]):
     #: The final content of each memref argument, by its position.
     buffers: dict[int, Array]
     printed: str
-    executor: Executor
+    executor: str
 
     def __new__(cls, run: Run) -> Self:
         self = super().__new__(cls, run.results)
@@ -94,7 +94,7 @@ def triage_inputs(triage: Triage, runner: Runner) -> tuple[Array, ...]:
 
 
 def run_outputs(
-    triage: Triage, stage: int, arrays: Sequence[object], executor: Executor | None, monitor: Monitor
+    triage: Triage, stage: int, arrays: Sequence[object], executor: str | None, monitor: Monitor
 ) -> Outputs:
     """By default in the JIT, and in the interpreter if the stage cannot be lowered."""
     if executor not in (None, "jit", "interpreter"):
