@@ -5,14 +5,8 @@ import pytest
 
 from tests.execute.interpreter.harness import read, run
 from workbench.errors import Cancelled, WorkbenchError
-from workbench.execute.interpreter import (
-    Listener,
-    array_rules,
-    engine,
-    evaluate_op,
-    has_user_rules,
-    register_rule,
-)
+from workbench.execute.interpreter import Listener, evaluate_op, has_user_rules, register_rule
+from workbench.execute.interpreter.core import array_rules, engine
 from workbench.ir.types import dtype_of
 from workbench.monitor import Monitor
 

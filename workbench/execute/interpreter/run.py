@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import did_you_mean
 from workbench.execute.interpreter.core.budget import Budget
-from workbench.execute.interpreter.core.calls import Function, too_deep
+from workbench.execute.interpreter.core.calls import FUNCTIONS, Function, too_deep
 from workbench.execute.interpreter.core.engine import Scope, located
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.core.machine import DEFAULT_STEPS, Machine
@@ -174,10 +174,11 @@ def _function(machine: Machine, name: str) -> Op:
         hint = did_you_mean(name, [op.symbol for op in functions if op.symbol and op.symbol != name])
         raise Unsupported(f"the module defines no function @{name}{'.' if hint else ''}{hint}")
     function = min(matches, key=lambda op: len(list(op.ancestors())))
-    on_values = function.name == "llvm.func" and not any(
-        value.type.startswith("!") for op in function.walk() for value in (*op.operands, *op.results)
+    with_memory = function.name == "llvm.func" and (
+        "ptr" in function.attributes["function_type"]
+        or any(value.type.startswith("!") for op in function.walk() for value in (*op.operands, *op.results))
     )
-    if function.name != "func.func" and not (on_values and "ptr" not in function.attributes["function_type"]):
+    if function.name not in FUNCTIONS or with_memory:
         launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
         lowered = launch and lowered_kernels(machine.tree.ops)
         stop = Unsupported(lowered or "has no rule in the interpreter")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.execute.interpreter.core.engine import Evaluator, F, Scope, evaluates
+from workbench.execute.interpreter.core.engine import EVERY, Evaluator, F, Honours, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.values.exchange import from_array
@@ -26,17 +26,20 @@ def has_user_rules() -> bool:
     return bool(_user_ops)
 
 
-def register_rule(op_name: str) -> Callable[[F], F]:
+def register_rule(op_name: str, *, honours: Honours = EVERY) -> Callable[[F], F]:
     """Teach the interpreter an op: `function(op, *arrays)` gives an array, or a tuple with one for each result.
 
     Scalars are arrays of rank 0. What the function writes to the array of a memref goes to the buffer.
-    A later rule for the same name replaces the earlier one.
+    A later rule for the same name replaces the earlier one. With `honours`, an op that has any other inherent
+    attribute is unsupported; without, the function answers for them all.
     """
     if not isinstance(op_name, str) or "." not in op_name:
         raise WorkbenchError('register_rule takes the full name of an op, as in @register_rule("my.op").')
+    if isinstance(honours, str):
+        raise WorkbenchError(f'honours takes a list of names of attributes, as in honours=["{honours}"].')
 
     def register(function: F) -> F:
-        evaluates(op_name)(lambda op, scope: _evaluator(op, scope, function))
+        evaluates(op_name, honours=honours)(lambda op, scope: _evaluator(op, scope, function))
         if not str(getattr(function, "__module__", "")).startswith("workbench."):
             _user_ops.add(op_name)
         return function

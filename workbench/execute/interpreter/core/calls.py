@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from workbench.execute.interpreter.core.engine import Scope
+from workbench.execute.interpreter.core.engine import Honours, Scope, Step, require_honoured
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.stops import Faulted, Stop, Unsupported
 from workbench.execute.interpreter.memory.buffers import MemRef
@@ -11,10 +11,22 @@ from workbench.execute.interpreter.values.model import Tensor
 from workbench.ir.tree import Op
 
 MAX_CALL_DEPTH = 400
+#: The ops that are functions which can be called, with the inherent attributes that do not change a call.
+FUNCTIONS: dict[str, Honours] = {}
+
+
+def register_function(name: str, *, honours: Honours = ()) -> None:
+    """Declare that an op is a function: its first region is its body, which one of `TERMINATORS` ends."""
+    FUNCTIONS[name] = frozenset(
+        ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", *honours)
+    )
 
 
 class Function:
     def __init__(self, machine: Machine, op: Op) -> None:
+        if op.name not in FUNCTIONS:
+            raise Unsupported("has no rule in the interpreter", op)
+        require_honoured(op, FUNCTIONS[op.name])
         self._op = op
         self._machine = machine
         self._scope = Scope(machine, op)
@@ -39,6 +51,14 @@ def call(machine: Machine, caller: Op, function: Op, arguments: Sequence[Any]) -
     results = run(arguments)
     machine.calls.pop()
     return results
+
+
+def call_step(op: Op, scope: Scope, function: Op) -> Step:
+    """The step of an op that passes its operands to `function`, and has its results."""
+    if not function.regions or not function.regions[0].blocks:
+        raise Unsupported(f"calls @{function.symbol}, which has no body")
+    machine, operands, set_results = scope.machine, scope.getter(op.operands), scope.setter(op)
+    return lambda frame: set_results(frame, call(machine, op, function, operands(frame)))
 
 
 def too_deep(machine: Machine) -> Stop:

@@ -6,7 +6,8 @@ Steps keep no state of their own, so a copy of a frame is a new thread of contro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
@@ -30,6 +31,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 #: What calling into NumPy a few times costs, in steps.
 ARRAY_OP_STEPS = 24
 
+#: The inherent attributes that a rule honours, or that do not bear on what the op means. An entry such as
+#: "pad = 0 : i64" honours that value alone, as the generic form prints it.
+Honours = Collection[str]
+#: For a rule that answers for every attribute of its op.
+EVERY: Honours = ("*",)
+# These only tell which operand or result is which.
+_STRUCTURAL = ("operandSegmentSizes", "resultSegmentSizes")
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -37,6 +46,7 @@ class Rule:
     steps: int = 1
     #: Whether the op changes nothing, and takes a Tensor of lanes in place of each scalar operand.
     lanewise: bool = False
+    honours: Honours = ()
 
 
 RULES: dict[str, Rule] = {}
@@ -51,21 +61,47 @@ def rule_of(op: Op) -> Rule | None:
     return RULES.get(op.name) or RULES.get(f"{op.dialect}.*")
 
 
-def compiles(*names: str, steps: int = 1, lanewise: bool = False) -> Callable[[F], F]:
+def unhonoured(op: Op, honours: Honours) -> list[str]:
+    """The inherent attributes of `op` that are not among `honours`."""
+    if "*" in honours:
+        return []
+    return [
+        name
+        for name in op.properties
+        if name not in honours
+        and name not in _STRUCTURAL
+        and f"{name} = {op.attributes.get(name)}" not in honours
+    ]
+
+
+def require_honoured(op: Op, honours: Honours) -> None:
+    for name in unhonoured(op, honours):
+        text = textwrap.shorten(op.attributes.get(name) or "", 60, placeholder="...")
+        shown = " = ".join(filter(None, (name, text)))
+        raise Unsupported(f"has the attribute `{shown}`, which the interpreter does not know", op)
+
+
+def compiles(
+    *names: str, steps: int = 1, lanewise: bool = False, honours: Honours = EVERY
+) -> Callable[[F], F]:
     """Register a function from an op and its scope to a step."""
 
     def register(compiler: F) -> F:
-        RULES.update(dict.fromkeys(names, Rule(compiler, steps, lanewise)))
+        RULES.update(dict.fromkeys(names, Rule(compiler, steps, lanewise, frozenset(honours))))
         return compiler
 
     return register
 
 
-def evaluates(*names: str, steps: int = ARRAY_OP_STEPS, lanewise: bool = False) -> Callable[[F], F]:
+def evaluates(
+    *names: str, steps: int = ARRAY_OP_STEPS, lanewise: bool = False, honours: Honours = EVERY
+) -> Callable[[F], F]:
     """Register a function from an op and its scope to an evaluator."""
 
     def register(prepare: F) -> F:
-        compiles(*names, steps=steps, lanewise=lanewise)(lambda op, scope: scope.step(op, prepare(op, scope)))
+        compiles(*names, steps=steps, lanewise=lanewise, honours=honours)(
+            lambda op, scope: scope.step(op, prepare(op, scope))
+        )
         return prepare
 
     return register
@@ -156,6 +192,7 @@ class Scope:
         rule = rule_of(op)
         if rule is None:
             raise Unsupported("has no rule in the interpreter")
+        require_honoured(op, rule.honours)
         for result in op.results:
             if (type_ := shaped(result.type)) and type_.kind != "memref":
                 self.element(result)

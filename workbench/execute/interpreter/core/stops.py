@@ -37,6 +37,10 @@ class UndefinedUse(Stop):
 class Unsupported(Stop):
     """The interpreter has no opinion."""
 
+    def __init__(self, message: str, op: Op | None = None) -> None:
+        super().__init__(message)
+        self.op = op
+
 
 class OutOfSteps(Stop):
     """The run would take too long. The message is a whole clause."""

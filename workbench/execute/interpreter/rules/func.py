@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.core.calls import call
+from workbench.execute.interpreter.core.calls import call, call_step, register_function
 from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
@@ -24,6 +24,7 @@ from workbench.ir.tree import Op
 from workbench.ir.types import is_float
 from workbench.toolchain.worker.jit.text import format_memref, format_number
 
+register_function("func.func", honours=("no_inline",))
 TERMINATORS.add("func.return")
 
 _CALL_STEPS = 6
@@ -43,12 +44,10 @@ _MEMREF_PRINTER = re.compile(r"printMemref(I8|I16|I32|I64|F16|BF16|F32|F64|Ind)"
 
 @compiles("func.call", steps=_CALL_STEPS)
 def _call(op: Op, scope: Scope) -> Step:
-    machine = scope.machine
-    function = machine.symbol(op, op.attributes["callee"])
+    function = scope.machine.symbol(op, op.attributes["callee"])
     if not function.regions[0].blocks:
         return _external(op, scope, function.symbol or "")
-    operands, set_results = scope.getter(op.operands), scope.setter(op)
-    return lambda frame: set_results(frame, call(machine, op, function, operands(frame)))
+    return call_step(op, scope, function)
 
 
 @evaluates("func.constant", steps=1)

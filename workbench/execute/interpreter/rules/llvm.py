@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from workbench.execute.interpreter.core.engine import RULES, TERMINATORS, Scope, Step, compiles
+from workbench.execute.interpreter.core.calls import register_function
+from workbench.execute.interpreter.core.engine import EVERY, RULES, TERMINATORS, Scope, Step, compiles
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.layout import static_shape
 from workbench.execute.interpreter.rules import cf, func  # noqa: F401  Their rules are shared below.
@@ -27,6 +28,7 @@ for _prefix, _dialect, _pairs in (("llvm.", "arith", _ARITH), ("llvm.intr.", "ma
         compiles(_prefix + _own, lanewise=True)(partial(elementwise_step, f"{_dialect}.{_twin or _own}"))
 
 RULES.update({f"llvm.{name}": RULES[f"cf.{name}"] for name in ("br", "cond_br", "switch")})
+register_function("llvm.func", honours=EVERY)
 TERMINATORS.add("llvm.return")
 
 

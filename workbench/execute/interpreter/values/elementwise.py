@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
-from workbench.execute.interpreter.core.engine import ARRAY_OP_STEPS, F, Frame, Scope, Step, compiles
+from workbench.execute.interpreter.core.engine import (
+    ARRAY_OP_STEPS,
+    EVERY,
+    F,
+    Frame,
+    Honours,
+    Scope,
+    Step,
+    compiles,
+)
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.stops import Faulted
 from workbench.execute.interpreter.values.model import (
@@ -69,18 +78,20 @@ KERNELS: dict[str, Callable[..., Any]] = {}
 SHORTCUTS: dict[str, Callable[[Site], Shortcut]] = {}
 
 
-def tensor_kernel(*names: str) -> Callable[[F], F]:
+def tensor_kernel(*names: str, honours: Honours = EVERY) -> Callable[[F], F]:
     """Register `function(site, *tensors)`, which looks after the marks itself."""
 
     def register(function: F) -> F:
         KERNELS.update(dict.fromkeys(names, function))
-        compiles(*names, lanewise=True)(lambda op, scope: elementwise_step(op.name, op, scope))
+        compiles(*names, lanewise=True, honours=honours)(
+            lambda op, scope: elementwise_step(op.name, op, scope)
+        )
         return function
 
     return register
 
 
-def kernel(*names: str) -> Callable[[F], F]:
+def kernel(*names: str, honours: Honours = EVERY) -> Callable[[F], F]:
     """Register `function(site, *arrays)`. It gives an array, a `site.poison`, or a tuple of them."""
 
     def register(function: F) -> F:
@@ -90,7 +101,7 @@ def kernel(*names: str) -> Callable[[F], F]:
                 return tuple(inheriting(site, each, *operands) for each in result)
             return inheriting(site, result, *operands)
 
-        tensor_kernel(*names)(on_tensors)
+        tensor_kernel(*names, honours=honours)(on_tensors)
         return function
 
     return register

@@ -5,9 +5,11 @@ from typing import Any
 
 from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
+    EVERY,
     Evaluator,
     F,
     Frame,
+    Honours,
     Scope,
     Step,
     compiles,
@@ -18,12 +20,14 @@ from workbench.ir.tree import Op
 MASKABLE: set[str] = set()
 
 
-def maskable(*names: str, steps: int = ARRAY_OP_STEPS) -> Callable[[F], F]:
+def maskable(*names: str, steps: int = ARRAY_OP_STEPS, honours: Honours = EVERY) -> Callable[[F], F]:
     """Like `evaluates`, but the evaluator first takes the array of the mask around the op, or None."""
 
     def register(prepare: F) -> F:
         MASKABLE.update(names)
-        compiles(*names, steps=steps)(lambda op, scope: _masked_step(op, scope, prepare(op, scope)))
+        compiles(*names, steps=steps, honours=honours)(
+            lambda op, scope: _masked_step(op, scope, prepare(op, scope))
+        )
         return prepare
 
     return register
