@@ -48,7 +48,7 @@ def size(folder: Path) -> bool:
     saved = time.process_time()
     loaded = wb.load(bundle)
     times = f"saved in {saved - start:.1f} and loaded in {time.process_time() - saved:.1f} CPU s"
-    assert loaded.triage.job.source == case.triage.job.source
+    assert loaded.triage.job.module.source == case.triage.job.module.source
     ratio = bundle.stat().st_size / (folder / "input.mlirbc").stat().st_size
     print(
         f"ResNet-18, {len(case.stages)} stages: {bundle.stat().st_size / 1e6:.1f} MB, {ratio:.2f} x its bytecode; {times}"

@@ -16,6 +16,7 @@ from workbench.localize.triage import run_job
 from workbench.toolchain.bindings.capture import Captured
 from workbench.toolchain.bindings.capture import capture as capture_runs
 from workbench.toolchain.pipeline.syntax import PipelineLike
+from workbench.trace.inputs import ModuleInput
 from workbench.variants.run import run_comparison
 from workbench.widgets.progress import notebook_progress
 
@@ -79,7 +80,9 @@ class _CapturedCases(Sequence[Case]):
             return [self[number] for number in chosen]
         if chosen not in self._cases:
             record = self._records[chosen]
-            job = Job(record.source, record.passes, None, record.spec, self._checks.run.limits, self._checks)
+            job = Job(
+                ModuleInput(record.source, record.passes), record.spec, self._checks.run.limits, self._checks
+            )
             self._cases[chosen] = _run(job)
         return self._cases[chosen]
 

@@ -82,7 +82,9 @@ def test_upload_a_module_of_over_10_mb_a_log_and_a_bundle(lab, form, tmp_path):
     press(form, "Back")
     expect(form.locator(".wb-diagnostic")).to_contain_text("doesn't match")
     assert lab.python("", "[len(each.trace.stages) for each in w.triages]") == [2, 4, 6]
-    assert lab.python("", "len(w.triages[0].job.source.data)") == (tmp_path / "large.mlir").stat().st_size
+    assert (
+        lab.python("", "len(w.triages[0].job.module.source.data)") == (tmp_path / "large.mlir").stat().st_size
+    )
 
 
 def test_stages_appear_while_the_kernel_stays_free_and_cancel_stops_the_work(lab, form):

@@ -14,7 +14,9 @@ from workbench.trace.stepping import trace_pipeline
 
 def test_the_transpose_demo():
     job = demo_job("transpose")
-    traced = trace_pipeline(open_toolchain(job.toolchain), job.source, job.passes, job.limits, Monitor())
+    traced = trace_pipeline(
+        open_toolchain(job.toolchain), job.module.source, job.passes, job.limits, Monitor()
+    )
     lineage, ref = Lineage(traced), traced.failed.diagnostics[0].op
     found = explain_shapes(traced, lineage, ref)
     [check] = found.checks
@@ -25,7 +27,7 @@ def test_the_transpose_demo():
         "this pass did not change it",
         "this pass made it, in place of a tensor<64x16x64xf32>",
     ]
-    lines = job.source.data.split("\n")
+    lines = job.module.source.data.split("\n")
     assert "linalg.transpose" in lines[lineage.source(ref).line - 1]
     loop = next(op for op in traced.failed.ir.tree.ops if op.name == "scf.forall")
     assert "linalg.batch_matmul" in lines[lineage.source(OpRef(ref.stage, loop.id)).line - 1]

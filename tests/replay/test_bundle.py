@@ -36,7 +36,7 @@ def bundle(tmp_path):
 def assert_whole(saved, loaded):
     assert loaded.json() == saved.json()
     assert (repr(loaded), loaded.finding) == (repr(saved), saved.finding)
-    assert loaded.triage.job.source == saved.triage.job.source
+    assert loaded.triage.job.module.source == saved.triage.job.module.source
     assert loaded.triage.trace.input_lines == saved.triage.trace.input_lines
     for old, new in zip(saved.triage.trace.stages, loaded.triage.trace.stages, strict=True):
         assert (new.diagnostics, new.step, new.ir is None) == (old.diagnostics, old.step, old.ir is None)

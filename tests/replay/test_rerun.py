@@ -84,7 +84,7 @@ def test_the_stages_of_a_log_are_judged_again_and_the_log_is_not_read(tmp_path):
     replay = loaded.replay()
     assert (replay.outcome, replay.finding.verdict) == ("reproduced", "miscompile")
     assert "no pass ran again" in repr(replay)
-    assert loaded.reduce(opt=opt, seconds=0).triage.job.source is not None
+    assert loaded.reduce(opt=opt, seconds=0).triage.job.module.source is not None
 
 
 def test_the_command_exits_by_the_verdict_and_for_git_bisect(tmp_path):

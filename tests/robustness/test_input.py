@@ -57,7 +57,10 @@ def test_a_pipeline_is_read_in_any_form(written):
 
 def test_a_lit_test_is_read_in_any_form(written):
     job = make_job(written(f"// RUN: mlir-opt %s --cse \\\n// RUN: --sccp | FileCheck %s\n{MODULE}"))
-    assert job.passes == parse_pipeline("cse,sccp") and job.source.data.split()[-30:] == MODULE.split()[-30:]
+    assert (
+        job.passes == parse_pipeline("cse,sccp")
+        and job.module.source.data.split()[-30:] == MODULE.split()[-30:]
+    )
 
 
 def test_a_log_is_read_in_any_form(written):
@@ -136,7 +139,7 @@ def test_a_path_that_the_system_refuses_is_a_clear_error(name):
 def test_long_odd_lines_take_linear_time():
     """Each of these would take hours if it were quadratic."""
     many = 300_000
-    assert len(make_job("```a\n" * many, "cse").source.data) == 5 * many
+    assert len(make_job("```a\n" * many, "cse").module.source.data) == 5 * many
     assert strip_locations('\\"' * many) == '\\"' * many
     with pytest.raises(ParseError, match="never closed"):
         parse_generic('"a.b"() {a = ' + '\\"' * many)

@@ -11,6 +11,7 @@ import pytest
 import workbench as wb
 from tests.support import model_trace
 from workbench.localize.model import Finding, Job, StageCheck, Triage
+from workbench.trace.inputs import RecordedInput
 from workbench.views.privacy import Scrubber
 from workbench.views.report import write_report
 
@@ -69,7 +70,7 @@ def test_a_report_that_cannot_be_written_says_so(case, tmp_path):
 def test_the_report_of_attention_leaves_room_for_outputs_within_1_mb(tmp_path):
     trace = model_trace("attention")
     checks = tuple(StageCheck("not run") for _ in trace.stages)
-    write_report(Triage(Job(None), trace, Finding("ok", ""), checks), tmp_path / "ok.html")
+    write_report(Triage(Job(RecordedInput(trace)), trace, Finding("ok", ""), checks), tmp_path / "ok.html")
     assert (tmp_path / "ok.html").stat().st_size < 1_000_000 - 200_000 * 4 / 3
 
 

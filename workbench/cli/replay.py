@@ -126,7 +126,7 @@ def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int
         require_trust(job, job.passes)
         if withholds_toolchain(saved, choices):
             raise WorkbenchError("Name the compiler that is being bisected, with --opt or --bindings.")
-        if job.source is None:
+        if job.module is None:
             raise WorkbenchError(f"{bundle} holds a log, and no passes to run. Reduce it first.")
         status = BISECT_SKIP
         with progress() as monitor:

@@ -57,7 +57,7 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
     failed = trace.failed
     stages = [s.index for s in trace.stages[: failed.index if failed else None] if s.ir and s.changed]
     first = trace.stages[stages[0]].ir if stages else None
-    if first and first.tree and not functions(first.tree) and job.source:
+    if first and first.tree and not functions(first.tree) and job.module:
         raise WorkbenchError(
             f"{trace.input_name} has no function with a body, so there is no entry to run. Add one, or use "
             "`workbench trace`, which steps through the passes without running them."
@@ -145,7 +145,7 @@ class _Checking:
         )
         if races.is_race(finding.fault):  # One run without a pass cannot show that a race is gone.
             return finding
-        if not (self.toolchain and self.job.source and finding.suspects and rejection.seen.fault):
+        if not (self.toolchain and self.job.module and finding.suspects and rejection.seen.fault):
             return finding
         return narrow_by_skipping(
             finding,
@@ -211,7 +211,7 @@ class _Checking:
         )
         if races.is_race(finding.fault):  # One run without a pass cannot show that a race is gone.
             return findings.unplaced_race(finding)
-        if not (self.toolchain and self.job.source and finding.suspects):
+        if not (self.toolchain and self.job.module and finding.suspects):
             return finding
         reference = boundary.wrong.reference
         return narrow_by_skipping(

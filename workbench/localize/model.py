@@ -1,7 +1,7 @@
 """A triage: everything known about one failure. Every output only renders this."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from workbench.execute.model import Fault, Run, RunOptions
@@ -10,6 +10,7 @@ from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
 from workbench.localize.explain.shapes.model import ShapeExplanation
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
+from workbench.trace.inputs import Input, ModuleInput
 from workbench.trace.model import Trace
 
 Verdict = Literal[
@@ -66,15 +67,29 @@ class Checks:
 class Job:
     """All it takes to do a triage again. `dataclasses.replace` makes a variation of it."""
 
-    #: None if the stages come from a log.
-    source: Source | None
-    #: As written or already flattened: expanding twice changes nothing.
-    passes: tuple[Pass, ...] = ()
-    #: The file or folder of a dump log.
-    log: str | None = None
+    input: Input
     toolchain: ToolchainSpec = field(default_factory=ToolchainSpec)
     limits: Limits = field(default_factory=Limits)
     checks: Checks = field(default_factory=Checks)
+
+    @property
+    def module(self) -> ModuleInput | None:
+        """None if no pass can be run again, as for a log."""
+        return self.input.module
+
+    @property
+    def passes(self) -> tuple[Pass, ...]:
+        """What doing the job will run."""
+        return self.module.passes if self.module else ()
+
+    def with_passes(self, passes: tuple[Pass, ...], source: Source | None = None) -> "Job":
+        """The job with other passes, and with another module if one is given."""
+        if self.module:
+            return replace(
+                self, input=replace(self.module, source=source or self.module.source, passes=passes)
+            )
+        assert source
+        return replace(self, input=ModuleInput(source, passes))
 
 
 @dataclass(frozen=True)

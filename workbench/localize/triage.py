@@ -17,11 +17,7 @@ from workbench.localize.notes.collect import with_notes
 from workbench.localize.retry import undisturbed
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.model import ToolchainSpec
-from workbench.trace.log import read_log
 from workbench.trace.model import Trace
-from workbench.trace.stepping import trace_pipeline
 
 
 def run_job(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | None = None) -> Triage:
@@ -33,7 +29,7 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
     def watch(trace: Trace) -> None:
         if len(trace.stages) == 1:
             _refuse_deep_nesting(job, trace)
-            if job.source and (ir := trace.stages[0].ir):
+            if job.module and (ir := trace.stages[0].ir):
                 refuse_misspelt_anchors(job.passes, ir.text)
             _refuse_bad_inputs(job, trace)
         if on_stage:
@@ -41,21 +37,13 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
 
     require_trust(job, job.passes)
     toolchain = job_toolchain(job)
-    if job.source is not None:
-        assert toolchain
-        trace = trace_pipeline(toolchain, job.source, job.passes, job.limits, monitor, watch)
-    else:
-        if job.log is None:
-            raise WorkbenchError(
-                "The bundle has a log's stages but no pipeline. Use `replay` to judge them again."
-            )
-        trace = read_log(job.log, toolchain, job.limits, monitor, watch)
+    trace = job.input.trace(toolchain, job.limits, monitor, watch)
     return judge_trace(job, trace, toolchain, monitor)
 
 
 def job_toolchain(job: Job) -> Toolchain | None:
     """None for a log whose compiler the user did not name."""
-    return None if job.source is None and job.toolchain == ToolchainSpec() else open_toolchain(job.toolchain)
+    return job.input.toolchain(job.toolchain)
 
 
 def judge_trace(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
@@ -107,9 +95,9 @@ def _with_earlier_stages(
 def _refuse_deep_nesting(job: Job, trace: Trace) -> None:
     """MLIR indents by two for each region. Past the limit, no stage would have an op tree."""
     ir = trace.stages[0].ir
-    if job.source and ir and "\n" + "  " * (MAX_NESTING + 1) in ir.text and not ir.tree:
+    if job.module and ir and "\n" + "  " * (MAX_NESTING + 1) in ir.text and not ir.tree:
         raise UnreadableModule(
-            f"The regions of {job.source.name} nest deeper than the limit of {MAX_NESTING}. "
+            f"The regions of {trace.input_name} nest deeper than the limit of {MAX_NESTING}. "
             "Move the inner ones into functions."
         )
 

@@ -5,6 +5,7 @@ add a keyword to its record here. tests/replay/test_manifest.py fails until that
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from workbench.execute.model import Fault, FaultKind, Leak, Ownership, Run, RunOptions
@@ -51,7 +52,17 @@ from workbench.replay.store import (
     StoreReader,
     StoreWriter,
 )
-from workbench.toolchain.model import Diagnostic, Limits, Pass, Severity, Status, ToolchainInfo, ToolchainSpec
+from workbench.toolchain.model import (
+    Diagnostic,
+    Limits,
+    Pass,
+    Severity,
+    Source,
+    Status,
+    ToolchainInfo,
+    ToolchainSpec,
+)
+from workbench.trace.inputs import ModuleInput, RecordedInput
 from workbench.trace.model import Stage, Trace
 
 RECORDS: list[Record[Any]] = []
@@ -106,10 +117,30 @@ PASS = record(
     code=TEXT,
 )
 
+
+@dataclass(frozen=True)
+class SavedJob:
+    """A job as the format has it. Without a module, the stages stand for its input."""
+
+    input: Source | None
+    passes: tuple[Pass, ...] = ()
+    toolchain: ToolchainSpec = field(default_factory=ToolchainSpec)
+    limits: Limits = field(default_factory=Limits)
+    checks: Checks = field(default_factory=Checks)
+
+    @staticmethod
+    def of(job: Job) -> "SavedJob":
+        source = job.module.source if job.module else None
+        return SavedJob(source, job.passes, job.toolchain, job.limits, job.checks)
+
+    def job(self, trace: Trace) -> Job:
+        given = RecordedInput(trace) if self.input is None else ModuleInput(self.input, self.passes)
+        return Job(given, self.toolchain, self.limits, self.checks)
+
+
 JOB = record(
-    Job,
-    ("log",),  # A path on another machine. The stages stand for it.
-    input=Renamed("source", optional(INPUT)),
+    SavedJob,
+    input=optional(INPUT),
     passes=many(PASS),
     toolchain=record(
         ToolchainSpec,
@@ -283,7 +314,7 @@ FINDING = record(
     next_step=TEXT,
 )
 
-TRIAGE = record(
+_TRIAGE = record(
     Triage,
     ("recorded",),  # Saved as the job's toolchain and as "environment".
     finding=FINDING,
@@ -295,4 +326,14 @@ TRIAGE = record(
     input_set=TEXT,
     expected=pairs(TEXT, ARRAY),
     notes=many(record(Note, topic=TEXT, text=TEXT, stage=MAYBE_COUNT, detail=TEXT)),
+)
+
+
+def _read_triage(data: Any, store: StoreReader, where: str) -> Any:
+    triage = _TRIAGE.read(data, store, where)
+    return replace(triage, job=triage.job.job(triage.trace))
+
+
+TRIAGE = Codec(
+    lambda triage, store: _TRIAGE.write(replace(triage, job=SavedJob.of(triage.job)), store), _read_triage
 )

@@ -52,7 +52,7 @@ def replay_triage(saved: Triage, monitor: Monitor, repeat: int = 1, **choices: U
     if type(repeat) is not int or not 1 <= repeat <= MAX_REPEAT:
         raise WorkbenchError(f"repeat must be a whole number from 1 to {MAX_REPEAT}, and is {repeat!r}.")
     job, notes = choose_job(saved, **choices)
-    if job.source is None:
+    if job.module is None:
         notes += ("The stages come from a log, so no pass ran again: the saved stages were judged anew.",)
     first: dict[Word, Triage] = {}
     runs: Counter[Word] = Counter()
@@ -112,7 +112,7 @@ def _run(saved: Triage, job: Job, monitor: Monitor, is_users_toolchain: bool) ->
         if is_users_toolchain:
             raise
         raise _Unavailable(str(error), None) from None
-    if job.source is None:
+    if job.module is None:
         if saved.trace.failed:
             raise _Unavailable(
                 "The failure is in a log, which holds no pipeline to run again. Triage a new log, or give "

@@ -23,7 +23,6 @@ from workbench.localize.search.executors import Executors
 from workbench.localize.triage import judge_trace
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
-from workbench.trace.stepping import trace_pipeline
 from workbench.variants.measure import Repeats, time_stage, why_untimed
 from workbench.variants.model import State, Times, Variant
 
@@ -36,10 +35,10 @@ _STATES: dict[str, State] = {
 
 class Contender:
     def __init__(self, name: str, job: Job, monitor: Monitor) -> None:
-        assert job.source
+        assert job.module
         self.name, self.job, self.monitor = name, job, monitor
         self.toolchain = open_toolchain(job.toolchain)
-        self.trace = trace_pipeline(self.toolchain, job.source, job.passes, job.limits, monitor)
+        self.trace = job.input.trace(self.toolchain, job.limits, monitor)
         #: How many inputs all variants have. The buffers after those are out-parameters.
         self.shared = 0
 

@@ -175,7 +175,7 @@ class _Yardstick:
         """Whether the values came from this contender's own input, called in the same way."""
 
         def key(each: Contender) -> object:
-            return each.job.source, each.job.checks.entry, each.job.checks.driver
+            return each.job.module and each.job.module.source, each.job.checks.entry, each.job.checks.driver
 
         return not self.is_foreign and key(contender) == key(self.first)
 

@@ -68,9 +68,9 @@ def _job(module: object, own: Mapping[str, Any], options: Options) -> Job:
     if module is None:
         raise WorkbenchError("it has no module. Give one for all variants, or one for each.")
     job = make_job(module, pipeline, **merged)
-    if job.source is None:
+    if job.module is None:
         raise WorkbenchError(
-            f"{job.log} is a dump log, which cannot be compiled again. Give its input and pipeline."
+            f"{module} is a dump log, which cannot be compiled again. Give its input and pipeline."
         )
     job = replace(job, checks=replace(job.checks, bisect=True))
     return job if threads is None else with_threads(job, threads)

@@ -40,7 +40,7 @@ def overview(trace: Trace, triage: Triage | None) -> Json:
     """`triage` is None while the stages are still coming."""
     checks = triage.checks if triage else [_unjudged(stage) for stage in trace.stages]
     notes = [*(Note("trace", text) for text in trace.notes), *(triage.notes if triage else ())]
-    can_rerun = triage and triage.job.source
+    can_rerun = triage and triage.job.module
     return {
         "finding": triage and _finding(triage.finding),
         "stages": [_row(*row, checks) for row in zip(trace.stages, text_owners(trace), strict=True)],
@@ -141,7 +141,7 @@ def about(triage: Triage) -> list[tuple[str, str]]:
         else str(trace.toolchain),
         "Entry": f"@{triage.entry}" if triage.entry else "",
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
-        "Pipeline": print_pipeline(trace.passes) if triage.job.source else "",
+        "Pipeline": print_pipeline(trace.passes) if triage.job.module else "",
         "One pass": one_pass_command(triage),
         "Replay": _replay_command(trace),
         "Made by": f"mlir-workbench {__version__}",

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from IPython import display
@@ -164,7 +163,7 @@ class CaseView(Viewer):
 
     def _rerun(self, run: int) -> None:
         job = self._answers.finished(run).job
-        job = replace(job, passes=tuple(map(read_anew, job.passes)))
+        job = job.with_passes(tuple(map(read_anew, job.passes))) if job.module else job
         is_frozen = any(step.kind != "native" and not step.file for step in job.passes)
         self._start(job, "again" + ", scripted passes not read anew" * is_frozen, keep_selection=True)
 

@@ -18,7 +18,7 @@ def with_passes_changed(triage: Triage, edits: Sequence[Json]) -> tuple[Job, str
         if edit["on"]:
             passes[edit["stage"]] = replace(step, options=" ".join(split_options(edit["options"])))
         words.append(f"other options for {step.name}" if edit["on"] else f"without {step.name}")
-    return replace(triage.job, passes=tuple(passes[stage] for stage in sorted(passes))), ", ".join(words)
+    return triage.job.with_passes(tuple(passes[stage] for stage in sorted(passes))), ", ".join(words)
 
 
 def from_edited_stage(triage: Triage, stage: int, path: str, same_outputs: bool) -> Job:
@@ -32,4 +32,4 @@ def from_edited_stage(triage: Triage, stage: int, path: str, same_outputs: bool)
         checks = replace(
             checks, inputs=triage.inputs or checks.inputs, expect=triage.job.checks.expect or results or None
         )
-    return replace(triage.job, source=source, passes=triage.trace.passes[stage:], checks=checks)
+    return replace(triage.job.with_passes(triage.trace.passes[stage:], source), checks=checks)

@@ -38,7 +38,9 @@ class Workbench(CaseView):
         files = {key: os.path.expanduser(form[key]) for key in ("inputs", "expect") if form[key]}
         options = form["toolchain"] | files | {"entry": form["entry"], "all": form["all_stages"]}
         job = make_job(Path(path), form["pipeline"].strip() or None, execute=form["execute"], **options)
-        self._triage(replace(job, source=job.source and replace(job.source, name=name)), name, monitor)
+        if job.module:
+            job = job.with_passes(job.passes, replace(job.module.source, name=name))
+        self._triage(job, name, monitor)
 
 
 def _toolchains() -> list[Json]:

@@ -10,17 +10,15 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from workbench.errors import InvalidPipeline, WorkbenchError, did_you_mean
+from workbench.errors import WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
 from workbench.files import path_advice
 from workbench.localize.job.functions import to_function
+from workbench.localize.job.readers import Request, read_request
 from workbench.localize.model import Checks, Job
 from workbench.localize.stage.sweep import thread_counts
-from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
-from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Limits, ToolchainSpec
 from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline, print_pipeline
-from workbench.trace.log import is_log
 
 MAX_ARRAY_BYTES = 8 << 30
 PathLike = str | os.PathLike[str]
@@ -58,24 +56,9 @@ def make_job(
     execute: bool = True,
     **options: Unpack[Options],
 ) -> Job:
-    """`module` may also be a dump log, a crash reproducer or a lit test, which bring their own pipeline."""
+    """`module` is anything that one of the readers takes."""
     checks = make_checks(options, execute)
-    spec, limits = toolchain_spec(**options), checks.run.limits
-    if isinstance(module, str | os.PathLike) and is_log(module):
-        if pipeline is None:
-            return Job(None, (), os.fspath(module), spec, limits, checks)
-        if os.path.isdir(module):
-            raise WorkbenchError(f"{module} is a folder of dumps, which needs no pipeline. Leave it out.")
-    source = to_source(module)
-    spec = embedded_spec(source, spec)
-    source, embedded = embedded_pipeline(source, options.get("chunk"), wanted=pipeline is None)
-    passes = embedded if pipeline is None else parse_pipeline(pipeline)
-    if passes is None:
-        raise InvalidPipeline(
-            f"{source.name} has no `// RUN:` line or reproducer with a pipeline. "
-            "Give one, such as --pipeline 'builtin.module(canonicalize,cse)'."
-        )
-    return Job(source, passes, None, spec, limits, checks)
+    return read_request(Request(module, pipeline, options, toolchain_spec(**options), checks))
 
 
 def toolchain_spec(**options: Unpack[Options]) -> ToolchainSpec:

@@ -25,9 +25,9 @@ def lit_obstacle(triage: Triage) -> str | None:
 
 def lit_test(triage: Triage) -> str:
     """With an obstacle, it is the module with its story, and no RUN line."""
-    source, obstacle = triage.job.source, lit_obstacle(triage)
+    obstacle = lit_obstacle(triage)
     first = triage.trace.stages[0].ir
-    assert source and first
+    assert first
     story = [triage.finding.summary, f"Seen with {triage.trace.toolchain}."]
     story += [note.text for note in triage.notes if note.topic == TOPIC]
     commands, wrong = ([], []) if obstacle else _commands(triage)

@@ -88,7 +88,7 @@ def _by_option(oracle: Oracle, draft: Draft, monitor: Monitor) -> tuple[str, str
     def run(sweeps: int, count: int) -> _Step:
         monitor.report("Bisecting the rewrites", detail=f"sweep {sweeps + 1}")
         passes = (*[rewrites.one_sweep(step, -1)] * sweeps, rewrites.one_sweep(step, count))
-        limited = replace(oracle, job=replace(oracle.job, passes=passes))
+        limited = replace(oracle, job=oracle.job.with_passes(passes))
         return _attempt(limited, draft, limited.trace(draft, monitor), monitor)
 
     sweeps = next((sweeps for sweeps in range(_MAX_SWEEPS) if run(sweeps, -1).answer == "same"), None)

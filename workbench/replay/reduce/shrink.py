@@ -96,7 +96,7 @@ def _start(triage: Triage, job: Job, toolchain: Toolchain, monitor: Monitor) -> 
     for draft, passes in starts(triage, job):
         require_trust(job, passes)
         monitor.report("Shrinking the pipeline", detail=counted(len(passes), "pass"))
-        trial = replace(job, source=Source(""), log=None, passes=passes)
+        trial = job.with_passes(passes, Source(""))
         oracle = Oracle(trial, toolchain, failure, bool(triage.trace.failed), triage.trace.relocated)
         if failure.verdict == "hang":
             oracle = _within(oracle, _HANG_SECONDS)
@@ -136,7 +136,7 @@ def _fewer_passes(oracle: Oracle, draft: Draft, monitor: Monitor) -> Oracle:
     for index in reversed(range(len(oracle.job.passes) - 1)):
         passes = oracle.job.passes
         monitor.report("Shrinking the pipeline", detail=counted(len(passes), "pass"))
-        shorter = replace(oracle, job=replace(oracle.job, passes=passes[:index] + passes[index + 1 :]))
+        shorter = replace(oracle, job=oracle.job.with_passes(passes[:index] + passes[index + 1 :]))
         if shorter.ask(draft, monitor) == "same":
             oracle = shorter
     return oracle
@@ -188,9 +188,7 @@ def _confirmed(oracle: Oracle, draft: Draft, job: Job, monitor: Monitor) -> Tria
         assert read
         checks = replace(draft.checks(job.checks), execute=job.checks.execute and not oracle.in_passes)
         source = Source(read.source(), INPUT_NAME)
-        triage = run_job(
-            replace(job, source=source, log=None, passes=oracle.job.passes, checks=checks), monitor
-        )
+        triage = run_job(replace(job.with_passes(oracle.job.passes, source), checks=checks), monitor)
     except WorkbenchError:
         return None
     return triage if oracle.failure.matches(Failure.of(triage), any_crash=True) else None
@@ -199,13 +197,13 @@ def _confirmed(oracle: Oracle, draft: Draft, job: Job, monitor: Monitor) -> Tria
 def _cut_short(triage: Triage, job: Job, monitor: Monitor) -> tuple[Triage, str]:
     """The user's own input, without the passes after the failure."""
     finding = triage.finding
-    if job.source is None:
+    if job.module is None:
         raise WorkbenchError(
             "The failure does not show when the log's pass runs here on the stage before it. "
             "Name the compiler that wrote the log with --opt or --bindings."
         )
     end = finding.culprit.stage if finding.culprit else max(finding.suspects, default=0)
-    shorter = run_job(replace(job, passes=triage.trace.passes[:end]), monitor)
+    shorter = run_job(job.with_passes(triage.trace.passes[:end]), monitor)
     why = "its own locations or expected outputs"
     result = shorter if Failure.of(shorter).but_for_mark() == Failure.of(triage).but_for_mark() else triage
     return result, f"The module stays as it is: the failure needs {why}."

@@ -1,0 +1,73 @@
+"""Tells what a user's argument is. A new kind of input is a reader, and its line in `READERS`."""
+
+import os
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.errors import InvalidPipeline, WorkbenchError
+from workbench.localize.model import Checks, Job
+from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
+from workbench.toolchain.inputs.source import to_source
+from workbench.toolchain.model import ToolchainSpec
+from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline
+from workbench.trace.inputs import Input, LogInput, ModuleInput
+from workbench.trace.log import is_log
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The user's arguments, and the toolchain and checks that their options ask for."""
+
+    subject: object
+    pipeline: "PipelineLike | None"
+    options: Mapping[str, Any]
+    spec: ToolchainSpec
+    checks: Checks
+
+    def job(self, given: Input) -> Job:
+        return Job(given, self.spec, self.checks.run.limits, self.checks)
+
+
+#: Gives None for a subject that is not of its kind.
+Reader = Callable[[Request], Job | None]
+
+#: Asked in order, before the subject is taken for a module. Each is named as `package.module:function`.
+#: Every triage imports them all, so a reader imports what is heavy only once the subject is its own.
+READERS: list[str] = [
+    "workbench.localize.job.readers:read_dumps",
+]
+
+
+def read_request(request: Request) -> Job:
+    for name in READERS:
+        reader: Reader = pkgutil.resolve_name(name)
+        if job := reader(request):
+            return job
+    return read_module(request)
+
+
+def read_dumps(request: Request) -> Job | None:
+    log = request.subject
+    if not isinstance(log, str | os.PathLike) or not is_log(log):
+        return None
+    if request.pipeline is None:
+        return request.job(LogInput(os.fspath(log)))
+    if os.path.isdir(log):
+        raise WorkbenchError(f"{log} is a folder of dumps, which needs no pipeline. Leave it out.")
+    return None
+
+
+def read_module(request: Request) -> Job:
+    """A module, or a crash reproducer or lit test, which bring their own pipeline."""
+    source, pipeline, checks = to_source(request.subject), request.pipeline, request.checks
+    spec = embedded_spec(source, request.spec)
+    source, embedded = embedded_pipeline(source, request.options.get("chunk"), wanted=pipeline is None)
+    passes = embedded if pipeline is None else parse_pipeline(pipeline)
+    if passes is None:
+        raise InvalidPipeline(
+            f"{source.name} has no `// RUN:` line or reproducer with a pipeline. "
+            "Give one, such as --pipeline 'builtin.module(canonicalize,cse)'."
+        )
+    return Job(ModuleInput(source, passes), spec, checks.run.limits, checks)

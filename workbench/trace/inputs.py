@@ -1,0 +1,78 @@
+"""What a triage starts from. Each kind of input knows how to become a trace."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
+from workbench.trace.log import read_log
+from workbench.trace.model import Trace
+from workbench.trace.stepping import trace_pipeline
+
+#: Gets the trace each time that it grows.
+OnStage = Callable[[Trace], None]
+
+
+class Input(ABC):
+    @property
+    def module(self) -> "ModuleInput | None":
+        """The module and its passes, if they can be varied and run again."""
+        return None
+
+    def toolchain(self, spec: ToolchainSpec) -> Toolchain | None:
+        """What reads, lowers and runs the stages. None if the user did not name their compiler."""
+        return None if spec == ToolchainSpec() else open_toolchain(spec)
+
+    @abstractmethod
+    def trace(
+        self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
+    ) -> Trace:
+        """`toolchain` is what the method of that name gave."""
+
+
+@dataclass(frozen=True)
+class ModuleInput(Input):
+    source: Source
+    #: As written or already flattened: expanding twice changes nothing.
+    passes: tuple[Pass, ...] = ()
+
+    @property
+    def module(self) -> "ModuleInput":
+        return self
+
+    def toolchain(self, spec: ToolchainSpec) -> Toolchain:
+        return open_toolchain(spec)
+
+    def trace(
+        self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
+    ) -> Trace:
+        assert toolchain
+        return trace_pipeline(toolchain, self.source, self.passes, limits, monitor, on_stage)
+
+
+@dataclass(frozen=True)
+class LogInput(Input):
+    #: The file or folder of the dumps, or their text.
+    log: str
+
+    def trace(
+        self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
+    ) -> Trace:
+        return read_log(self.log, toolchain, limits, monitor, on_stage)
+
+
+@dataclass(frozen=True)
+class RecordedInput(Input):
+    """The stages of a bundle that holds no module to run again."""
+
+    recorded: Trace
+
+    def trace(
+        self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
+    ) -> Trace:
+        if on_stage:
+            on_stage(self.recorded)
+        return self.recorded
