@@ -14,8 +14,9 @@ from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.model import Limits, Pass
 from workbench.toolchain.opt.toolchain import OptToolchain
 from workbench.toolchain.pipeline.syntax import print_pipeline
-from workbench.toolchain.process.session import Session
+from workbench.toolchain.process.session import Session, WorkerError
 from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_program
+from workbench.toolchain.worker.jit.sizes import longest_wait
 
 #: Versions disagree on how booleans are packed in hex.
 _NO_HEX = "--mlir-print-elementsattrs-with-hex-if-larger=-1"
@@ -60,6 +61,8 @@ def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limit
             )
     except ProcessDied as death:
         raise LoweringFailed(f"error: {toolchain.info.name} {death.ending}") from None
+    except WorkerError as error:
+        raise LoweringFailed(f"error: the worker failed: {str(error).strip().splitlines()[-1]}") from None
     if not lowered:
         raise LoweringFailed(output)
     return str(output)
@@ -124,7 +127,8 @@ class Engine:
     ) -> dict[str, Any]:
         """See `worker.jit.engine.call`. The worker itself keeps to the time limit, and so outlives it."""
         arguments = {"request": request, "settings": settings, "seconds_limit": seconds, "keep": keep}
-        reply: dict[str, Any] = self._session.call("jit.engine.call", seconds=seconds + 60, **arguments)  # type: ignore[arg-type]
+        patience = longest_wait(seconds) + 60
+        reply: dict[str, Any] = self._session.call("jit.engine.call", seconds=patience, **arguments)  # type: ignore[arg-type]
         return reply
 
     def close(self) -> None:

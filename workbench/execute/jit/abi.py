@@ -50,7 +50,8 @@ class Function:
         self.bare = not self._lines_up(bare=False)
         if self.bare and not self._lines_up(bare=True):
             raise Unsupported(
-                f"the lowered @{signature.entry} no longer matches {signature} by a known convention"
+                f"the lowered @{signature.entry} no longer matches {signature} by a known convention",
+                obstacle="signature",
             )
 
     def _lines_up(self, bare: bool) -> bool:
@@ -150,6 +151,13 @@ class Function:
             if ports[position].kind == "memref"
         }
 
+    def state(self, reply: dict[str, Any]) -> dict[str, Array]:
+        ports = dict(self.signature.state)
+        return {
+            name: _array(data, ports[name]).reshape([size or 0 for size in ports[name].shape])
+            for name, data in reply["state"].items()
+        }
+
     def ownership(self, reply: dict[str, Any]) -> tuple[Ownership | None, ...]:
         owners: list[Ownership | None] = [None] * len(self.signature.results)
         for position, view in zip(self.view_positions, reply["views"], strict=True):
@@ -164,7 +172,7 @@ class Function:
 def _declared(text: str, entry: str) -> tuple[list[Layout], Layout]:
     start = next((match.end() for match in _DEFINITION.finditer(text) if unquote(match[1]) == entry), None)
     if start is None:
-        raise Unsupported(f"the function @{entry} is gone after lowering")
+        raise Unsupported(f"the function @{entry} is gone after lowering", obstacle="signature")
     end = skip_brackets(text, start)
     types = [parameter.partition(": ")[2] for parameter in split_commas(text[start + 1 : end - 1])]
     tail = text[end : text.index("\n", end)]
@@ -172,7 +180,9 @@ def _declared(text: str, entry: str) -> tuple[list[Layout], Layout]:
     layouts = [layout_of(_leading_type(each)) for each in types + [tail[4:].removeprefix("(")] * returns]
     known = [layout for layout in layouts if layout]
     if len(known) < len(layouts):
-        raise Unsupported(f"the lowered @{entry} has a type in its signature that cannot be passed")
+        raise Unsupported(
+            f"the lowered @{entry} has a type in its signature that cannot be passed", obstacle="signature"
+        )
     return (known[:-1], known[-1]) if returns else (known, struct_of([]))
 
 
@@ -261,7 +271,9 @@ def _place(port: Port, shape: tuple[int, ...]) -> _Placement:
     steps = [(size - 1) * (stride or 0) for size, stride in zip(shape, strides, strict=True) if size]
     before = -sum(step for step in steps if step < 0)
     if offset is not None and offset < before:
-        raise Unsupported(f"the layout of {port.type} reaches before the start of its buffer")
+        raise Unsupported(
+            f"the layout of {port.type} reaches before the start of its buffer", obstacle="signature"
+        )
     start = before if offset is None else offset
     length = start + sum(step for step in steps if step > 0) + 1 if math.prod(shape) else 0
     return _Placement(shape, tuple(stride or 0 for stride in strides), start, length)
@@ -276,7 +288,9 @@ def _layout(port: Port, rank: int) -> tuple[tuple[int | None, ...], int | None]:
             results = affine.affine_map(type_.extras[0]).results
             terms = affine.linear(results[0]) if len(results) == 1 else None
             if terms is None:
-                raise Unsupported(f"the layout of {port.type} is not a plain sum of strides")
+                raise Unsupported(
+                    f"the layout of {port.type} is not a plain sum of strides", obstacle="signature"
+                )
             has_symbol = any(isinstance(term, affine.Symbol) for term in terms[0])
             strides = tuple(terms[0].get(affine.Dimension(axis), 0) for axis in range(rank))
             return strides, None if has_symbol else terms[1]

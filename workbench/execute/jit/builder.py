@@ -15,7 +15,9 @@ class Builder:
         self.ops: list[Op] = []
         self.replaced: dict[Value, Value] = {}
 
-    def op(self, name: str, operands: Sequence[Value], type_: str | None = None, **attributes: str) -> Value:
+    def op(
+        self, name: str, operands: Sequence[Value], type_: str | None = None, /, **attributes: str
+    ) -> Value:
         """An op with one result, by default of the type of its last operand."""
         op = Op(name, operands=list(operands), attributes=attributes, location=self.location)
         op.results = [Value("", type_ or operands[-1].type, op)]

@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.execute.jit.lowering import Lowered, Lowering
@@ -23,7 +23,7 @@ from workbench.toolchain.process.launch import CAN_FORK
 _KEPT_PROGRAMS = 4
 _KEPT_LOWERINGS = 8
 #: About 0.3 s of checked code. A longer run is cheaper to compile again, optimised.
-CHECKED_ACCESSES = 30_000_000
+CHECKED_ACCESSES = CHECKED_STEPS = 30_000_000
 _FOUND_BY_CHECKS = ("out-of-bounds", "use-after-free", "stack-escape", "undefined")
 
 
@@ -61,8 +61,6 @@ class Compiler:
         self._idle: list[tuple[Unit, Program]] = []
         self._lowered: dict[Unit, tuple[Lowered, float]] = {}
         self._refused: dict[Unit, Unsupported] = {}
-        #: The inputs on which a stage ran well, but too long for the checked build.
-        self._long_runs: set[object] = set()
 
     def close(self) -> None:
         with self._lock:
@@ -71,11 +69,16 @@ class Compiler:
             program.close()
 
     def run(
-        self, unit: Unit, signature: Signature, values: Sequence[Array], options: RunOptions, workload: object
+        self,
+        unit: Unit,
+        signature: Signature,
+        values: Sequence[Array],
+        options: RunOptions,
+        workload: object = None,
     ) -> Run:
-        """Checked if that is quick, else optimised. Runs with an equal `workload` take about as long."""
+        """Checked if that is quick, else optimised. The choice rests on this call alone, never on earlier ones."""
 
-        def attempt(build: Build, accesses: int = UNLIMITED) -> Run:
+        def attempt(build: Build, options: RunOptions = options, accesses: int = UNLIMITED) -> Run:
             with self.program(unit, build, options) as program:
                 try:
                     return program.call(signature, values, options, accesses=accesses).run
@@ -86,15 +89,15 @@ class Compiler:
             with self.program(unit, build, options, reuse=False) as program:
                 return program.call(signature, values, options, accesses=accesses).run
 
-        if not unit.is_heavy and workload not in self._long_runs:
-            try:
-                return attempt(CHECKED, accesses=CHECKED_ACCESSES)
-            except TooLong:
-                pass
+        if not unit.is_heavy:
+            is_short = options.steps is not None and options.steps <= CHECKED_STEPS
+            with suppress(TooLong):
+                short = options if is_short else replace(options, steps=CHECKED_STEPS)
+                run = attempt(CHECKED, short, CHECKED_ACCESSES)
+                if is_short or run.obstacle != "steps":
+                    return run
         run = attempt(FAST)
-        if run.status == "ok":
-            self._long_runs.add(workload)
-        elif run.fault and run.fault.op is None and run.fault.kind in _FOUND_BY_CHECKS:
+        if run.fault and run.fault.op is None and run.fault.kind in _FOUND_BY_CHECKS:
             again = attempt(FAST_CHECKED)
             return again if again.fault else run
         return run
@@ -122,9 +125,9 @@ class Compiler:
 
     def _compile(self, unit: Unit, build: Build, options: RunOptions) -> Program:
         if not CAN_FORK:
-            raise Unsupported("the JIT needs a POSIX system")
+            raise Unsupported("the JIT needs a POSIX system", obstacle="failure")
         if refusal := self._refused.get(unit):
-            raise Unsupported(refusal.reason, refusal.blocker)
+            raise Unsupported(refusal.reason, refusal.blocker, obstacle=refusal.obstacle)
 
         def compiled(lowered: Lowered, seconds: float) -> Program:
             program = Program(lowered, build, unit.entries, options, self._monitor)
@@ -148,7 +151,7 @@ class Compiler:
                 self._lowered = dict([*self._lowered.items(), (unit, result)][-_KEPT_LOWERINGS:])
             return program
         telling = next((each for each in problems if each.final), problems[0])
-        self._refused[unit] = Unsupported(telling.reason, telling.blocker)
+        self._refused[unit] = Unsupported(telling.reason, telling.blocker, obstacle=telling.obstacle)
         raise telling
 
     def _lowerings(self, unit: Unit, options: RunOptions) -> Iterator[Callable[[], Lowered]]:

@@ -55,14 +55,16 @@ class Wording:
         if kind == "signal":
             return Fault("signal", f"the code was killed by {facts['name']}")
         if kind == "died" and outside_kills.record(facts["code"]):
-            raise Unsupported("something else killed the process of the run")
+            raise Unsupported("something else killed the process of the run", obstacle="failure")
         if kind == "died":
             return Fault("signal", f"the code {describe_exit(facts['code'])}")
         if kind == "flood":
-            raise Unsupported(f"the code prints more than {facts['size'] >> 20} MiB")
+            raise Unsupported(f"the code prints more than {facts['size'] >> 20} MiB", obstacle="memory")
         if kind == "exit":
             raise Unsupported("the code calls exit", op)
-        raise Unsupported(f"the runtime failed: {facts.get('reason', kind).strip().splitlines()[-1]}")
+        raise Unsupported(
+            f"the runtime failed: {facts.get('reason', kind).strip().splitlines()[-1]}", obstacle="failure"
+        )
 
     def _access(self, facts: Facts, op: int | None, who: str) -> Fault:
         verb, block, region = (
@@ -112,7 +114,9 @@ class Wording:
     def _out_of_memory(self, facts: Facts, op: int | None, who: str) -> Fault:
         limit = f"the memory limit of {self.options.limits.memory_mb} MiB"
         if op is not None and op not in self.lowered.allocators:
-            raise Unsupported(f"the buffers that the reference lowering makes for {who} pass {limit}", op)
+            raise Unsupported(
+                f"the buffers that the reference lowering makes for {who} pass {limit}", op, obstacle="memory"
+            )
         if facts.get("size", 0) < 0:
             return Fault("out-of-memory", f"{who} asks for {facts['size']} bytes", op, op)
         return Fault("out-of-memory", f"{who} allocates past {limit}", op, op)

@@ -4,16 +4,21 @@ from workbench.toolchain.worker.jit.sizes import ARENA_BYTES, FILL_BYTES, TABLE_
 
 #: What the worker supplies by address.
 _IMPORTS = {
-    "wb_state": "llvm.mlir.global external @wb_state() : !llvm.array<2 x i64>",
+    "wb_state": "llvm.mlir.global external @wb_state() : !llvm.array<3 x i64>",
     "wb_fill": f"llvm.mlir.global external constant @wb_fill() : !llvm.array<{FILL_BYTES} x i8>",
     "wb_arena": "llvm.mlir.global external @wb_arena() : !llvm.array<0 x i8>",
     "wb_bounds": "llvm.mlir.global external @wb_bounds() : !llvm.array<0 x i64>",
     "wb_allocate": "llvm.func @wb_allocate(i64, i64, i64) -> (!llvm.ptr {llvm.noalias})",
     "wb_dead_stack": "llvm.func @wb_dead_stack(i64) -> !llvm.ptr",
+    "wb_out_of_steps": "llvm.func @wb_out_of_steps()",
     "wb_too_long": "llvm.func @wb_too_long()",
     "wb_bad_access": "llvm.func @wb_bad_access(i64, i64)",
     "wb_outside": "llvm.func @wb_outside(i64, i64, i64, i64)",
 }
+
+#: A loop looks at the budget once in so many steps.
+_STEP_BATCH = 4096
+_INLINED = 'attributes {passthrough = ["alwaysinline"]}'
 
 _COUNT = """
     %state = llvm.mlir.addressof @wb_state : !llvm.ptr
@@ -77,6 +82,39 @@ _HELPERS = {
     llvm.call @wb_outside(%offset, %size, %length, %op) : (i64, i64, i64, i64) -> ()
     llvm.unreachable
   }}""",
+    "wb_step": f"""
+  llvm.func internal @wb_step(%counter: !llvm.ptr) {_INLINED} {{
+    %had = llvm.load %counter : !llvm.ptr -> i64
+    %one = llvm.mlir.constant(1 : i64) : i64
+    %now = llvm.add %had, %one : i64
+    llvm.store %now, %counter : i64, !llvm.ptr
+    %batch = llvm.mlir.constant({_STEP_BATCH} : i64) : i64
+    %due = llvm.icmp "sge" %now, %batch : i64
+    llvm.cond_br %due weights([1, {_STEP_BATCH}]), ^due, ^fine
+  ^due:
+    llvm.call @wb_spend(%counter) : (!llvm.ptr) -> ()
+    llvm.br ^fine
+  ^fine:
+    llvm.return
+  }}""",
+    "wb_spend": f"""
+  llvm.func internal @wb_spend(%counter: !llvm.ptr) {_INLINED} {{
+    %state = llvm.mlir.addressof @wb_state : !llvm.ptr
+    %budget = llvm.getelementptr %state[2] : (!llvm.ptr) -> !llvm.ptr, i64
+    %had = llvm.load %budget : !llvm.ptr -> i64
+    %steps = llvm.load %counter : !llvm.ptr -> i64
+    %left = llvm.sub %had, %steps : i64
+    %zero = llvm.mlir.constant(0 : i64) : i64
+    llvm.store %left, %budget : i64, !llvm.ptr
+    llvm.store %zero, %counter : i64, !llvm.ptr
+    %spent = llvm.icmp "slt" %left, %zero : i64
+    llvm.cond_br %spent, ^spent, ^fine
+  ^spent:
+    llvm.call @wb_out_of_steps() : () -> ()
+    llvm.unreachable
+  ^fine:
+    llvm.return
+  }}""",
     "wb_at": """
   llvm.func internal @wb_at(%tag: i64) {
     %state = llvm.mlir.addressof @wb_state : !llvm.ptr
@@ -127,9 +165,10 @@ _BF16 = """
   }"""
 
 
-def add_helpers(text: str) -> tuple[str, list[str]]:
+def add_helpers(text: str, *, optimised: bool) -> tuple[str, list[str]]:
     """The module with the helpers that it calls, and the symbols that the worker must supply for them."""
     added = "".join(code for name, code in _HELPERS.items() if f"@{name}(" in text)
+    added = added if optimised else added.replace(_INLINED, "")
     imports = [name for name in _IMPORTS if f"@{name}" in text or f"@{name}" in added]
     added += "".join(f"\n  {_IMPORTS[name]}" for name in imports)
     if "bf16" in text and "@__truncsfbf2" not in text:

@@ -74,7 +74,7 @@ def launches_to_loops(module: Op) -> None:
 
 def _refuse_the_impossible(ops: Sequence[Op]) -> None:
     for op in ops:
-        reason = None
+        reason = needs_device = None
         if op.name == "gpu.barrier":
             around = next(each for each in op.ancestors() if each.name not in SPLITTABLE)
             is_kernel = around.name == "gpu.launch" or {"kernel", "gpu.kernel"} & around.attributes.keys()
@@ -85,10 +85,13 @@ def _refuse_the_impossible(ops: Sequence[Op]) -> None:
         elif op.name == "gpu.launch_func":
             device = symbol_path(op.attributes["kernel"])[0]
             body = next((each for each in ops if each.symbol == device), op)
-            reason = lowered_kernels([body]) or unclear_launch(op, body)
+            needs_device = lowered_kernels([body])
+            reason = needs_device or unclear_launch(op, body)
         if reason:
             blocker = next((ref.op for ref in labels(op.location)), None)
-            raise Unsupported(f"{op.name} {reason}", blocker, final=True)
+            raise Unsupported(
+                f"{op.name} {reason}", blocker, final=True, obstacle="device" if needs_device else "op"
+            )
 
 
 def _host_name(*path: str | None) -> str:

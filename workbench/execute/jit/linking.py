@@ -11,7 +11,7 @@ from workbench.toolchain import native
 
 _SYMBOL = rf"@({STRING}|[\w$.]+)"
 _DECLARATION = re.compile(
-    rf"^ +llvm\.(?:func [^@\n]*{_SYMBOL}\(.*|mlir\.global [^@\n]*{_SYMBOL}\(\).*)(?<!{{)$", re.M
+    rf"^ +llvm\.(?:func [^@\n]*{_SYMBOL}\(.*|mlir\.global extern[^@\n]*{_SYMBOL}\(\).*)(?<!{{)$", re.M
 )
 _WEIGHT = re.compile(
     rf"^  llvm\.mlir\.global ([^@\n]*){_SYMBOL}\(dense_resource<({STRING}|[^<>\s]+)> : tensor<.*?>\)(.*)$",

@@ -29,6 +29,7 @@ _LEFT_OVER = re.compile(
     r'^ +(?:%[^=\n]*= )?"?(?!llvm\.|omp\.|x86(?:vector)?\.|arm_neon\.)([a-z_]\w*\.[\w.]+|unrealized_conversion_cast)',
     re.M,
 )
+_DEVICE_DIALECTS = ("gpu", "nvvm", "nvgpu", "rocdl", "amdgpu", "xegpu", "xevm")
 _LABEL = re.compile(r'"wb-stage-0":(\d+):')
 _ERROR = re.compile(r"^(.*?)error: (.*)", re.M)
 #: A time limit that suits a pass or a run may be too short to lower and compile a large model.
@@ -88,7 +89,7 @@ class Lowering:
         except UnreadableModule:
             raise Unsupported("no toolchain here can read this stage") from None
         if read.status != "ok" or read.ir is None:
-            raise Unsupported("the default toolchain finds this stage invalid")
+            raise Unsupported("the default toolchain finds this stage invalid", obstacle="failure")
         first_on_line: dict[int, int] = {}
         for op, (line, _) in sorted(self.ir.structure.spans.items() if self.ir.structure else ()):
             first_on_line.setdefault(line, op)
@@ -129,7 +130,9 @@ class Lowering:
                 raise _no_lowering(foreign.name, _label_of(foreign)) from None
             message, blocker = describe_errors(str(failure))
             at = f" at {self.names[blocker]}" if blocker in self.names else ""
-            raise Unsupported(f"the reference lowering fails{at}: {message}", blocker) from None
+            raise Unsupported(
+                f"the reference lowering fails{at}: {message}", blocker, obstacle="failure"
+            ) from None
         if left := list(_LEFT_OVER.finditer(text)):
             if foreign:
                 raise _no_lowering(foreign.name, _label_of(foreign))
@@ -143,13 +146,17 @@ class Lowering:
         try:
             outcome = toolchain.apply(source, passes, self.limits, self.monitor, self.ir.constants)
         except (UnreadableModule, InvalidPipeline) as error:
-            raise Unsupported(f"the given lowering cannot start: {str(error).splitlines()[0]}") from None
+            raise Unsupported(
+                f"the given lowering cannot start: {str(error).splitlines()[0]}", obstacle="failure"
+            ) from None
         if outcome.status == "ok" and outcome.ir:
             return outcome.ir
         error_ = next((each for each in outcome.diagnostics if each.severity == "error"), None)
         cause = error_.message if error_ else outcome.ending or "a pass reported failure"
         raise Unsupported(
-            f"the given lowering fails: {cause}", error_.op.op if error_ and error_.op else None
+            f"the given lowering fails: {cause}",
+            error_.op.op if error_ and error_.op else None,
+            obstacle="failure",
         )
 
 
@@ -158,13 +165,10 @@ def _label_of(op: Op) -> int | None:
 
 
 def _no_lowering(name: str, op: int | None) -> Unsupported:
-    is_custom = name.partition(".")[0] not in {
-        *DIALECTS,
-        "gpu",
-        "nvvm",
-        "rocdl",
-        "unrealized_conversion_cast",
-    }
+    dialect = name.partition(".")[0]
+    is_custom = dialect not in {*DIALECTS, *_DEVICE_DIALECTS, "unrealized_conversion_cast"}
     return Unsupported(
-        f"the reference lowering cannot lower {name}" + "; give passes that do" * is_custom, op
+        f"the reference lowering cannot lower {name}" + "; give passes that do" * is_custom,
+        op,
+        obstacle="device" if dialect in _DEVICE_DIALECTS else "op",
     )

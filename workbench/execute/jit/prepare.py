@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from workbench.execute.model import Unsupported
-from workbench.execute.signature import declared_types, functions
+from workbench.execute.signature import declared_types, functions, port_of
 from workbench.ir.attributes import symbol_path
 from workbench.ir.constants import INLINE_PREFIX, Constants, references, replace_references
 from workbench.ir.locations import OpRef, label
@@ -15,7 +15,14 @@ from workbench.ir.types import shaped
 
 #: A constant of more bytes stays in its file, and compiled code gets its address.
 _SMALL_CONSTANT = 1024
-_BECOMES_GLOBAL = ("arith.constant", "memref.global", "llvm.mlir.global", "tosa.const", "stablehlo.constant")
+_BECOMES_GLOBAL = (
+    "arith.constant",
+    "memref.global",
+    "llvm.mlir.global",
+    "ml_program.global",
+    "tosa.const",
+    "stablehlo.constant",
+)
 _PACKED_BOOLEANS = re.compile(r"[<x]i1>")
 
 
@@ -26,10 +33,10 @@ def prepare(ir: Snapshot, entries: Sequence[str], origin: Callable[[Op], int | N
     tree = parse_generic(ir.structure.generic)
     defined = functions(tree)
     if absent := [name for name in entries if name not in defined]:
-        raise Unsupported(f"the function @{absent[0]} is gone")
+        raise Unsupported(f"the function @{absent[0]} is gone", obstacle="signature")
     module = defined[entries[0]].parent
     assert module is not None
-    called = _keep_reachable(module, entries)
+    called = _keep_reachable(module, entries, ir.constants)
     # The rest describes a target, and this code runs on the host.
     module.attributes = {key: text for key, text in module.attributes.items() if key == "dlti.dl_spec"}
     for op in module.walk():
@@ -61,11 +68,35 @@ def _fix_layouts(entry: Op) -> None:
         entry.attributes["arg_attrs"] = f"[{', '.join(layouts)}]"
 
 
-def _keep_reachable(module: Op, entries: Sequence[str]) -> set[str]:
+def _is_state(op: Op, constants: Constants) -> bool:
+    """A mutable global of numbers, with its data. It is an output even if a pass has dropped every use of it."""
+    is_array: object
+    if op.name == "memref.global":
+        is_array = "initial_value" in op.attributes and port_of(op.attributes["type"])
+    elif op.name == "ml_program.global":
+        port = port_of(op.attributes["type"]) if "is_mutable" in op.attributes else None
+        is_array = port and None not in port.shape and not op.attributes.get("value", "").startswith("#")
+    elif op.name == "llvm.mlir.global":
+        is_defined = "value" in op.attributes or op.children()
+        is_array = is_defined and "ptr" not in op.attributes["global_type"]
+    else:
+        return False
+    return (
+        bool(is_array)
+        and "constant" not in op.attributes
+        and not any(map(constants.missing, op.attributes.values()))
+    )
+
+
+def _keep_reachable(module: Op, entries: Sequence[str], constants: Constants) -> set[str]:
     """A function that is never called must not stand in the way. Gives the symbols that are referred to."""
     body = module.regions[0].blocks[0]
     symbols = {op.symbol: op for op in body.ops if op.symbol}
-    needed = [op for op in body.ops if op.symbol in entries or (not op.symbol and op.dialect == "llvm")]
+    needed = [
+        op
+        for op in body.ops
+        if op.symbol in entries or _is_state(op, constants) or (not op.symbol and op.dialect == "llvm")
+    ]
     seen, named = set(needed), set()
     for top in needed:
         texts = [text for op in top.walk() for text in op.attributes.values() if "@" in text]

@@ -11,12 +11,16 @@ from workbench.execute.jit.guards import add_guards
 from workbench.execute.jit.helpers import add_helpers
 from workbench.execute.jit.lowering import Lowered, describe_errors, own_work
 from workbench.execute.jit.portable import to_default_syntax
-from workbench.execute.model import Leak, Run, RunOptions, Timing, Unsupported
+from workbench.execute.jit.state import expose_globals
+from workbench.execute.jit.steps import count_steps
+from workbench.execute.model import Leak, Obstacle, Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import Signature
 from workbench.ir.attributes import Array
 from workbench.monitor import Monitor
 from workbench.toolchain import native
+from workbench.toolchain.process.session import WorkerError
 from workbench.toolchain.process.watch import ProcessDied
+from workbench.toolchain.worker.jit.sizes import GLOBALS_FUNCTION
 
 UNLIMITED = 1 << 62
 _FUNCTION = re.compile(r"^(  llvm\.func (?!.*passthrough).*?)(?: attributes \{(.*)\})? \{$", re.M)
@@ -28,7 +32,7 @@ class Build:
     """How to compile."""
 
     level: int
-    #: Use the guarded allocator, and fill the stack.
+    #: Use the guarded allocator, fill the stack, and count steps.
     guarded: bool
     #: Test each load and store against the bounds of its buffer.
     checked: bool
@@ -57,10 +61,12 @@ class Program:
         self._functions: dict[Signature, abi.Function] = {}
         if not options.trusted:
             linking.refuse_untrusted(lowered.text)
-        text = add_guards(lowered.text, checked=build.checked) if build.guarded else lowered.text
+        text = count_steps(add_guards(lowered.text, checked=build.checked)) if build.guarded else lowered.text
         text = _FUNCTION.sub(_compile_quickly, text) if build.level == 1 else text
         linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
-        text, imports = add_helpers(linked.text)
+        text, self._globals = expose_globals(linked.text)
+        entries = [*entries, *[GLOBALS_FUNCTION] * bool(self._globals)]
+        text, imports = add_helpers(text, optimised=build.level > 0)
         bindings, limits = native.engine_for(lowered.toolchain), own_work(options.limits, text)
         self._engine = native.Engine(bindings, limits, monitor)
         linked = replace(linked, imports=linked.imports + imports)
@@ -75,7 +81,9 @@ class Program:
                 errors = self._compile(to_default_syntax(plain), entries, linked)
             if errors:
                 message, blocker = describe_errors(errors)
-                raise Unsupported(f"the lowered stage cannot be compiled: {message}", blocker)
+                raise Unsupported(
+                    f"the lowered stage cannot be compiled: {message}", blocker, obstacle="failure"
+                )
         except BaseException:
             self.close()
             raise
@@ -95,14 +103,19 @@ class Program:
         except ProcessDied as death:
             last_words = death.output.strip().partition("\n")[0][:200]
             raise Unsupported(
-                f"LLVM {death.ending} while it compiled the stage: {last_words}".rstrip(": ")
+                f"LLVM {death.ending} while it compiled the stage: {last_words}".rstrip(": "),
+                obstacle="failure",
             ) from None
+        except WorkerError as error:
+            raise _worker_failed(error) from None
         if problem == "symbol":
             raise Unsupported(
-                f"nothing defines the symbol {subject}; give the shared library that has it", final=True
+                f"nothing defines the symbol {subject}; give the shared library that has it",
+                final=True,
+                obstacle="device" if subject.startswith("mgpu") else "op",
             )
         if problem == "library":
-            raise Unsupported(f"a shared library cannot be loaded: {subject}", final=True)
+            raise Unsupported(f"a shared library cannot be loaded: {subject}", final=True, obstacle="failure")
         return subject if problem else None
 
     def close(self) -> None:
@@ -133,20 +146,32 @@ class Program:
             "accesses": accesses,
             "environment": threads | waiting,
         }
-        request = {**function.request(values), "repeats": repeats}
+        request = {
+            **function.request(values),
+            "repeats": repeats,
+            "steps": UNLIMITED if options.steps is None else min(options.steps, UNLIMITED),
+            "state": {
+                name: (found.number, found.size)
+                for name, port in signature.state
+                if (found := self._globals.get(name)) and found.holds(port)
+            },
+            "global_count": len(self._globals),
+        }
         try:
             reply = self._engine.call(request, settings, options.limits.seconds * repeats, keep)
         except BaseException as error:
             self.close()
-            if isinstance(error, ProcessDied):
-                raise Unsupported(f"the worker {error.ending}") from None
+            if isinstance(error, ProcessDied | WorkerError):
+                raise _worker_failed(error) from None
             raise
         printed = _ADDRESS.sub("base@ = 0x0", reply["printed"].decode(errors="replace"))
         wording = Wording(
             self.lowered, options, function.buffer_positions, function.view_positions, self.build.checked
         )
         if "stop" in reply:
-            return Timing(_stopped(reply["stop"], printed, wording, options))
+            return Timing(
+                replace(_stopped(reply["stop"], printed, wording, options), steps=reply.get("steps", 0))
+            )
         ownership = function.ownership(reply) if self.build.guarded else ()
         for number, view in enumerate(reply["views"]):
             if "data" not in view:
@@ -157,6 +182,7 @@ class Program:
                         printed=printed,
                         fault=wording.escaped(view, number),
                         ownership=ownership,
+                        steps=reply["steps"],
                     )
                 )
         run = Run(
@@ -169,6 +195,8 @@ class Program:
             frees=reply["frees"],
             ownership=ownership,
             seconds=reply["seconds"][-1],
+            steps=reply["steps"],
+            state=function.state(reply),
         )
         return Timing(run, self.compile_seconds, tuple(reply["seconds"]), reply["threads"])
 
@@ -179,16 +207,21 @@ def _compile_quickly(function: re.Match[str]) -> str:
     return f'{function[1]} attributes {{passthrough = ["optsize", "noimplicitfloat"]{others}}} {{'
 
 
+def _worker_failed(error: ProcessDied | WorkerError) -> Unsupported:
+    what = (
+        error.ending if isinstance(error, ProcessDied) else f"failed: {str(error).strip().splitlines()[-1]}"
+    )
+    return Unsupported(f"the worker {what}", obstacle="failure")
+
+
 def _stopped(facts: dict[str, object], printed: str, wording: Wording, options: RunOptions) -> Run:
     if facts["kind"] == "too-long":
         raise TooLong
-    if facts["kind"] == "timeout":
-        return Run(
-            "jit",
-            "timeout",
-            printed=printed,
-            reason=f"the code did not finish in {options.limits.seconds:g} s",
-        )
+    if facts["kind"] in ("steps", "timeout"):
+        obstacle: Obstacle = "steps" if facts["kind"] == "steps" else "clock"
+        limit = f"{options.steps:,} steps" if obstacle == "steps" else f"{options.limits.seconds:g} s"
+        reason = f"the code did not finish in {limit}"
+        return Run("jit", "timeout", printed=printed, reason=reason, obstacle=obstacle)
     fault = wording.fault(facts, printed)
     if fault.kind == "assertion":  # Its message is the last line.
         printed = printed.rstrip("\n").rpartition("\n")[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from workbench.execute.jit import ml_globals
 from workbench.execute.jit.builder import Builder
 from workbench.ir.attributes import integer, integers
 from workbench.ir.tree import Op, Value
@@ -187,7 +188,11 @@ def _restricted(b: Builder, op: Op) -> list[Value]:
 
 _Rule = Callable[[Builder, Op], list[Value]]
 
+_ML_LOADS: dict[str, _Rule] = dict.fromkeys(
+    ("ml_program.global_load", "ml_program.global_load_const"), ml_globals.load
+)
 _ON_TENSORS: dict[str, _Rule] = {
+    **_ML_LOADS,
     **dict.fromkeys(("linalg.pack", "tensor.pack"), _pack),
     **dict.fromkeys(("linalg.unpack", "tensor.unpack"), _unpack),
     "tensor.bitcast": lambda b, op: [b.op("arith.bitcast", op.operands, op.results[0].type)],
@@ -195,6 +200,9 @@ _ON_TENSORS: dict[str, _Rule] = {
     "bufferization.to_tensor": _restricted,
 }
 _ON_OTHERS: dict[str, _Rule] = {
+    **_ML_LOADS,
+    "ml_program.global": ml_globals.define,
+    "ml_program.global_store": ml_globals.store,
     **dict.fromkeys(("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"), _rounded_division),
     **dict.fromkeys(("math.isinf", "math.isnormal"), _classify),
     "math.clampf": lambda b, op: [

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NoReturn
 from . import descriptors, libc
 from .heap import Block, Heap, Stop
 from .runtime import Runtime
-from .sizes import FILL_BYTES, STACK_BYTES
+from .sizes import FILL_BYTES, GLOBALS_FUNCTION, STACK_BYTES
 
 PRINT_LIMIT = 16 << 20
 _BUFFER_ALIGNMENT = 64
@@ -32,7 +32,7 @@ class Caller:
     ) -> None:
         self.runtime, self.entries, self.requests, self.replies = runtime, entries, requests, replies
         self.buffers: list[Block] = []
-        self.other_threads = 0
+        self.other_threads = self.budget = 0
         self._ending = threading.RLock()
 
     def serve(self, settings: dict[str, Any]) -> None:
@@ -80,7 +80,7 @@ class Caller:
                 facts["block"] = block and block.facts(facts["address"], facts.get("length", 1))
                 facts["stack_op"] = self.runtime.stack_op(facts["address"])
                 facts["region"] = self.runtime.region(facts["address"])
-            self._send({"stop": facts})
+            self._send({"stop": facts, "steps": self.budget - self.runtime.state[2]})
         finally:
             os._exit(0)
 
@@ -92,8 +92,11 @@ class Caller:
         result_size: int,
         views: list[dict[str, Any]],
         repeats: int,
+        steps: int,
+        state: dict[str, tuple[int, int]],
+        global_count: int,
     ) -> dict[str, Any]:
-        """`views` are the returned buffers. See `_argument`, `_view` and `_returned`."""
+        """`views` are the returned buffers. See `_argument`, `_view` and `_returned`. For `state`, see `_state`."""
         heap = self.runtime.heap
         self.buffers = [heap.allocate(len(content), _BUFFER_ALIGNMENT, -1) for content in buffers]
         for number, block in enumerate(self.buffers):
@@ -106,6 +109,7 @@ class Caller:
                 self._discard(slots[-1], views)
             for number, content in enumerate(buffers):
                 ctypes.memmove(self.buffers[number].start, content, len(content))
+            self.budget = self.runtime.state[2] = steps
             start = time.perf_counter()
             function(packed)
             seconds.append(time.perf_counter() - start)
@@ -127,8 +131,17 @@ class Caller:
             "leaks": [(op, len(sizes), sum(sizes)) for op, sizes in leaks.items()],
             "frees": heap.frees - frees,
             "seconds": seconds,
+            "steps": steps - self.runtime.state[2],
+            "state": self._state(state, global_count) if state else {},
             "threads": max(1, _thread_count() - self.other_threads),
         }
+
+    def _state(self, wanted: dict[str, tuple[int, int]], count: int) -> dict[str, bytes]:
+        """The content of globals, each given by its number among the `count` of the module, and its size."""
+        table = (ctypes.c_size_t * count)()
+        argument = ctypes.c_size_t(ctypes.addressof(table))
+        _Packed(self.entries[GLOBALS_FUNCTION])((ctypes.c_size_t * 1)(ctypes.addressof(argument)))
+        return {name: ctypes.string_at(table[number], size) for name, (number, size) in wanted.items()}
 
     def _argument(self, argument: Any) -> int:
         """The address of a value: bytes, a pointer to a buffer, or one to the descriptor of a buffer."""

@@ -10,13 +10,15 @@ import select
 import signal
 import struct
 import tempfile
-import time
+import traceback
 from typing import IO, Any
 
 from .. import mlir_api, printing
 from ..fork_server import die_with_parent
 from . import libc
 from .calls import PRINT_LIMIT, Caller
+from .clock import Clock
+from .heap import Stop
 from .runtime import Runtime
 
 _POLL_SECONDS = 0.05
@@ -124,14 +126,15 @@ class _Fork:
         self.pid = os.fork()
         if not self.pid:
             try:
+                caller = Caller(_runtime, _entries, os.fdopen(requests, "rb"), os.fdopen(from_fork, "wb"))
                 die_with_parent()
                 os.close(to_fork)
                 os.dup2(self.output.fileno(), 1)
                 if hasattr(_engine, "initialize"):
                     _engine.initialize()
-                Caller(_runtime, _entries, os.fdopen(requests, "rb"), os.fdopen(from_fork, "wb")).serve(
-                    settings
-                )
+                caller.serve(settings)
+            except Exception:
+                caller.end(Stop("failed", reason=traceback.format_exc()))
             finally:
                 os._exit(1)
         os.close(requests)
@@ -142,12 +145,12 @@ class _Fork:
         with contextlib.suppress(OSError):
             pickle.dump(request, self.requests, 4)
             self.requests.flush()
-        reply = self._await(time.monotonic() + seconds, memory + self._resident())
+        reply = self._await(Clock(self.pid, seconds), memory + self._resident())
         printed = os.pread(self.output.fileno(), os.fstat(self.output.fileno()).st_size, self.read_so_far)
         self.read_so_far += len(printed)
         return {**reply, "printed": printed}
 
-    def _await(self, deadline: float, memory: int) -> dict[str, Any]:
+    def _await(self, clock: Clock, memory: int) -> dict[str, Any]:
         data = bytearray()
         while len(data) < 8 or len(data) < 8 + struct.unpack_from("Q", data)[0]:
             if select.select([self.replies], [], [], _POLL_SECONDS)[0]:
@@ -155,7 +158,7 @@ class _Fork:
                 if not chunk:
                     return {"stop": {"kind": "died"}}
                 data += chunk
-            elif time.monotonic() > deadline:
+            elif clock.has_run_out(_POLL_SECONDS):
                 return {"stop": {"kind": "timeout"}}
             elif self._resident() > memory:
                 return {"stop": {"kind": "out-of-memory", "op": -1}}

@@ -39,8 +39,8 @@ class Runtime:
         self._lowest = libc.reserve(_BELOW_STACK + STACK_BYTES + libc.PAGE)
         self.stack = self._lowest + _BELOW_STACK
         libc.open_pages(self.stack, STACK_BYTES)
-        #: The tag of the last access or call, and how many more accesses the run may make.
-        self.state = (c_int64 * 2)()
+        #: The tag of the last access or call, and how many more accesses and steps the run may make.
+        self.state = (c_int64 * 3)()
         self.fill = libc.reserve(FILL_BYTES, usable=True)
         self.globals: dict[int, int] = {}
 
@@ -109,6 +109,7 @@ class Runtime:
             ),
             "wb_abort": (lambda: stop("abort"), None),
             "wb_exit": (lambda _: stop("exit"), None, c_int),
+            "wb_out_of_steps": (lambda: stop("steps"), None),
             "wb_too_long": (lambda: stop("too-long"), None),
             "wb_bad_access": (self._bad_access, None, c_size_t, c_int64),
             "wb_outside": (self._outside, None, c_int64, c_int64, c_int64, c_int64),
