@@ -15,8 +15,10 @@ from workbench.localize.model import Finding, Job, Note, Triage
 from workbench.localize.notes.anchors import refuse_misspelt_anchors
 from workbench.localize.notes.collect import with_notes
 from workbench.localize.retry import undisturbed
+from workbench.localize.runs import judge_runs
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
+from workbench.trace.inputs import DumpsInput
 from workbench.trace.model import Trace
 
 
@@ -37,6 +39,10 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
 
     require_trust(job, job.passes)
     toolchain = job_toolchain(job)
+    if isinstance(job.input, DumpsInput):
+        runs = job.input.runs(toolchain, job.limits, monitor)
+        watch(runs[0].trace)
+        return judge_runs(runs, lambda trace: judge_trace(job, trace, toolchain, monitor))
     trace = job.input.trace(toolchain, job.limits, monitor, watch)
     return judge_trace(job, trace, toolchain, monitor)
 

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
-from workbench.trace.log import read_log
+from workbench.trace.log import LoggedRun, read_runs
 from workbench.trace.model import Trace
 from workbench.trace.stepping import trace_pipeline
 
@@ -53,15 +54,35 @@ class ModuleInput(Input):
         return trace_pipeline(toolchain, self.source, self.passes, limits, monitor, on_stage)
 
 
-@dataclass(frozen=True)
-class LogInput(Input):
-    #: The file or folder of the dumps, or their text.
-    log: str
+class DumpsInput(Input):
+    """Its stages are dumps, which may be of several runs of a compiler."""
+
+    @abstractmethod
+    def runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]: ...
 
     def trace(
         self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
     ) -> Trace:
-        return read_log(self.log, toolchain, limits, monitor, on_stage)
+        trace = self.runs(toolchain, limits, monitor)[0].trace
+        if on_stage:
+            on_stage(trace)
+        return trace
+
+
+@dataclass(frozen=True)
+class LogInput(DumpsInput):
+    #: The file or folder of the dumps, or their text.
+    log: str
+    #: The only run to judge, from 1.
+    run: int | None = None
+
+    def runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]:
+        runs = read_runs(self.log, toolchain, limits, monitor)
+        if self.run is None:
+            return runs
+        if not 1 <= self.run <= len(runs):
+            raise WorkbenchError(f"The log has no run {self.run}. Give --chunk from 1 to {len(runs)}.")
+        return [runs[self.run - 1]]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from workbench import files, scratch
@@ -18,6 +18,7 @@ from workbench.trace.dumps.header import read_header
 from workbench.trace.dumps.history import Event, History, replay
 from workbench.trace.dumps.lines import DAMAGED, opened
 from workbench.trace.dumps.module import Module
+from workbench.trace.dumps.runs import possible_runs, split_runs
 from workbench.trace.dumps.snapshots import LogSnapshot, Reader
 from workbench.trace.dumps.split import Log, numbered_files, split_log
 from workbench.trace.model import Stage, Trace
@@ -27,13 +28,13 @@ SNIFFED_BYTES = 32 << 20
 _WHOLE_MODULES = "--mlir-print-ir-module-scope --mlir-disable-threading"
 
 
-def is_log(log: object) -> bool:
-    """Whether this is a file or text with IR dumps in it, or a folder of numbered modules."""
+def is_log(log: object, dumps: int = 1) -> bool:
+    """Whether this is a file or text with so many IR dumps in it, or a folder of numbered modules."""
     if not isinstance(log, str | os.PathLike):
         return False
     given = _path_or_text(log)
     if isinstance(given, str):
-        return _has_header(given)
+        return _count_headers(given) >= dumps
     if os.path.isdir(given):
         return bool(numbered_files(given))
     if not os.path.isfile(given):
@@ -46,11 +47,81 @@ def is_log(log: object) -> bool:
                     break
                 encoding = encoding or files.encoding_of(chunk)
                 held = held[-4096:] + (chunk.replace(b"\0", b"") if encoding == "utf-16" else chunk)
-                if b" IR Dump " in held and _has_header(held.decode(errors="replace")):
-                    return True
+                if b" IR Dump " in held and (found := _count_headers(held.decode(errors="replace"))):
+                    if (dumps := dumps - found) <= 0:
+                        return True
+                    held = b""
         except DAMAGED:
             pass
     return False
+
+
+class LoggedRun:
+    """One run of a compiler. Stage n of its trace is its nth "After" dump."""
+
+    def __init__(self, log: Log, name: str, constants: Constants, read: Reader, monitor: Monitor) -> None:
+        self._log, self._name, self._constants, self._read, self._monitor = (
+            log,
+            name,
+            constants,
+            read,
+            monitor,
+        )
+
+    @cached_property
+    def _history(self) -> History:
+        return replay(self._log, self._monitor)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self._trace(self._history)
+
+    def with_start_of(self, stage: int) -> Trace | None:
+        """The trace with one more stage, if the pass around this stage's had changed the module before it began."""
+        history = self._history
+        if stage not in history.drifted:
+            return None
+        events = [*history.events[: stage - 1], history.drifted[stage], *history.events[stage - 1 :]]
+        trace = self._trace(replace(history, events=events, drifted={}))
+        note = f"Stage {stage} is what {trace.stages[stage].name} had done before it ran other passes."
+        return replace(trace, notes=(*trace.notes, note))
+
+    def as_several(self) -> "list[LoggedRun]":
+        """The runs that this may be, where the log cannot tell."""
+        return [
+            LoggedRun(log, self._name, self._constants, self._read, self._monitor)
+            for log in possible_runs(self._log)
+        ]
+
+    def _trace(self, history: History) -> Trace:
+        stages = _Stages(history, self._constants, self._read)
+        gaps = stages.finish(self._log)
+        return Trace(
+            tuple(stages.stages),
+            tuple(stage.step for stage in stages.stages if stage.step),
+            ToolchainInfo("log", self._name, "unknown"),
+            self._name,
+            relocated=False,
+            notes=_notes(history, self._log, self._constants),
+            gaps=gaps,
+        )
+
+
+def read_runs(
+    log: str | os.PathLike[str], toolchain: Toolchain | None, limits: Limits, monitor: Monitor
+) -> list[LoggedRun]:
+    """`toolchain`, or the default one, reads a stage when its ops are needed."""
+    given, constants = _path_or_text(log), Constants()
+    name = "pasted.log" if isinstance(given, str) else scratch.shown_name(given)
+    reader = cache(lambda: toolchain or open_toolchain(ToolchainSpec()))
+
+    def read(text: str) -> Outcome:
+        return reader().apply(Source(text, name), (), limits, Monitor(), constants)
+
+    dumps = split_log(given, constants, monitor)
+    # The dumps of a folder are in the order of their files, which is not that of time.
+    runs = [dumps] if isinstance(given, Path) and given.is_dir() else split_runs(dumps)
+    return [LoggedRun(run, name, constants, read, monitor) for run in runs]
 
 
 def read_log(
@@ -60,27 +131,8 @@ def read_log(
     monitor: Monitor,
     on_stage: Callable[[Trace], None] | None = None,
 ) -> Trace:
-    """Stage n is the nth "After" dump. `toolchain`, or the default one, reads a stage when its ops are needed."""
-    given, constants = _path_or_text(log), Constants()
-    name = "pasted.log" if isinstance(given, str) else scratch.shown_name(given)
-    reader = cache(lambda: toolchain or open_toolchain(ToolchainSpec()))
-
-    def read(text: str) -> Outcome:
-        return reader().apply(Source(text, name), (), limits, Monitor(), constants)
-
-    dumps = split_log(given, constants, monitor)
-    history = replay(dumps, monitor)
-    stages = _Stages(history, constants, read)
-    gaps = stages.finish(dumps)
-    trace = Trace(
-        tuple(stages.stages),
-        tuple(stage.step for stage in stages.stages if stage.step),
-        ToolchainInfo("log", name, "unknown"),
-        name,
-        relocated=False,
-        notes=_notes(history, dumps, constants),
-        gaps=gaps,
-    )
+    """The trace of the log's first run."""
+    trace = read_runs(log, toolchain, limits, monitor)[0].trace
     if on_stage:
         on_stage(trace)
     return trace
@@ -90,9 +142,9 @@ def _path_or_text(log: str | os.PathLike[str]) -> Path | str:
     return log if isinstance(log, str) and "\n" in log else Path(log)
 
 
-def _has_header(text: str) -> bool:
+def _count_headers(text: str) -> int:
     lines = (line for line in text.split("\n") if " IR Dump " in line) if " IR Dump " in text else ()
-    return any(read_header(files.without_colour(line)) for line in lines)
+    return sum(bool(read_header(files.without_colour(line))) for line in lines)
 
 
 class _Stages:
@@ -222,8 +274,8 @@ def _notes(history: History, log: Log, constants: Constants) -> tuple[str, ...]:
         )
     if history.drifted:
         notes.append(
-            f"The diff of {_listed(history.drifted)} also holds changes made before the pass began, by a pass "
-            "around it or by passes that the log leaves out."
+            f"The diff of {_listed([*history.drifted])} also holds changes that the pass around it had made "
+            "before it began."
         )
     return tuple(notes)
 

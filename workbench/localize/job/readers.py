@@ -53,10 +53,14 @@ def read_dumps(request: Request) -> Job | None:
     if not isinstance(log, str | os.PathLike) or not is_log(log):
         return None
     if request.pipeline is None:
-        return request.job(LogInput(os.fspath(log)))
+        return request.job(LogInput(os.fspath(log), request.options.get("chunk")))
     if os.path.isdir(log):
         raise WorkbenchError(f"{log} is a folder of dumps, which needs no pipeline. Leave it out.")
-    return None
+    if is_log(log, dumps=2):
+        raise WorkbenchError(
+            "This is a log of IR dumps, which needs no pipeline. Leave it out, or save one dump as a module."
+        )
+    return None  # One dump with its header is a module, as people cut it out of a log.
 
 
 def read_module(request: Request) -> Job:

@@ -39,8 +39,8 @@ class History:
     partial: bool = False
     #: Whether a dump fitted several ops equally well.
     guessed: bool = False
-    #: The numbers of the stages whose module had changed since the stage before when their pass began.
-    drifted: list[int] = field(default_factory=list)
+    #: By the number of a stage: what the pass around its own had made of the module when its own began.
+    drifted: dict[int, Event] = field(default_factory=dict)
 
 
 def replay(log: Log, monitor: Monitor) -> History:
@@ -58,6 +58,7 @@ def _from_after_dumps(log: Log, monitor: Monitor) -> History:
     if not log.dumps[0].header.after and log.dumps[0].text:
         history.first = module.version
     output, begun, shown = "", 0, module.version
+    inside, around = enclosing_passes(log.dumps), None
     for index, dump in enumerate(log.dumps):
         monitor.report("Rebuilding the modules", index, len(log.dumps))
         output += dump.output
@@ -65,9 +66,10 @@ def _from_after_dumps(log: Log, monitor: Monitor) -> History:
             begun += 1
             is_top = not dump.text or module.update(dump.text, dump.is_top)
             history.unfinished = _event(dump, is_top, None, "")
+            around = log.dumps[inside[index]] if index in inside else None
             continue
-        if module.version is not shown and (history.first or history.events):
-            history.drifted.append(len(history.events) + 1)
+        if module.version is not shown and around:
+            history.drifted[len(history.events) + 1] = _event(around, is_whole(around), module.version, "")
         is_top = not dump.text or module.update(dump.text, dump.is_top)
         history.events.append(_event(dump, is_top, module.version if dump.text else None, output))
         output, shown, history.unfinished = "", module.version, None
@@ -75,6 +77,22 @@ def _from_after_dumps(log: Log, monitor: Monitor) -> History:
     history.ends_early = bool(history.unfinished) and begun == len(history.events) + 1
     history.output, history.guessed = output + log.output, module.guessed
     return history
+
+
+def enclosing_passes(dumps: Sequence[Dump]) -> dict[int, int]:
+    """For each "Before" dump that stands between the two dumps of another pass, that pass's "Before" dump."""
+    waiting: dict[tuple[str, str | None], list[int]] = {}
+    inside: dict[int, int] = {}
+    for at, dump in enumerate(dumps):
+        begun = waiting.setdefault((dump.header.name, dump.header.symbol or key_of(dump.text or "")[1]), [])
+        if not dump.header.after:
+            begun.append(at)
+        elif begun:
+            start = begun.pop()
+            begun.clear()  # With --mlir-print-ir-after-change, the earlier ones have ended unseen.
+            for inner in range(start + 1, at):
+                inside.setdefault(inner, start)
+    return inside
 
 
 def _from_before_dumps(log: Log, monitor: Monitor) -> History:
@@ -110,9 +128,7 @@ class _Sights:
     def __init__(self, dumps: Sequence[Dump]) -> None:
         self.dumps = dumps
         self.keys = [key_of(dump.text or "") for dump in dumps]
-        self.around = lru_cache(4)(
-            lambda dump: Module(dump.text if _is_whole(dump) else _enclosed(dump.text))
-        )
+        self.around = lru_cache(4)(lambda dump: Module(dump.text if is_whole(dump) else enclosed(dump.text)))
 
     def of_top(self, index: int, module: Module) -> tuple[Dump, str] | None:
         if index + 1 == len(self.dumps) or not self.dumps[index + 1].text:
@@ -134,14 +150,14 @@ class _Sights:
 
 def _module_at(dumps: Sequence[Dump], start: int, known: Module | None = None) -> tuple[Module, bool]:
     """The module as dump `start` began, from the first sight of each part; and whether parts may be missing."""
-    end = next((at for at in range(start, len(dumps)) if _is_whole(dumps[at], known)), len(dumps))
+    end = next((at for at in range(start, len(dumps)) if is_whole(dumps[at], known)), len(dumps))
     parts = [dump.text for dump in dumps[start:end] if dump.text]
     # A pass on a part leaves the rest alone, so the next whole module shows the rest, unless a pass came first.
     if end < len(dumps) and (not parts or not dumps[end].header.after):
         whole = dumps[end].text
     else:
         whole = text_of(known.version) if known else None
-    module = Module(whole or _enclosed("", generic=bool(parts) and parts[0].startswith('"')))
+    module = Module(whole or enclosed("", generic=bool(parts) and parts[0].startswith('"')))
     if whole:
         for text in reversed(parts):
             module.update(text, is_top=False)
@@ -152,13 +168,13 @@ def _module_at(dumps: Sequence[Dump], start: int, known: Module | None = None) -
     return module, not whole
 
 
-def _is_whole(dump: Dump, known: Module | None = None) -> bool:
+def is_whole(dump: Dump, known: Module | None = None) -> bool:
     if not dump.text or dump.is_top:
         return bool(dump.text)
     return key_of(dump.text)[0] == MODULE and not (known and known.find(dump.text))
 
 
-def _enclosed(text: str, generic: bool = False) -> str:
+def enclosed(text: str, generic: bool = False) -> str:
     body = "".join(f"  {line}\n" for line in text.splitlines())
     return f'"{MODULE}"() ({{\n{body}}}) : () -> ()\n' if generic else f"module {{\n{body}}}\n"
 

@@ -75,7 +75,7 @@ class Module:
             body, last = text[:end], text[end:]
         pieces = [*map(sys.intern, _TOP_LEVEL_START.split(body) if last else [body])]
         if len(pieces) == len(self.pieces) and last == self.version.pieces[-1]:
-            pieces = [old if _alike(old, new) else new for old, new in zip(self.pieces, pieces, strict=True)]
+            pieces = [old if alike(old, new) else new for old, new in zip(self.pieces, pieces, strict=True)]
             if pieces == self.pieces:
                 return
         self.pieces = pieces
@@ -91,7 +91,7 @@ class Module:
             old, new = piece[slot.start : slot.end], _indented(text, slot.indent)
             if new.lstrip().startswith("module") and old.lstrip().startswith(MODULE):
                 new = new.replace("module", MODULE, 1)
-            if not _alike(old, new):
+            if not alike(old, new):
                 self._edit(slot.piece, piece[: slot.start] + new + piece[slot.end :])
         elif is_top or key_of(text)[0] == MODULE:
             self.set_whole(text)
@@ -99,6 +99,11 @@ class Module:
         else:
             self._edit(len(self.pieces), _indented(text, "  "))
         return False
+
+    def is_alike(self, text: str) -> bool:
+        """Whether a dump of the top module shows what is here."""
+        mine, theirs = [*filter(None, self.pieces)], Module(text).pieces
+        return len(mine) == len(theirs) and all(map(alike, mine, theirs))
 
     def find(self, text: str) -> str | None:
         """What now stands in the place of a dump. None for the top, and for an op that is not there."""
@@ -171,7 +176,7 @@ def _indented(text: str, indent: str) -> str:
     return indent + text[:-1].replace("\n", "\n" + indent) + "\n"
 
 
-def _alike(old: str, new: str) -> bool:
+def alike(old: str, new: str) -> bool:
     """Whether they differ only in names and layout, as an op does when it is printed by itself."""
     return old == new or (
         all(old.count(mark) == new.count(mark) for mark in "%=x") and _renumbered(old) == _renumbered(new)
