@@ -1,12 +1,15 @@
-"""Builtin types, parsed from their text."""
+"""Builtin types, parsed from their text. A dialect's type that stands for one of them is read as that."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from workbench import packs
+from workbench.errors import WorkbenchError
 from workbench.ir.scan import ParseError, skip_brackets, split_commas
 
 _SHAPED = re.compile(r"(tensor|memref|vector)<(\*x|(?:(?:\d+|\?|\[\d+\])x)*)(.+)>", re.S)
@@ -28,6 +31,33 @@ _ML_DTYPES_NAMES = {
     "f8E5M2FNUZ": "float8_e5m2fnuz",
     "f8E4M3FNUZ": "float8_e4m3fnuz",
 }
+_DIALECT_TYPE = re.compile(r"!(\w+)(?:\.[\w.]+)?")
+_STAND_INS: dict[str, Callable[[str], str | None]] = {}
+
+
+def register_type(name: str, stands_for: str | Callable[[str], str | None]) -> None:
+    """Declare that the values of a dialect's type, such as "!my.tensor", are those of a builtin type.
+
+    `stands_for` is that type, or a function from the whole text of the dialect's type to it, or to None.
+    """
+    if not _DIALECT_TYPE.fullmatch(name):
+        raise WorkbenchError(
+            f'register_type takes a name such as "!my.tensor", without parameters, not {name!r}.'
+        )
+    _STAND_INS[name] = (lambda _: stands_for) if isinstance(stands_for, str) else stands_for
+    for cached in (builtin_type, shaped, dtype_of):
+        cached.cache_clear()
+
+
+@lru_cache(4096)
+def builtin_type(text: str) -> str:
+    """The builtin type that a dialect's type stands for. Any other type stays as it is."""
+    name = _DIALECT_TYPE.match(text)
+    if not name:
+        return text
+    packs.load(name[1])
+    stands_for = _STAND_INS.get(name[0])
+    return (stands_for and stands_for(text)) or text
 
 
 @dataclass(frozen=True)
@@ -53,7 +83,7 @@ class ShapedType:
 @lru_cache(4096)
 def shaped(text: str) -> ShapedType | None:
     """The parts of a tensor, memref or vector type. None for any other type."""
-    match = _SHAPED.fullmatch(text)
+    match = _SHAPED.fullmatch(builtin_type(text))
     if not match or not match[3].strip():
         return None
     element, *extras = split_commas(match[3])
@@ -81,17 +111,19 @@ def function_type(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def integer_width(text: str) -> int | None:
     """The bits of an integer or index type. None for any other type."""
+    text = builtin_type(text)
     match = _INTEGER.fullmatch(text)
     return int(match[2]) if match else 64 if text == "index" else None
 
 
 def is_float(text: str) -> bool:
-    return bool(re.fullmatch(r"(?:b|t)?f\d+\w*", text))
+    return bool(re.fullmatch(r"(?:b|t)?f\d+\w*", builtin_type(text)))
 
 
 @lru_cache(256)
 def dtype_of(element: str) -> np.dtype[Any] | None:
     """The NumPy type that holds a scalar type, or None. An odd integer width gets the next wider one."""
+    element = builtin_type(element)
     if element in _NUMPY_NAMES:
         return np.dtype(_NUMPY_NAMES[element])
     if element in _ML_DTYPES_NAMES:

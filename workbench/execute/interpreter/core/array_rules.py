@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench import packs
 from workbench.errors import WorkbenchError
 from workbench.execute.interpreter.core.engine import EVERY, Evaluator, F, Honours, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Unsupported
@@ -23,7 +24,7 @@ _user_ops: set[str] = set()
 
 def has_user_rules() -> bool:
     """Whether results may depend on code from outside the workbench."""
-    return bool(_user_ops)
+    return bool(_user_ops) or packs.any_installed_loaded()
 
 
 def register_rule(op_name: str, *, honours: Honours = EVERY) -> Callable[[F], F]:
@@ -39,6 +40,7 @@ def register_rule(op_name: str, *, honours: Honours = EVERY) -> Callable[[F], F]
         raise WorkbenchError(f'honours takes a list of names of attributes, as in honours=["{honours}"].')
 
     def register(function: F) -> F:
+        packs.load(op_name.partition(".")[0])  # Or its rule would come later, and replace this one.
         evaluates(op_name, honours=honours)(lambda op, scope: _evaluator(op, scope, function))
         if not str(getattr(function, "__module__", "")).startswith("workbench."):
             _user_ops.add(op_name)

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
 
+from workbench import packs
 from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.stops import Stop, Unsupported
 from workbench.execute.interpreter.values.model import Scalar, Tensor
 from workbench.ir.tree import Block, Op, Region, Value
-from workbench.ir.types import shaped
+from workbench.ir.types import builtin_type, shaped
 
 Frame = list[Any]
 #: The step of an op with successors gives the block to go to, and its arguments.
@@ -58,6 +59,7 @@ LEAST_TRIPS: dict[str, Callable[[Op], int]] = {}
 
 def rule_of(op: Op) -> Rule | None:
     """A rule for "dialect.*" takes the ops of a dialect that have none of their own."""
+    packs.load(op.dialect)
     return RULES.get(op.name) or RULES.get(f"{op.dialect}.*")
 
 
@@ -309,7 +311,7 @@ def _last_uses(block: Block, users: dict[Value, list[Op]]) -> dict[Op, list[Valu
     expiring: dict[Op, list[Value]] = {}
     for op in block.ops:
         for value in op.results:
-            if not value.type.startswith("tensor<"):
+            if not builtin_type(value.type).startswith("tensor<"):
                 continue
             holders = [
                 next((at for at in (user, *user.ancestors()) if at.block is block), None)

@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench.execute.interpreter.core.stops import Faulted, UndefinedUse, Unsupported
 from workbench.ir.attributes import Array
-from workbench.ir.types import dtype_of, integer_width, is_float, shaped
+from workbench.ir.types import builtin_type, dtype_of, integer_width, is_float, shaped
 
 #: The dtype of marks. See `origins`.
 MARK = np.int16
@@ -45,6 +45,7 @@ def scalar_of(type_: str, widen: bool = False) -> Scalar:
         inner = shaped(outer.element)
         if not inner or (outer.kind, inner.kind) == ("memref", "vector"):
             return scalar_of(outer.element, widen)
+    type_ = builtin_type(type_)
     dtype, width = dtype_of(type_), integer_width(type_)
     if width and width <= MAX_INTEGER_WIDTH:
         return Scalar(type_, "integer", width, np.dtype(object) if dtype is None else dtype)

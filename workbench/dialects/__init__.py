@@ -1,0 +1,1 @@
+"""Packs of rules. They import only `workbench.extend`, as a pack of another distribution would."""

@@ -1,0 +1,89 @@
+"""All that a pack needs to teach the workbench a dialect. docs/extending.md describes it.
+
+A pack is a module that registers things when it is imported. An entry point of the group "workbench.dialects",
+named after the dialect, has it imported when that dialect is first met.
+"""
+
+from workbench.errors import WorkbenchError
+from workbench.execute.executor import Abilities, Call, Executor, Setting, register_executor
+from workbench.execute.interpreter import register_rule
+from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
+from workbench.execute.interpreter.core.calls import call, call_step, register_function
+from workbench.execute.interpreter.core.conventions import (
+    register_call,
+    register_global,
+    register_terminator,
+    run_state,
+)
+from workbench.execute.interpreter.core.engine import (
+    EVERY,
+    Body,
+    Evaluator,
+    Frame,
+    Scope,
+    Step,
+    compiles,
+    evaluates,
+)
+from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.core.operands import case_name, listed, mixed, segment_sizes, split
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.core.workers import Worker
+from workbench.execute.interpreter.memory.buffers import MemRef
+from workbench.execute.interpreter.memory.layout import filled_shape, fits
+from workbench.execute.interpreter.values.exchange import from_array
+from workbench.execute.interpreter.values.floats import rounded
+from workbench.execute.interpreter.values.integers import wrapped
+from workbench.execute.interpreter.values.model import (
+    Scalar,
+    Tensor,
+    as_scalar,
+    as_tensor,
+    combined,
+    known,
+    marked,
+    numbers,
+    scalar_of,
+    undefined,
+)
+from workbench.execute.model import Fault, Run, RunOptions
+from workbench.execute.signature import Port, Signature
+from workbench.ir.attributes import Array, constant, integer, integers, items, symbol_path
+from workbench.ir.printer import print_tree
+from workbench.ir.scan import split_commas, unquote
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Block, Op, Region, Value
+from workbench.ir.types import (
+    ShapedType,
+    builtin_type,
+    dtype_of,
+    element_type,
+    function_type,
+    integer_width,
+    is_float,
+    register_type,
+    shaped,
+)
+
+# fmt: off
+__all__ = [  # noqa: RUF022 (by subject)
+    # Registering
+    "register_rule", "evaluates", "compiles", "EVERY", "register_type", "register_function", "register_call",
+    "register_terminator", "register_global", "register_executor",
+    # The op tree
+    "Op", "Block", "Region", "Value", "Snapshot", "print_tree",
+    # Types and attributes, from their text
+    "ShapedType", "shaped", "builtin_type", "element_type", "function_type", "dtype_of", "integer_width",
+    "is_float", "fits", "filled_shape", "constant", "integer", "integers", "items", "symbol_path", "case_name",
+    "listed", "mixed", "segment_sizes", "split", "split_commas", "unquote",
+    # Full rules
+    "Scope", "Machine", "Frame", "Step", "Evaluator", "Body", "call", "call_step", "run_state", "Worker",
+    "ELEMENTS_PER_STEP", "Faulted", "Unsupported",
+    # Values
+    "Array", "Tensor", "MemRef", "Scalar", "scalar_of", "from_array", "as_tensor", "as_scalar", "known",
+    "numbers", "marked", "combined", "undefined", "rounded", "wrapped",
+    # Executors
+    "Executor", "Abilities", "Setting", "Call", "Signature", "Port", "Run", "RunOptions", "Fault",
+    "WorkbenchError",
+]
+# fmt: on
