@@ -78,7 +78,7 @@ def test_other_functions_or_an_echoed_command_begin_a_run():
         + log_of(AFTER, module=function(op), pipeline=f"builtin.module(symbol-dce,{name})")
         for op, name in [("addi", "cse"), ("muli", "sccp")]
     )
-    assert wb.triage(first + second).finding.verdict == "ok"
+    assert count(first + second) == 2
 
 
 @pytest.mark.parametrize("flags", [(AFTER,), (BEFORE, AFTER)])
