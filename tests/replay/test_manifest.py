@@ -1,6 +1,7 @@
 import dataclasses
 import json
-import re
+from collections.abc import Callable
+from typing import Literal
 
 import pytest
 from hypothesis import given, settings
@@ -9,22 +10,50 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests.replay.material import forge, members, miscompile
 from tests.support import ROOT
-from workbench.replay.manifest import RECORDS
+from workbench.localize.model import Checks
+from workbench.replay.distrust import distrusted, withheld
+from workbench.replay.manifest import Reader, Writer
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.kind.__name__)
-def test_each_field_is_saved_or_left_out_on_purpose(record):
-    saved = [how.field for how in record.keys.values()]
-    assert sorted([*saved, *record.unsaved]) == sorted(
-        field.name for field in dataclasses.fields(record.kind)
-    )
+@dataclasses.dataclass(frozen=True)
+class Remote:
+    host: str
+    port: int = 22
 
 
-def test_each_key_is_documented():
-    documented = set(
-        re.findall(r"`(\w+)`", (ROOT / "docs/replay.md").read_text().partition("## The format")[2])
-    )
-    assert {key for record in RECORDS for key in record.keys} <= documented
+@dataclasses.dataclass(frozen=True, eq=False)
+class LaterChecks(Checks):
+    rounds: int = 1
+    mode: Literal["quick", "deep"] = "quick"
+    weights: dict[str, float] = dataclasses.field(default_factory=dict)
+    simulator: str | Callable | None = None
+    remote: Remote | None = None
+    hook: Callable | None = None
+
+
+LATER = LaterChecks(
+    rounds=3,
+    mode="deep",
+    weights={"a": 0.5},
+    simulator="sim {module}",
+    remote=Remote("h"),
+    hook=print,
+)
+
+
+def test_a_new_field_is_saved_and_may_be_absent():
+    data = json.loads(json.dumps(Writer().write(LATER)))
+    assert vars(Reader().read(data, LaterChecks)) == vars(LATER) | {"hook": None}
+    assert vars(Reader().read({}, LaterChecks)) == vars(LaterChecks())
+    assert Writer().write(LaterChecks(simulator=print))["simulator"] is None
+
+
+def test_a_new_field_that_holds_text_needs_trust():
+    job = dataclasses.replace(miscompile().triage.job, checks=LATER)
+    checks = distrusted(job).checks
+    assert (checks.rounds, checks.mode) == (3, "deep")
+    assert (checks.simulator, checks.remote) == (None, None)
+    assert list(withheld(job, distrusted(job))) == ["weights", "simulator", "remote"]
 
 
 def paths(data, above=()):
@@ -59,6 +88,12 @@ def test_optional_keys_may_be_absent_and_unknown_ones_are_ignored(tmp_path):
             r"trace.stages\[1\].changed is not true or false",
         ),
         (lambda m: m["finding"]["culprit"].update(stage=99), "names a stage"),
+        (lambda m: m["finding"].update(evidence="text"), "finding.evidence is not a list"),
+        (lambda m: m["finding"].update(suspects=["1"]), r"finding.suspects\[0\] is not an integer"),
+        (lambda m: m["job"].update(limits=[]), "job.limits is not an object"),
+        (lambda m: m["job"].pop("input"), "lacks job.input"),
+        (lambda m: m["job"]["passes"][0].update(kind="shell"), r"job.passes\[0\].kind is not one of"),
+        (lambda m: m["job"]["checks"]["run"].update(fill=256), "fill is not an integer from 0 to 255"),
         (lambda m: m["checks"].pop(), "one check for each stage"),
         (lambda m: m["inputs"][0].update(dtype="object"), "not one of plain numbers"),
         (lambda m: m["inputs"][0].update(shape=[1 << 40]), "does not hold an array"),

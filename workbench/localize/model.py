@@ -177,11 +177,9 @@ class Note:
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """Where a bundle was made, and what it names to run. Facts only: a job gets them with trust alone."""
+    """Where a bundle was made, and what it names to run. Facts only: `job` runs with trust alone."""
 
-    toolchain: ToolchainSpec
-    shared_libs: tuple[str, ...]
-    lowering: str
+    job: Job
     environment: Mapping[str, str]
 
 

@@ -9,15 +9,16 @@ from workbench.errors import WorkbenchError
 from workbench.execute.signature import Signature, check_inputs, find_signature, to_array
 from workbench.ir.attributes import Array
 from workbench.localize.job.expect import expected_outputs
-from workbench.localize.job.trust import objection
 from workbench.localize.model import Checks, Job, Recorded, Triage
 from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
+from workbench.replay.distrust import distrusted
 from workbench.replay.environment import environment
-from workbench.replay.store import StoreReader, StoreWriter
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
-from workbench.toolchain.model import ToolchainSpec
+from workbench.replay.store import StoredConstant, StoreReader, StoreWriter
+from workbench.trace.inputs import RecordedInput
 
+_Facts = dict[str, str]
+_Constants = tuple[StoredConstant, ...]
 #: The key that only the bundle of a comparison has.
 COMPARISON = "comparison"
 
@@ -29,11 +30,12 @@ def save_bundle(triage: Triage, path: str | os.PathLike[str]) -> None:
     with archive.writing(Path(path)) as writer:
         store = StoreWriter(writer, triage.trace)
         facts = triage.recorded.environment if triage.recorded else environment()
+        write = manifest.Writer(store).write
         writer.finish(
             {
-                "environment": manifest.ENVIRONMENT.write(facts, store),
-                **manifest.TRIAGE.write(saved, store),
-                "constants": manifest.CONSTANTS.write(store.constants(), store),
+                "environment": write(facts, _Facts),
+                **write(saved),
+                "constants": write(store.constants(), _Constants),
             }
         )
 
@@ -47,42 +49,20 @@ def load_bundle(path: str | os.PathLike[str], *, trust: bool = False) -> Triage:
                 f"{path} holds a comparison, not a triage. `workbench compare {path}` shows it, and in Python "
                 "wb.load(path).cases has the triage of each variant."
             )
-        try:
-            for constant in manifest.CONSTANTS.read(content.get("constants", []), store, "constants"):
-                store.add_constant(constant)
-            facts = manifest.ENVIRONMENT.read(content.get("environment", []), store, "environment")
-            triage: Triage = manifest.TRIAGE.read(content, store, "")
-        except RecursionError:
-            raise Damaged("its manifest is nested too deeply") from None
+        read = manifest.Reader(store).read
+        for constant in read(content.get("constants", []), _Constants, "constants"):
+            store.add_constant(constant)
+        facts = read(content.get("environment", []), _Facts, "environment")
+        triage: Triage = read(content, Triage)
         reader.check_rest()
         _check_stages(triage)
-    job = triage.job
-    recorded = Recorded(job.toolchain, job.checks.run.shared_libs, job.checks.run.lowering, facts)
-    return replace(triage, job=job if trust else _distrusted(job), recorded=recorded)
+    job = replace(triage.job, input=triage.job.input or RecordedInput(triage.trace))
+    return replace(triage, job=job if trust else distrusted(job), recorded=Recorded(job, facts))
 
 
 def as_recorded(triage: Triage) -> Job:
     """The job with all that its bundle names, trusted."""
-    job, recorded = triage.job, triage.recorded
-    if recorded is None:
-        return job
-    run = replace(job.checks.run, trusted=True, shared_libs=recorded.shared_libs, lowering=recorded.lowering)
-    return replace(job, toolchain=recorded.toolchain, checks=replace(job.checks, run=run))
-
-
-def _distrusted(job: Job) -> Job:
-    spec, lowering = job.toolchain, job.checks.run.lowering
-    is_ours = spec.bindings == DEFAULT_PACKAGE
-    # Any other text may be read as the name of a file that holds the pipeline.
-    is_harmless = lowering.startswith("builtin.module(") and not objection(lowering)
-    run = replace(job.checks.run, trusted=False, shared_libs=(), lowering=lowering if is_harmless else "")
-    return replace(
-        job,
-        toolchain=ToolchainSpec(
-            bindings=DEFAULT_PACKAGE if is_ours else None, allow_unregistered=spec.allow_unregistered
-        ),
-        checks=replace(job.checks, run=run),
-    )
+    return triage.recorded.job if triage.recorded else triage.job
 
 
 def _as_arrays(triage: Triage, checks: Checks) -> Checks:

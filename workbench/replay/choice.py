@@ -11,6 +11,7 @@ from workbench.localize.job.jobs import PathLike, make_checks, toolchain_spec
 from workbench.localize.model import Checks, Job, Triage
 from workbench.localize.oracle.baseline import GIVEN
 from workbench.replay.bundle import as_recorded
+from workbench.replay.distrust import withheld
 from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
 
@@ -53,7 +54,7 @@ def withholds_toolchain(saved: Triage, choices: Choices) -> bool:
     """Whether the default toolchain stands in for the one that the bundle names."""
     if not saved.recorded or saved.job.checks.run.trusted or choices.get("trust") or names_toolchain(choices):
         return False
-    named = saved.recorded.toolchain
+    named = saved.recorded.job.toolchain
     return bool(named.opt or named.python or named.bindings not in (None, DEFAULT_PACKAGE))
 
 
@@ -97,7 +98,7 @@ def _exposing(saved: Triage, checks: Checks) -> Checks:
 def _left_out(saved: Triage, job: Job, choices: Choices) -> tuple[str, ...]:
     if not saved.recorded or job.checks.run.trusted:
         return ()
-    named, run, sentences = saved.recorded.toolchain, job.checks.run, []
+    named, sentences = saved.recorded.job.toolchain, []
     if withholds_toolchain(saved, choices):
         parts = [("--opt", named.opt), ("--bindings", named.bindings), ("--python", named.python)]
         flags = " ".join(f"{flag} {value}" for flag, value in parts if value)
@@ -105,16 +106,15 @@ def _left_out(saved: Triage, job: Job, choices: Choices) -> tuple[str, ...]:
             f"The bundle was made with {saved.trace.toolchain}, but this ran on the default toolchain. "
             f"To use the recorded one, pass {flags}, or --trust."
         )
-    unused = [
-        ("extra arguments", "--opt-arg", named.opt_args if not job.toolchain.opt_args else ()),
-        ("set-up hook", "--setup", [named.setup] if named.setup and not job.toolchain.setup else ()),
-        ("libraries", "--shared-lib", saved.recorded.shared_libs if not run.shared_libs else ()),
-    ]
-    sentences += [
-        f"Left out: the bundle's {what} {' '.join(values)}. Pass {flag}, or --trust."
-        for what, flag, values in unused
-        if values
-    ]
-    if saved.recorded.lowering != run.lowering:
-        sentences.append("Left out: the bundle's lowering pipeline, which names files or code. Pass --trust.")
+    unused = {
+        "opt_args": ("extra arguments", "--opt-arg", named.opt_args),
+        "setup": ("set-up hook", "--setup", [named.setup or ""]),
+        "shared_libs": ("libraries", "--shared-lib", saved.recorded.job.checks.run.shared_libs),
+    }
+    for field in withheld(saved.recorded.job, job):
+        if field in unused:
+            what, flag, values = unused[field]
+            sentences.append(f"Left out: the bundle's {what} {' '.join(values)}. Pass {flag}, or --trust.")
+        elif field not in ("opt", "bindings", "python"):
+            sentences.append(f"Left out: the bundle's {field}, which can name files or code. Pass --trust.")
     return tuple(sentences)

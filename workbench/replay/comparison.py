@@ -2,61 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
 
 from workbench import scratch
-from workbench.replay import archive
+from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
 from workbench.replay.bundle import COMPARISON, load_bundle, save_bundle
-from workbench.replay.codec import AMOUNT, COUNT, NUMBER, TEXT, Record, many, one_of, optional
-from workbench.variants.model import Measured, Outcome, Parting, StageTime, State, Threshold, Times, Variant
+from workbench.variants.model import Measured
 from workbench.variants.variants import MAX_VARIANTS
-
-#: These records keep nothing in members of their own.
-_NO_STORE: Any = None
-_TIMES = optional(
-    Record(
-        Times,
-        samples=many(AMOUNT),
-        warmup=COUNT,
-        compile_seconds=optional(AMOUNT),
-        setup_seconds=AMOUNT,
-        threads=optional(COUNT),
-        lowered=many(TEXT),
-    ).codec
-)
-_VARIANT = Record(
-    Variant,
-    ("triage",),
-    name=TEXT,
-    state=one_of(*get_args(State)),
-    problem=TEXT,
-    error=optional(NUMBER),
-    times=_TIMES,
-    parting=optional(
-        Record(Parting, other=TEXT, stage=optional(COUNT), other_stage=optional(COUNT), summary=TEXT).codec
-    ),
-    stages=many(
-        Record(StageTime, stage=COUNT, name=TEXT, times=_TIMES, problem=TEXT, change=optional(AMOUNT)).codec
-    ),
-)
-_THRESHOLD = Record(
-    Threshold,
-    variant=TEXT,
-    kind=one_of("min_speedup", "max_error"),
-    limit=AMOUNT,
-    outcome=one_of(*get_args(Outcome)),
-    measured=optional(NUMBER),
-)
-_MEASURED = Record(
-    Measured,
-    variants=many(_VARIANT.codec),
-    baseline=TEXT,
-    reference=TEXT,
-    inputs=TEXT,
-    machine=TEXT,
-    thresholds=many(_THRESHOLD.codec),
-)
 
 
 def _member(index: int) -> str:
@@ -75,12 +27,12 @@ def save_comparison(measured: Measured, path: Path) -> None:
             if variant.triage:
                 save_bundle(variant.triage, inner)
                 writer.add(_member(index), inner.read_bytes())
-        writer.finish({COMPARISON: _MEASURED.write(measured, _NO_STORE)})
+        writer.finish({COMPARISON: manifest.Writer().write(measured)})
 
 
 def load_comparison(path: Path, *, trust: bool = False) -> Measured:
     with archive.reading(path) as reader, scratch.folder() as folder:
-        measured = _MEASURED.read(reader.manifest.get(COMPARISON), _NO_STORE, COMPARISON)
+        measured: Measured = manifest.Reader().read(reader.manifest.get(COMPARISON), Measured, COMPARISON)
         if len(measured.variants) > MAX_VARIANTS:
             raise Damaged(f"it has more than {MAX_VARIANTS} variants")
         variants = list(measured.variants)

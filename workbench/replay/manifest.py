@@ -1,50 +1,30 @@
-"""Version 1 of the manifest, key by key. docs/replay.md describes it.
+"""The models as JSON, and strictly back. docs/bundle-format.md describes the result.
 
-A key never changes its name or meaning. To save a new field of a model, give the field a default and
-add a keyword to its record here. tests/replay/test_manifest.py fails until that is done.
+A field's name is its key, so a saved field is never renamed. A new field needs a default and nothing here:
+an absent key reads as the default, and an unknown key is ignored. The tables hold the exceptions.
 """
 
+import dataclasses
+import math
+from collections import abc
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from contextlib import suppress
+from functools import cache
+from types import GenericAlias, NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-from workbench.execute.model import Fault, FaultKind, Leak, Ownership, Run, RunOptions
-from workbench.execute.script import Call, Script
-from workbench.ir.locations import FilePosition, OpRef
+import cattrs
+from cattrs.cols import homogenous_tuple_structure_factory
+from cattrs.errors import AttributeValidationNote, BaseValidationError, IterableValidationNote
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from workbench.execute.model import RunOptions
+from workbench.ir.attributes import Array
+from workbench.ir.snapshot import Snapshot
 from workbench.localize.explain.shapes.model import OperandShape, ShapeCheck, ShapeExplanation
-from workbench.localize.model import (
-    Checks,
-    Culprit,
-    Finding,
-    Job,
-    Mark,
-    Mismatch,
-    Note,
-    Place,
-    StageCheck,
-    Triage,
-    Verdict,
-)
-from workbench.replay.codec import (
-    AMOUNT,
-    COUNT,
-    FLAG,
-    INTEGER,
-    NUMBER,
-    TEXT,
-    Codec,
-    Record,
-    Renamed,
-    later,
-    many,
-    one_of,
-    optional,
-    pairs,
-    row,
-    whole,
-)
+from workbench.localize.model import Checks, Job, Place, Triage
+from workbench.replay.archive import Damaged
 from workbench.replay.store import (
-    Cut,
     StoredArray,
     StoredConstant,
     StoredInput,
@@ -52,288 +32,288 @@ from workbench.replay.store import (
     StoreReader,
     StoreWriter,
 )
-from workbench.toolchain.model import (
-    Diagnostic,
-    Limits,
-    Pass,
-    Severity,
-    Source,
-    Status,
-    ToolchainInfo,
-    ToolchainSpec,
-)
-from workbench.trace.inputs import ModuleInput, RecordedInput
-from workbench.trace.model import Stage, Trace
+from workbench.toolchain.model import Limits, Pass, Source
+from workbench.trace.inputs import ModuleInput
+from workbench.trace.model import Stage
+from workbench.variants.model import StageTime, Threshold, Times, Variant
 
-RECORDS: list[Record[Any]] = []
+Hook = Callable[[Any, Any], Any]
 
 
-def record(kind: type[Any], unsaved: tuple[str, ...] = (), /, **keys: Codec | Renamed) -> Codec:
-    RECORDS.append(Record(kind, unsaved, **keys))
-    return RECORDS[-1].codec
+class _Range(NamedTuple):
+    low: int = 0
+    high: int = 1 << 63
 
 
-def stored(
-    entry: Codec, put: Callable[[StoreWriter, Any], Any], get: Callable[[StoreReader, Any], Any]
-) -> Codec:
-    """A value that lives in members of the archive, and whose entry in the manifest names them."""
-    return Codec(
-        lambda value, store: entry.write(put(store, value), store),
-        lambda data, store, where: get(store, entry.read(data, store, where)),
-    )
+_Amount = Annotated[float, _Range()]
+_Shape = tuple[Annotated[int, _Range(-(1 << 63))] | None, ...]
+
+_UNSAVED: dict[type, set[str]] = {
+    Pass: {"file"},
+    Checks: {"cache"},  # A replay never takes a run from the cache.
+    RunOptions: {"trusted"},  # Only the reader decides that.
+    Triage: {"recorded"},  # Saved as the job and as "environment".
+    Variant: {"triage"},  # A bundle of its own.
+}
+_RENAMED: dict[type, dict[str, str]] = {
+    ModuleInput: {"source": "input"},
+    Stage: {"ir": "module"},
+    Place: {"ref": "op"},
+    ShapeExplanation: {"ref": "op"},
+}
+#: What is saved, where that is narrower than the field's type. A plain `int` is from 0 to 2**63.
+_NARROWED: dict[type, dict[str, Any]] = {
+    Job: {"input": ModuleInput | None},  # The stages stand for any other kind of input.
+    StoredConstant: {"alignment": Annotated[int, _Range(0, (1 << 32) - 1)]},
+    Limits: {"seconds": _Amount},
+    Checks: {
+        "rtol": _Amount | None,
+        "atol": _Amount | None,
+        "threads": tuple[Annotated[int, _Range(1, 1024)], ...],
+    },
+    RunOptions: {"fill": Annotated[int, _Range(0, 255)], "threads": Annotated[int, _Range(1, 4096)] | None},
+    Stage: {"statistics": tuple[tuple[str, Annotated[int, _Range(0, 1 << 64)]], ...]},
+    OperandShape: {"shape": _Shape | None},
+    ShapeCheck: {"expected": _Shape, "actual": _Shape},
+    Times: {"samples": tuple[_Amount, ...], "compile_seconds": _Amount | None, "setup_seconds": _Amount},
+    StageTime: {"change": _Amount | None},
+    Threshold: {"limit": _Amount},
+}
+#: These live in members of the archive. Each has an entry that names them, and a method of the stores.
+_STORED: dict[Any, tuple[type, str]] = {
+    Array: (StoredArray, "array"),
+    Snapshot: (StoredModule, "module"),
+    Source: (StoredInput, "input"),
+}
+#: The key that tells which of several dataclasses an object is.
+_TAG = "type"
 
 
-TEXTS = many(TEXT)
-MAYBE_TEXT, MAYBE_COUNT, MAYBE_NUMBER = optional(TEXT), optional(COUNT), optional(NUMBER)
-
-ARRAY = stored(
-    record(StoredArray, dtype=TEXT, shape=many(COUNT), data=TEXT), StoreWriter.array, StoreReader.array
-)
-ARRAYS = many(ARRAY)
-MODULE = stored(
-    record(StoredModule, text=TEXT, generic=MAYBE_TEXT, spans=MAYBE_TEXT),
-    StoreWriter.module,
-    StoreReader.module,
-)
-CUT = record(Cut, offset=COUNT, data=TEXT, encoding=one_of("raw", "HEX", "hex"))
-INPUT = stored(
-    record(StoredInput, name=TEXT, file=TEXT, bytecode=FLAG, cuts=many(CUT)),
-    StoreWriter.input,
-    StoreReader.input,
-)
-CONSTANTS = many(record(StoredConstant, name=TEXT, data=TEXT, alignment=whole(0, (1 << 32) - 1)))
-ENVIRONMENT = pairs(TEXT, TEXT)
-
-OP = record(OpRef, stage=COUNT, op=COUNT)
-POSITION = optional(record(FilePosition, file=TEXT, line=COUNT, column=COUNT))
-LIMITS = record(Limits, seconds=AMOUNT, memory_mb=COUNT)
-PASS = record(
-    Pass,
-    ("file",),
-    name=TEXT,
-    options=TEXT,
-    anchor=TEXTS,
-    kind=one_of("native", "python", "transform"),
-    code=TEXT,
-)
+def _is_union(kind: Any) -> bool:
+    return get_origin(kind) in (Union, UnionType)
 
 
-@dataclass(frozen=True)
-class SavedJob:
-    """A job as the format has it. Without a module, the stages stand for its input."""
-
-    input: Source | None
-    passes: tuple[Pass, ...] = ()
-    toolchain: ToolchainSpec = field(default_factory=ToolchainSpec)
-    limits: Limits = field(default_factory=Limits)
-    checks: Checks = field(default_factory=Checks)
-
-    @staticmethod
-    def of(job: Job) -> "SavedJob":
-        source = job.module.source if job.module else None
-        return SavedJob(source, job.passes, job.toolchain, job.limits, job.checks)
-
-    def job(self, trace: Trace) -> Job:
-        given = RecordedInput(trace) if self.input is None else ModuleInput(self.input, self.passes)
-        return Job(given, self.toolchain, self.limits, self.checks)
+def choices(kind: Any) -> list[Any]:
+    """The members of a union, or the type itself, without None and without live objects such as functions."""
+    members = get_args(kind) if _is_union(kind) else (kind,)
+    return [
+        each for each in members if (get_origin(each) or each) not in (NoneType, abc.Callable, Any, object)
+    ]
 
 
-JOB = record(
-    SavedJob,
-    input=optional(INPUT),
-    passes=many(PASS),
-    toolchain=record(
-        ToolchainSpec,
-        opt=MAYBE_TEXT,
-        opt_args=TEXTS,
-        bindings=MAYBE_TEXT,
-        python=MAYBE_TEXT,
-        setup=MAYBE_TEXT,
-        allow_unregistered=FLAG,
-    ),
-    limits=LIMITS,
-    checks=record(
-        Checks,
-        ("cache", "driver"),  # A replay never takes a run from the cache. The script stands for the driver.
-        execute=FLAG,
-        entry=MAYBE_TEXT,
-        inputs=optional(ARRAYS),
-        expect=optional(ARRAYS),
-        rtol=optional(AMOUNT),
-        atol=optional(AMOUNT),
-        all_stages=FLAG,
-        threads=many(whole(1, 1024)),
-        attributes=TEXTS,
-        seed=COUNT,
-        script=optional(
-            record(
-                Script,
-                inputs=COUNT,
-                calls=many(record(Call, entry=TEXT, arguments=many(COUNT))),
-                returned=many(COUNT),
-            )
-        ),
-        bisect=FLAG,
-        run=record(
-            RunOptions,
-            ("trusted",),  # Only the reader decides that.
-            limits=LIMITS,
-            fill=whole(0, 255),
-            guard=FLAG,
-            threads=optional(whole(1, 4096)),
-            lowering=TEXT,
-            shared_libs=TEXTS,
-        ),
-    ),
-)
-
-DIAGNOSTIC: Codec = record(
-    Diagnostic,
-    severity=one_of(*get_args(Severity)),
-    message=TEXT,
-    op=optional(OP),
-    position=POSITION,
-    notes=many(later(lambda: DIAGNOSTIC)),
-)
-STAGE = record(
-    Stage,
-    index=COUNT,
-    step=optional(PASS),
-    module=Renamed("ir", optional(MODULE)),
-    status=one_of(*get_args(Status)),
-    changed=FLAG,
-    seconds=MAYBE_NUMBER,
-    diagnostics=many(DIAGNOSTIC),
-    stderr=TEXT,
-    ending=TEXT,
-    statistics=many(row(TEXT, whole(0, 1 << 64))),
-    symbol=MAYBE_TEXT,
-)
-TRACE = record(
-    Trace,
-    stages=many(STAGE),
-    passes=many(PASS),
-    toolchain=record(
-        ToolchainInfo, kind=one_of("bindings", "opt", "log"), name=TEXT, version=TEXT, fingerprint=TEXT
-    ),
-    input_name=TEXT,
-    input_lines=many(COUNT),
-    relocated=FLAG,
-    notes=TEXTS,
-    gaps=TEXTS,
-)
-
-FAULT = optional(
-    record(
-        Fault,
-        kind=one_of(*get_args(FaultKind)),
-        message=TEXT,
-        op=MAYBE_COUNT,
-        allocated=MAYBE_COUNT,
-        freed=MAYBE_COUNT,
-    )
-)
-EXECUTOR = TEXT
-OWNERSHIP = record(
-    Ownership,
-    kind=one_of("fresh", "argument", "result", "global", "stack", "freed", "unknown", "out-parameter"),
-    index=MAYBE_COUNT,
-)
-RUN = record(
-    Run,
-    executor=EXECUTOR,
-    status=one_of("ok", "fault", "timeout", "unsupported"),
-    results=ARRAYS,
-    buffers=pairs(COUNT, ARRAY),
-    printed=TEXT,
-    fault=FAULT,
-    reason=TEXT,
-    blocker=MAYBE_COUNT,
-    leaks=many(record(Leak, op=MAYBE_COUNT, blocks=COUNT, bytes=COUNT)),
-    frees=COUNT,
-    ownership=many(optional(OWNERSHIP)),
-    seconds=NUMBER,
-)
-CHECK = record(
-    StageCheck,
-    mark=one_of(*get_args(Mark)),
-    detail=TEXT,
-    executor=optional(EXECUTOR),
-    error=MAYBE_NUMBER,
-    run=optional(RUN),
-)
-
-SHAPE = many(optional(INTEGER))
-OPERAND_SHAPE = record(
-    OperandShape,
-    index=COUNT,
-    name=TEXT,
-    type=TEXT,
-    shape=optional(SHAPE),
-    definition=optional(OP),
-    defined_by=TEXT,
-    line=MAYBE_COUNT,
-    source=POSITION,
-    change=TEXT,
-)
-SHAPE_CHECK = record(
-    ShapeCheck, subject=TEXT, expected=SHAPE, actual=SHAPE, wrong=many(COUNT), because=TEXT, at_least=FLAG
-)
-SHAPES = record(
-    ShapeExplanation,
-    op=Renamed("ref", OP),
-    name=TEXT,
-    operands=many(OPERAND_SHAPE),
-    results=TEXTS,
-    checks=many(SHAPE_CHECK),
-)
-PLACE = record(
-    Place,
-    role=TEXT,
-    op=Renamed("ref", OP),
-    name=TEXT,
-    line=MAYBE_COUNT,
-    text=TEXT,
-    source=POSITION,
-    inferred=FLAG,
-)
-FINDING = record(
-    Finding,
-    verdict=one_of(*get_args(Verdict)),
-    summary=TEXT,
-    culprit=optional(record(Culprit, stage=COUNT, name=TEXT)),
-    suspects=many(COUNT),
-    places=many(PLACE),
-    fault=FAULT,
-    shapes=optional(SHAPES),
-    mismatches=many(
-        record(Mismatch, output=TEXT, wrong=COUNT, total=COUNT, max_error=NUMBER, description=TEXT)
-    ),
-    evidence=TEXTS,
-    unchecked=TEXTS,
-    next_step=TEXT,
-)
-
-_TRIAGE = record(
-    Triage,
-    ("recorded",),  # Saved as the job's toolchain and as "environment".
-    finding=FINDING,
-    job=JOB,
-    trace=TRACE,
-    checks=many(CHECK),
-    entry=MAYBE_TEXT,
-    inputs=ARRAYS,
-    input_set=TEXT,
-    expected=pairs(TEXT, ARRAY),
-    notes=many(record(Note, topic=TEXT, text=TEXT, stage=MAYBE_COUNT, detail=TEXT)),
-)
+@cache
+def saved_fields(kind: type) -> dict[str, Any]:
+    """The type of each field of a dataclass that a bundle holds."""
+    hints = get_type_hints(kind) | _NARROWED.get(kind, {})
+    names = [field.name for field in dataclasses.fields(kind) if field.name not in _UNSAVED.get(kind, ())]
+    return {name: hints[name] for name in names if choices(hints[name])}
 
 
-def _read_triage(data: Any, store: StoreReader, where: str) -> Any:
-    triage = _TRIAGE.read(data, store, where)
-    return replace(triage, job=triage.job.job(triage.trace))
+def key_of(kind: type, field: str) -> str:
+    return _RENAMED.get(kind, {}).get(field, field)
 
 
-TRIAGE = Codec(
-    lambda triage, store: _TRIAGE.write(replace(triage, job=SavedJob.of(triage.job)), store), _read_triage
-)
+def _overrides(kind: type, hook: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    saved = saved_fields(kind)
+    return {field.name: override(omit=True) for field in dataclasses.fields(kind)} | {
+        name: override(rename=key_of(kind, name), **hook(saved[name])) for name in saved
+    }
+
+
+def _is_map(kind: Any) -> bool:
+    return get_origin(kind) in (dict, abc.Mapping)
+
+
+def _is_range(kind: Any) -> bool:
+    return get_origin(kind) is Annotated and isinstance(get_args(kind)[1], _Range)
+
+
+class Writer:
+    def __init__(self, store: StoreWriter | None = None) -> None:
+        self._store, self._converter = store, cattrs.Converter()
+        converter = self._converter
+        for kind in (str, bool, int):
+            converter.register_unstructure_hook(kind, kind)
+        converter.register_unstructure_hook(float, lambda x: float(x) if math.isfinite(x) else str(float(x)))
+        converter.register_unstructure_hook_factory(dataclasses.is_dataclass, self._record)
+        converter.register_unstructure_hook_factory(lambda kind: kind is Job, self._job)
+        converter.register_unstructure_hook_factory(_is_union, self._union)
+        converter.register_unstructure_hook_factory(_is_map, self._map)
+        converter.register_unstructure_hook_factory(lambda kind: kind in _STORED, self._stored)
+
+    def write(self, value: object, kind: Any = None) -> Any:
+        return self._converter.unstructure(value, kind)
+
+    def _record(self, kind: Any) -> Callable[[Any], Any]:
+        fields = _overrides(kind, lambda saved: {"unstruct_hook": lambda value: self.write(value, saved)})
+        return make_dict_unstructure_fn(kind, self._converter, **fields)
+
+    def _job(self, kind: Any) -> Callable[[Any], Any]:
+        """The keys of its module stand among its own."""
+        record = self._record(kind)
+
+        def write(job: Any) -> Any:
+            data = record(dataclasses.replace(job, input=job.module))
+            return data | (data["input"] or {"passes": []})
+
+        return write
+
+    def _union(self, kind: Any) -> Callable[[Any], Any]:
+        members = choices(kind)
+
+        def write(value: Any) -> Any:
+            if value is None or callable(value):
+                return None
+            if len(members) == 1:
+                return self.write(value, members[0])
+            data = self.write(value)
+            return {_TAG: type(value).__name__, **data} if dataclasses.is_dataclass(value) else data
+
+        return write
+
+    def _map(self, kind: Any) -> Callable[[Any], Any]:
+        """A list of pairs: the order counts, and the keys need not be strings."""
+        keys, values = get_args(kind)
+        return lambda mapping: [[self.write(k, keys), self.write(v, values)] for k, v in mapping.items()]
+
+    def _stored(self, kind: Any) -> Callable[[Any], Any]:
+        put = getattr(self._store, _STORED[kind][1])
+        return lambda value: self.write(put(value))
+
+
+class _IsNot(ValueError):
+    """What a value should have been."""
+
+
+def _expect(holds: bool, wanted: str) -> None:
+    if not holds:
+        raise _IsNot(wanted)
+
+
+def _text(data: Any, _: Any) -> str:
+    _expect(type(data) is str, "a string")
+    return str(data.encode(errors="replace").decode())  # No terminal or file takes a lone surrogate.
+
+
+def _flag(data: Any, _: Any) -> bool:
+    _expect(type(data) is bool, "true or false")
+    return bool(data)
+
+
+def _number(data: Any, _: Any) -> float:
+    is_integer = type(data) is int and abs(data) < 1 << 64
+    _expect(is_integer or type(data) is float or data in ("nan", "inf", "-inf"), "a number")
+    return float(data)
+
+
+def _in_range(data: Any, kind: Any) -> Any:
+    base, (low, high) = get_args(kind) or (int, _Range())
+    if base is int:
+        _expect(type(data) is int and low <= data <= high, f"an integer from {low} to {high}")
+    else:
+        _expect(type(data) in (int, float) and low <= data < 1e308, f"a number of {low} or more")
+    return data
+
+
+def _word(data: Any, kind: Any) -> Any:
+    _expect(data in get_args(kind), f"one of {', '.join(map(str, get_args(kind)))}")
+    return data
+
+
+class Reader:
+    """Nothing is coerced: by itself cattrs would take "3" for a number, and a string for a list."""
+
+    def __init__(self, store: StoreReader | None = None) -> None:
+        self._store, self._converter = store, cattrs.Converter()
+        converter = self._converter
+        for kind, hook in {str: _text, bool: _flag, int: _in_range, float: _number}.items():
+            converter.register_structure_hook(kind, hook)
+        converter.register_structure_hook_func(_is_range, _in_range)
+        converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _word)
+        converter.register_structure_hook_factory(dataclasses.is_dataclass, self._record)
+        converter.register_structure_hook_factory(lambda kind: kind is Job, self._job)
+        converter.register_structure_hook_factory(lambda kind: get_origin(kind) is tuple, self._tuple)
+        converter.register_structure_hook_factory(_is_union, self._union)
+        converter.register_structure_hook_factory(_is_map, self._map)
+        converter.register_structure_hook_factory(lambda kind: kind in _STORED, self._stored)
+
+    def read(self, data: Any, kind: Any, where: str = "") -> Any:
+        """`where` is the place of `data` in the manifest, for messages."""
+        try:
+            return self._structure(data, kind)
+        except (BaseValidationError, _IsNot, RecursionError) as error:
+            raise _first_damage(error, where) from None
+
+    def _structure(self, data: Any, kind: Any) -> Any:
+        return self._converter.structure(data, kind)
+
+    def _record(self, kind: Any) -> Hook:
+        fields = _overrides(kind, lambda saved: {"struct_hook": lambda data, _: self._structure(data, saved)})
+        return _only(dict, "an object", make_dict_structure_fn(kind, self._converter, **fields))
+
+    def _job(self, kind: Any) -> Hook:
+        record = self._record(kind)
+
+        def read(data: Any, _: Any) -> Any:
+            return record(data | {"input": None if data.get("input", {}) is None else data}, kind)
+
+        return _only(dict, "an object", read)
+
+    def _tuple(self, kind: Any) -> Hook:
+        parts = get_args(kind)
+        if parts[-1] is ...:
+            return _only(list, "a list", homogenous_tuple_structure_factory(kind, self._converter))
+
+        def read(data: Any, _: Any) -> tuple[Any, ...]:
+            _expect(type(data) is list and len(data) == len(parts), f"a list of {len(parts)}")
+            return tuple(map(self._structure, data, parts))
+
+        return read
+
+    def _union(self, kind: Any) -> Hook:
+        members = choices(kind)
+        tagged = {each.__name__: each for each in members if dataclasses.is_dataclass(each)}
+
+        def read(data: Any, _: Any) -> Any:
+            if data is None and NoneType in get_args(kind):
+                return None
+            if type(data) is dict and len(members) > 1 and str(data.get(_TAG)) in tagged:
+                return self._structure(data, tagged[data[_TAG]])
+            for member in members[:-1]:
+                with suppress(_IsNot):
+                    return self._structure(data, member)
+            return self._structure(data, members[-1])
+
+        return read
+
+    def _map(self, kind: Any) -> Hook:
+        pairs = GenericAlias(tuple, (GenericAlias(tuple, get_args(kind)), ...))
+        return lambda data, _: dict(self._structure(data, pairs))
+
+    def _stored(self, kind: Any) -> Hook:
+        entry, method = _STORED[kind]
+        return lambda data, _: getattr(self._store, method)(self._structure(data, entry))
+
+
+def _only(container: type, wanted: str, hook: Hook) -> Hook:
+    def read(data: Any, kind: Any) -> Any:
+        _expect(type(data) is container, wanted)
+        return hook(data, kind)
+
+    return read
+
+
+def _first_damage(error: BaseException, where: str) -> BaseException:
+    """cattrs nests the errors as the data is nested, each with a note that says where it is."""
+    while isinstance(error, BaseValidationError):
+        owner, error = error.cl, error.exceptions[0]
+        for note in getattr(error, "__notes__", ()):
+            if isinstance(note, AttributeValidationNote) and (owner, note.name) != (Job, "input"):
+                where = f"{where}.{key_of(owner, note.name)}".lstrip(".")
+            elif isinstance(note, IterableValidationNote):
+                where += f"[{note.index}]"
+    if isinstance(error, _IsNot):
+        return Damaged(f"in its manifest, {where} is not {error}")
+    if isinstance(error, KeyError):
+        return Damaged(f"its manifest lacks {where}")
+    return Damaged("its manifest is nested too deeply") if isinstance(error, RecursionError) else error

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _DTYPE = re.compile(
 )
 #: A resource's hex string begins with its alignment.
 _ALIGNMENT_DIGITS = 8
+#: Bytes as they are, or as hex digits in upper or lower case.
+Encoding = Literal["raw", "HEX", "hex"]
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,7 @@ class Cut:
 
     offset: int
     data: str
-    #: "raw", or "HEX" or "hex" by the case of its digits.
-    encoding: str
+    encoding: Encoding
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class StoreWriter:
         return StoredArray(array.dtype.name, array.shape, self._archive.add_data(little.tobytes()))
 
     def module(self, ir: Snapshot) -> StoredModule:
+        if ir not in self._modules:  # It is no stage of the trace.
+            self._modules[ir] = self._add_module(ir, f"modules/{len(self._modules):04}")
         return self._modules[ir]
 
     def constants(self) -> tuple[StoredConstant, ...]:
@@ -118,7 +122,7 @@ class StoreWriter:
         file = self._archive.add("input.mlir" if is_text else "input.mlirbc", bytes(kept) + data[position:])
         return StoredInput(source.name, file, not is_text, tuple(cuts))
 
-    def _in_text(self, data: bytes) -> Iterator[tuple[int, int, bytes, str]]:
+    def _in_text(self, data: bytes) -> Iterator[tuple[int, int, bytes, Encoding]]:
         digests, end = {blob.digest for blob in self._blobs}, 0
         while (start := data.find(b'"0x', end) + 3) >= 3 and (end := data.find(b'"', start)) >= 0:
             if end - start <= 2 * INLINE_LIMIT:
@@ -138,8 +142,9 @@ class StoreWriter:
             if digits in (lower, lower.upper()):
                 yield start, end, raw, "hex" if digits == lower else "HEX"
 
-    def _in_bytecode(self, data: bytes) -> list[tuple[int, int, bytes, str]]:
-        found, position = [], 0
+    def _in_bytecode(self, data: bytes) -> list[tuple[int, int, bytes, Encoding]]:
+        found: list[tuple[int, int, bytes, Encoding]] = []
+        position = 0
         for blob in {blob.digest: blob for blob in self._blobs if blob.size > INLINE_LIMIT}.values():
             raw = blob.read()
             # They mostly come in the order of the file.

@@ -75,6 +75,8 @@ class Parting:
     other_stage: int | None
     #: From the other's IR to this one's, in a line. Empty if they never part.
     summary: str = ""
+    #: Which of the two runs a pass there that the other leaves out. The summary is then about that pass alone.
+    extra_pass: Literal["own", "other"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,8 @@ class Variant:
     triage: Triage | None = None
     parting: Parting | None = None
     stages: tuple[StageTime, ...] = ()
+    #: Whether its outputs are what the others are held against.
+    is_reference: bool = False
 
     @property
     def pass_seconds(self) -> float | None:

@@ -206,7 +206,7 @@ class _Yardstick:
         except Exception as error:
             return Variant(name, "failed", f"Called again, it raised {type(error).__name__}: {error}.")
         if self.source == f"the outputs of {name}":
-            return replace(variant, error=0.0)
+            return replace(variant, error=0.0, is_reference=True)
         if not self.values or not self.reference:
             return replace(
                 variant, state="not checked", problem="The module cannot run, so it sets no tolerance."

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff
 from workbench.localize.checks.ownership import describe_owner
 from workbench.localize.explain.wording import counted, sentence
-from workbench.trace.model import Trace
 from workbench.variants.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
+from workbench.variants.parting import compared
 from workbench.views.diff_text import diff_text
 
 COLUMNS = ("variant", "accuracy", "error", "compile", "run", "spread", "speed-up")
@@ -29,7 +28,7 @@ class Remark:
 
 def cells(measured: Measured, variant: Variant) -> tuple[str, ...]:
     times, speedup, compiling = variant.times, measured.speedup(variant), variant.compile_seconds
-    is_reference = measured.reference == f"the outputs of {variant.name}"
+    is_reference = variant.is_reference
     return (
         variant.name,
         "reference" if is_reference and variant.state == "right" else variant.state,
@@ -118,7 +117,7 @@ def remarks(measured: Measured) -> list[Remark]:
             found.append(_parting(measured, variant, variant.parting))
         texts = [returns[name]] if name in returns and len(set(returns.values())) > 1 else []
         notes = triage.notes if triage else ()
-        said = any(note.topic == "ownership" and "result" in note.text for note in notes)
+        said = any(note.topic == "ownership" and note.stage for note in notes)
         texts = texts * (not said) + [note.text for note in notes]
         if times and times.lowered:
             texts.append(
@@ -151,38 +150,22 @@ def _parting(measured: Measured, variant: Variant, parting: Parting) -> Remark:
     other = measured.variant(parting.other)
     if not parting.summary or not variant.triage or not other.triage:
         return Remark(variant.name, f"Its IR is the same as that of {other.name} at every stage.")
-    places, modules = [], []
-    for triage, index in ((other.triage, parting.other_stage), (variant.triage, parting.stage)):
-        stages = [stage for stage in triage.trace.stages if stage.ir and index in (None, stage.index)]
-        places.append("the end" if index is None else f"stage {index} ({triage.trace.stages[index].name})")
-        modules += [stage.ir for stage in stages[-1:] if stage.ir]
-    text = f"Its IR first parts from that of {other.name} at {places[1]}, against {places[0]} there"
-    left, right = modules
     own, theirs = variant.triage.trace, other.triage.trace
-    # Against the other's next pass, the diff of an inserted pass would show that one undone.
-    if before := _before_extra_pass(own, parting.stage, theirs, parting.other_stage):
-        left = before
-        text = f"Its IR first parts from that of {other.name} at {places[1]}, which {other.name} does not run there"
-    elif before := _before_extra_pass(theirs, parting.other_stage, own, parting.stage):
-        right = before
-        text = f"Its IR first parts from that of {other.name} by leaving out {places[0]} of {other.name}"
-    changes = diff(left, right)
-    lines = diff_text(changes, left, right, (other.name, variant.name), context=1).splitlines()
+    here, there = (
+        "the end" if index is None else f"stage {index} ({trace.stages[index].name})"
+        for trace, index in ((own, parting.stage), (theirs, parting.other_stage))
+    )
+    how = {
+        None: f"at {here}, against {there} there",
+        "own": f"at {here}, which {other.name} does not run there",
+        "other": f"by leaving out {there} of {other.name}",
+    }[parting.extra_pass]
+    left, right = compared(parting, own, theirs)
+    lines = diff_text(diff(left, right), left, right, (other.name, variant.name), context=1).splitlines()
     shown = [line[:_LONGEST_LINE] for line in lines[:_DIFF_LINES]]
     shown += [f"... and {len(lines) - _DIFF_LINES} more lines"] * (len(lines) > _DIFF_LINES)
-    return Remark(variant.name, sentence(f"{text}: {changes.summary}"), detail="\n".join(shown))
-
-
-def _before_extra_pass(trace: Trace, at: int | None, other: Trace, other_at: int | None) -> Snapshot | None:
-    """The module before stage `at`, if the pass that `other` runs in its place comes next here."""
-    if at is None or other_at is None or trace.stages[at].name == other.stages[other_at].name:
-        return None
-    for stage in trace.stages[at + 1 :]:
-        if stage.step == other.stages[other_at].step:
-            return trace.stages[at - 1].ir
-        if stage.changed:
-            break
-    return None
+    text = sentence(f"Its IR first parts from that of {other.name} {how}: {parting.summary}")
+    return Remark(variant.name, text, detail="\n".join(shown))
 
 
 def method(measured: Measured) -> list[str]:

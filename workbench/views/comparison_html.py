@@ -10,6 +10,7 @@ from workbench import files
 from workbench.variants.model import Measured, StageTime, Times, duration
 from workbench.views import comparison as words
 from workbench.views.comparison_text import comparison_markdown
+from workbench.views.markdown import wants_markdown
 from workbench.views.privacy import Scrubber
 
 # Each is legible on white and on black.
@@ -44,7 +45,7 @@ Clean = Callable[[str], str]
 
 def write_comparison_report(measured: Measured, path: Path) -> None:
     """It holds no weights and no inputs. A `.md` file gets Markdown."""
-    if path.suffix.lower() == ".md":
+    if wants_markdown(path):
         page = Scrubber().text(comparison_markdown(measured))
     else:
         page = _PAGE.format(outcome=measured.outcome, body=comparison_html(measured, Scrubber().text))

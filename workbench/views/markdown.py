@@ -1,6 +1,7 @@
 """A triage as the text of an issue."""
 
 import re
+from pathlib import Path
 
 from workbench.localize.model import Triage
 from workbench.views.excerpt import culprit_diff
@@ -13,6 +14,11 @@ _DIFF_LINES, _MOST_NOTES = 50, 3
 _LONGEST_SENTENCE, _LONGEST_BLOCK, _MOST_BULLETS = 400, 3000, 10
 # In a code span GitHub makes no mention of "@main", and no link to an issue of "#1".
 _WORD = re.compile(r"(?P<name>(?<![\w`])[@#][\w$.-]*\w)|[\\`*_\[\]<>&|~$]")
+
+
+def wants_markdown(path: Path) -> bool:
+    """Whether a report of this name is Markdown, and not HTML."""
+    return path.suffix.lower() == ".md"
 
 
 def markdown(triage: Triage) -> str:

@@ -18,7 +18,7 @@ from workbench.localize.model import Triage
 from workbench.views import assets
 from workbench.views.answers import Answers
 from workbench.views.excerpt import culprit_diff, excerpt_html
-from workbench.views.markdown import markdown
+from workbench.views.markdown import markdown, wants_markdown
 from workbench.views.overview import opening_stage, text_owners
 from workbench.views.privacy import Scrubber
 from workbench.views.wire import Json, encode
@@ -42,7 +42,7 @@ Entry = tuple[tuple[object, ...], object]
 
 def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> None:
     """Weights and inputs go in only with `include_data`, as files to download. A `.md` file gets Markdown."""
-    if Path(path).suffix.lower() == ".md":
+    if wants_markdown(path):
         with replacing(Path(path)) as scratch:
             scratch.write_text(markdown(triage), encoding="utf-8", errors="replace")
         return
