@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from workbench.errors import UnreadableModule
 from workbench.ir.snapshot import Snapshot
@@ -14,6 +15,7 @@ from workbench.toolchain.base import Toolchain
 from workbench.toolchain.model import Limits, Outcome, Pass, Source
 from workbench.toolchain.pipeline.expand import expand
 from workbench.toolchain.pipeline.misplaced import is_misplaced, place_passes
+from workbench.toolchain.process.session import WorkerError
 from workbench.trace.input_lines import input_lines
 from workbench.trace.model import Stage, Trace
 
@@ -65,7 +67,7 @@ def _checked_trace(
                 on_stage(trace)
 
         trace = _step(toolchain, source, empty, limits, monitor, watch)
-        if trace.stages[-1].status == "hang" or trace.stages[0].status != "ok":
+        if trace.gaps or trace.stages[-1].status == "hang" or trace.stages[0].status != "ok":
             return trace
         assert unsplit
         monitor.report("Checking the unsplit pipeline")
@@ -74,10 +76,12 @@ def _checked_trace(
             whole = unsplit.result(patience)
         except TimeoutError:
             whole = Outcome("hang", None, ending=f"does not finish in {patience:.0f} s")
+        except WorkerError as error:
+            return replace(trace, gaps=(f"The stages were not held against a run in one go. {error}",))
     if _ends_alike(trace.stages[-1], whole):
         return trace
     untouched = _step(toolchain, source, replace(empty, relocated=False), limits, monitor, on_stage)
-    if _ends_alike(untouched.stages[-1], whole):
+    if not untouched.gaps and _ends_alike(untouched.stages[-1], whole):
         note = (
             "A pass reads locations, so they were left as they are, and lineage is inferred from structure."
         )
@@ -95,7 +99,16 @@ def _step(
 ) -> Trace:
     monitor.report("Reading the module")
     with closing(toolchain.step(source, trace.passes, limits, monitor, relocate=trace.relocated)) as outcomes:
-        for index, outcome in enumerate(outcomes):
+        for index in count():
+            try:
+                outcome = next(outcomes)
+            except StopIteration:
+                break
+            except WorkerError as error:
+                if not index:
+                    raise
+                lost = f"Pass {index}, {trace.passes[index - 1].name}, and those after it were not recorded."
+                return replace(trace, gaps=(f"{lost} {error}",))
             stage = Stage(
                 index,
                 trace.passes[index - 1] if index else None,

@@ -17,7 +17,7 @@ from workbench.toolchain.inputs.source import fatal_input, invalid_input, unread
 from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source
 from workbench.toolchain.pipeline.scripted import schedule_pipeline
 from workbench.toolchain.pipeline.syntax import print_pipeline
-from workbench.toolchain.process.session import Session
+from workbench.toolchain.process.session import Session, WorkerError
 from workbench.toolchain.process.watch import ProcessDied
 
 #: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
@@ -59,6 +59,8 @@ class LiveModule:
         self.diagnostics: list[Diagnostic] = []
         self.numbered: dict[str, str] = {}
         self.without_data = {ELIDED}
+        #: Whether the module is known to be valid, and no pass has touched it since.
+        self.is_sound = False
         #: The last stage that changed the module: its number, snapshot and generic form.
         self.last: tuple[int, Snapshot, str] | None = None
 
@@ -79,6 +81,7 @@ class LiveModule:
                 return invalid
             raise unreadable(source, self.diagnostics, self.toolchain)
         self.without_data.update(self.constants.missing(bare.result()))
+        self.is_sound = True
         return None
 
     def advance(self, stage: int, passes: Sequence[Pass], relocate: bool) -> Outcome:
@@ -120,6 +123,7 @@ class LiveModule:
     ) -> tuple[Outcome, dict[str, Any] | None]:
         """The outcome without its module, and the prints. No prints: nothing has changed."""
         work = plan_work(passes, self.scratch)
+        self.is_sound &= not passes
         limit = self.session.limits.seconds * len(passes)
         succeeded, seconds = self.call(
             "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each
@@ -160,12 +164,20 @@ class LiveModule:
         )
 
     def died(self, death: ProcessDied) -> Outcome:
+        if self.is_sound:
+            raise WorkerError(
+                f"The workbench's worker {death.ending} while it printed a valid module. "
+                f"Please report this:\n{death.output[:500]}".strip()
+            )
         output = _OWN_FRAMES.sub("", death.output)
         return Outcome(death.status, None, None, self.take_diagnostics(), output, death.ending)
 
     def call(self, handler: str, seconds: float = OWN_WORK_SECONDS, /, **arguments: Any) -> Any:
-        def note(event: dict[str, Any]) -> None:
-            self.diagnostics.append(self.diagnostic(event))
+        def note(event: dict[str, Any] | None) -> None:
+            if event is None:
+                self.is_sound = True
+            else:
+                self.diagnostics.append(self.diagnostic(event))
 
         return self.session.call(handler, seconds=seconds, on_event=note, **arguments)
 

@@ -53,6 +53,8 @@ def inspect(last_stage: int | None, label_as: int | None, scratch: str) -> dict[
         return None
     _last_print = bare
     valid = _is_valid()
+    if valid:
+        emit(None)  # What goes wrong from here on is no pass's doing.
     labelled = ""
     if label_as is not None and valid and bare:
         stage: dict[str, Any] = {"generic": labels.translate(generic), "constants": {}}
