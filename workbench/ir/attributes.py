@@ -86,8 +86,13 @@ def _raw(data: bytes, element: str, count: int) -> Array:
         packed = len(data) == (count + 7) // 8 and len(data) != count
         return (np.unpackbits(raw, count=count, bitorder="little") if packed else raw).astype(bool)
     dtype = _dtype(element)
+    width = integer_width(element) or 8 * dtype.itemsize
+    stored = -(-width // 8)
+    if stored < dtype.itemsize and len(data) != count * dtype.itemsize:  # An i24 takes three bytes.
+        rows = np.frombuffer(data, np.uint8, len(data) - len(data) % stored).reshape(-1, stored)
+        data = np.pad(rows, ((0, 0), (0, dtype.itemsize - stored))).tobytes()
     flat = np.frombuffer(data, dtype, len(data) // dtype.itemsize)
-    spare = 8 * dtype.itemsize - (integer_width(element) or 8 * dtype.itemsize)
+    spare = 8 * dtype.itemsize - width
     return (flat << spare) >> spare if spare else flat
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from workbench import scratch
 from workbench.ir.scan import STRING, quote, unquote
+from workbench.ir.wide_floats import exact_floats
 from workbench.long_text import find
 
 INLINE_PREFIX = "wb_dense_"
@@ -136,7 +137,7 @@ class Constants(Mapping[str, Blob]):
             for name in references(text)
             if name in self and not name.startswith(INLINE_PREFIX)
         ]
-        text = replace_references(text, inline)
+        text = replace_references(exact_floats(text), inline)
         if not entries:
             return text
         body = ",\n".join(entries)

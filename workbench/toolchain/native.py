@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.ir.wide_floats import exact_floats
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.bindings.toolchain import BindingsToolchain
@@ -38,7 +39,7 @@ class LoweringFailed(Exception):
 
 def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limits, monitor: Monitor) -> str:
     """The module after `passes`, in custom form with locations. Only the result has to be valid."""
-    pipeline = print_pipeline(passes)
+    text, pipeline = exact_floats(text), print_pipeline(passes)
     try:
         if isinstance(toolchain, BindingsToolchain):
             with toolchain.session(limits, monitor) as session:
@@ -65,7 +66,7 @@ def lower(toolchain: Toolchain, text: str, passes: Sequence[Pass], limits: Limit
         raise LoweringFailed(f"error: the worker failed: {str(error).strip().splitlines()[-1]}") from None
     if not lowered:
         raise LoweringFailed(output)
-    return str(output)
+    return exact_floats(output)
 
 
 def through_llvm_ir(toolchain: Toolchain, text: str, limits: Limits, monitor: Monitor) -> str | None:

@@ -23,6 +23,7 @@ _BECOMES_GLOBAL = (
     "tosa.const",
     "stablehlo.constant",
 )
+_WHOLE_WORDS = re.compile(r"(?:complex<)?(?:[su]?i(?:8|16|32|64|128)|index|b?f16|f32|f64|f8E\w+)>?")
 _PACKED_BOOLEANS = re.compile(r"[<x]i1>")
 
 
@@ -109,6 +110,13 @@ def _keep_reachable(module: Op, entries: Sequence[str], constants: Constants) ->
     return named
 
 
+def _is_laid_out_alike(element: str, name: str) -> bool:
+    """Whether MLIR stores a constant as compiled code reads it. It gives an i24 three bytes, and LLVM four."""
+    if element == "i1":  # Some versions pack inline ones eight to a byte.
+        return not name.startswith(INLINE_PREFIX)
+    return bool(_WHOLE_WORDS.fullmatch(element))
+
+
 def _settle_constants(op: Op, constants: Constants, source: int | None) -> None:
     for key, text in op.attributes.items():
         if "dense_resource<" not in text:
@@ -118,8 +126,13 @@ def _settle_constants(op: Op, constants: Constants, source: int | None) -> None:
                 f"the data of the constant {missing[0]} is not in the module", source, final=True
             )
         name = references(text)[0]
-        packed = name.startswith(INLINE_PREFIX) and _PACKED_BOOLEANS.search(text)
-        stays = op.name in _BECOMES_GLOBAL and "> : tensor<" in text and not packed
+        type_ = shaped(text.rpartition("> : ")[2])
+        stays = (
+            op.name in _BECOMES_GLOBAL
+            and type_
+            and type_.kind == "tensor"
+            and _is_laid_out_alike(type_.element, name)
+        )
         if not stays or constants[name].size <= _SMALL_CONSTANT:
             op.attributes[key] = with_data(text, constants)
 

@@ -9,6 +9,8 @@ from . import mlir_api
 
 _LARGE_ELEMENTS = 256
 _ELIDED = "dense_resource<__elided__>"
+_ODD_ELEMENTS = re.compile(r"> : \w+<(?:\[?\d+\]?x)*(?:complex|!)")
+_HEX_CONSTANT = re.compile(r'dense<"0x[0-9A-F]+"> : ')
 _OP_LINE = re.compile(r'^ *(?:%[^="\n]*= )?"[^\n]*', re.M)
 #: That of an op or a block argument. One that is an attribute comes after "=", ":" or a comma.
 _PLAIN_LOCATION = re.compile(r' loc\((?<![=:,] loc\()(?:"[^"\n]*":\d+:\d+|unknown)\)(?=[,)]|$)', re.M)
@@ -79,8 +81,7 @@ def _number_elided(root: Any, generic: str) -> list[int] | None:
     ops = all_ops(root)
     for index, line in enumerate(op_lines(generic)):
         if _ELIDED in line[0]:
-            attributes = ops[index].attributes
-            large = [a for a in (attributes[i].attr for i in range(len(attributes))) if _is_large(a)]
+            large = _large_attributes(ops[index], line[0])
             if len(large) != 1:
                 return None
             if large[0] not in _numbers:
@@ -88,6 +89,14 @@ def _number_elided(root: Any, generic: str) -> list[int] | None:
                 _numbers[large[0]] = len(_numbers)
             numbers.append(_numbers[large[0]])
     return numbers
+
+
+def _large_attributes(op: Any, line: str) -> list[Any]:
+    """Each as an object, or as its text: some bindings abort at a constant that is not of integers or floats."""
+    if _ODD_ELEMENTS.search(line):
+        return [] if len(op.regions) else _HEX_CONSTANT.findall(asm(op, generic=True, elide=False))
+    attributes = op.attributes
+    return [a for a in (attributes[i].attr for i in range(len(attributes))) if _is_large(a)]
 
 
 def _is_large(attribute: Any) -> bool:
