@@ -48,6 +48,10 @@ class Wording:
         if kind == "abort":
             message = printed.rstrip("\n").rpartition("\n")[2]
             return Fault("assertion", f"an assertion fails: {message}" if message else f"{who} aborts", op)
+        if kind == "no-generator":
+            return Fault(
+                "use-after-free", f"{who} uses a generator that rtsrand did not give, or that was freed", op
+            )
         if kind == "negative-size":
             return Fault("out-of-bounds", f"{who} uses a buffer with the sizes {facts['sizes']}", op)
         if kind == "signal" and facts["name"] == "SIGFPE":

@@ -27,6 +27,10 @@ _REDIRECTED = {
         name: f"wb_{name}"
         for name in ("malloc", "calloc", "realloc", "aligned_alloc", "free", "abort", "exit")
     },
+    "mlirAlloc": "wb_malloc",
+    "mlirAlignedAlloc": "wb_aligned_alloc",
+    "mlirFree": "wb_free",
+    "mlirAlignedFree": "wb_free",
     "_mlir_memref_to_llvm_alloc": "wb_malloc",
     "_mlir_memref_to_llvm_aligned_alloc": "wb_aligned_alloc",
     "_mlir_memref_to_llvm_free": "wb_free",
@@ -39,6 +43,7 @@ _MATHS = (
 _HARMLESS = re.compile(
     rf"(?:{_MATHS})[fl]?|{'|'.join(_REDIRECTED)}|memrefCopy|mem(?:cpy|move|set)|puts|putchar|printf|rtclock|"
     r"(?:_mlir_ciface_)?(?:nanoTime|print(?:Memref\w+|[IU]64|B?F\d\d|String|Open|Close|Comma|Newline|Flops))|"
+    r"(?:_mlir_ciface_)?(?:verifyMemRef\w+|stdSort[IF]\d\d|shuffle)|rt[sd]?rand|"
     r"omp_(?:get|set|in)_\w+"
 )
 
@@ -48,8 +53,8 @@ class Linked:
     text: str
     imports: list[str]
     libraries: list[str]
-    #: Each as (symbol, path, size, writable).
-    weights: list[tuple[str, str, int, bool]]
+    #: Each as (symbol, path, size, alignment, writable).
+    weights: list[tuple[str, str, int, int, bool]]
 
 
 def declared_symbols(text: str) -> list[str]:
@@ -91,7 +96,8 @@ def link(lowered: Lowered, text: str, shared_libs: tuple[str, ...], *, guarded: 
         blob, constant = lowered.constants.get(unquote(match[3])), "constant " * ("constant" in match[1])
         if blob is None or not blob.size:
             return match[0]
-        weights.append((unquote(match[2]), str(blob.path), blob.size, not constant))
+        alignment = int(found[1]) if (found := re.search(r"alignment = (\d+)", match[4])) else 1
+        weights.append((unquote(match[2]), str(blob.path), blob.size, alignment, not constant))
         return f"  llvm.mlir.global external {constant}@{match[2]}(){match[4]}"
 
     text = _WEIGHT.sub(external, text)

@@ -11,6 +11,7 @@ from workbench.execute.jit.pipelines import DIALECTS, reference_pipeline
 from workbench.execute.jit.prepare import prepare
 from workbench.execute.jit.rewrites import rewrite
 from workbench.execute.model import RunOptions, Unsupported
+from workbench.ir.attributes import integer
 from workbench.ir.constants import Constants
 from workbench.ir.locations import file_positions, labels
 from workbench.ir.printer import print_tree
@@ -29,7 +30,10 @@ _LEFT_OVER = re.compile(
     r'^ +(?:%[^=\n]*= )?"?(?!llvm\.|omp\.|x86(?:vector)?\.|arm_neon\.)([a-z_]\w*\.[\w.]+|unrealized_conversion_cast)',
     re.M,
 )
+_TYPES = re.compile(r".* : (.{1,80}) loc\(")
 _DEVICE_DIALECTS = ("gpu", "nvvm", "nvgpu", "rocdl", "amdgpu", "xegpu", "xevm")
+_ASSUMED = re.compile(r'"align"\(%[\w#]+, (%\w+)')
+_ARGUMENT_ALIGNMENT = 64
 _LABEL = re.compile(r'"wb-stage-0":(\d+):')
 _ERROR = re.compile(r"^(.*?)error: (.*)", re.M)
 #: A time limit that suits a pass or a run may be too short to lower and compile a large model.
@@ -48,6 +52,8 @@ class Lowered:
     names: dict[int, str]
     #: The ops that allocate in the stage itself. Others do so only because they were lowered.
     allocators: frozenset[int]
+    #: What the buffers of arguments get: as much as the stage assumes of any buffer.
+    alignment: int
 
 
 def own_work(limits: Limits, text: str) -> Limits:
@@ -118,27 +124,47 @@ class Lowering:
         launches_to_loops(module)
         rewrite(module)
         passes = reference_pipeline(module, alternative=alternative)
-        foreign = next(
-            (op for op in module.walk() if op.dialect not in DIALECTS and op.name != "gpu.module"), None
-        )
         try:
             text = native.lower(
                 toolchain, print_tree(module, locations=True), passes, self.limits, self.monitor
             )
         except native.LoweringFailed as failure:
-            if foreign:
-                raise _no_lowering(foreign.name, _label_of(foreign)) from None
-            message, blocker = describe_errors(str(failure))
-            at = f" at {self.names[blocker]}" if blocker in self.names else ""
-            raise Unsupported(
-                f"the reference lowering fails{at}: {message}", blocker, obstacle="failure"
-            ) from None
+            raise self._failed(module, *describe_errors(str(failure))) from None
         if left := list(_LEFT_OVER.finditer(text)):
-            if foreign:
-                raise _no_lowering(foreign.name, _label_of(foreign))
-            first = next((match for match in left if "unrealized" not in match[1]), left[0])
-            raise _no_lowering(first[1], labelled_op(text, first.start()))
-        return Lowered(text, self.ir.constants, toolchain, self.names, frozenset(self.allocators))
+            raise self._left_over(left)
+        return Lowered(
+            text,
+            self.ir.constants,
+            toolchain,
+            self.names,
+            frozenset(self.allocators),
+            _assumed_alignment(module, text),
+        )
+
+    def _failed(self, module: Op, message: str, blocker: int | None) -> Unsupported:
+        """An op of an unknown dialect is in the way if the error is at it, around it or at a user of it."""
+        suspects = [
+            suspect
+            for op in module.walk()
+            if _label_of(op) == blocker
+            for suspect in (*op.walk(), *(value.owner for value in op.operands))
+        ]
+        for op in suspects if blocker is not None else module.walk():
+            if isinstance(op, Op) and op.dialect not in DIALECTS and op.name != "gpu.module":
+                return _no_lowering(op.name, _label_of(op))
+        at = f" at {self.names[blocker]}" if blocker in self.names else ""
+        return Unsupported(f"the reference lowering fails{at}: {message}", blocker, obstacle="failure")
+
+    def _left_over(self, left: Sequence[re.Match[str]]) -> Unsupported:
+        """An op of an unknown dialect keeps its neighbours from being lowered, and casts only join the rest."""
+        first = min(left, key=lambda op: ("unrealized" in op[1], op[1].partition(".")[0] in DIALECTS))
+        blocker = labelled_op(first.string, first.start())
+        source = self.names.get(blocker, first[1]) if blocker is not None else first[1]
+        types = _TYPES.match(first.string, first.end())
+        details = f" ({types[1]})" if types and first[1].partition(".")[0] in DIALECTS else ""
+        return _no_lowering(
+            first[1], blocker, details + f", which it makes of {source}" * (source != first[1])
+        )
 
     def _users_lowering(self, toolchain: Toolchain, module: Op) -> Snapshot:
         passes = expand(toolchain, parse_pipeline(self.options.lowering))[0]
@@ -160,15 +186,25 @@ class Lowering:
         )
 
 
+def _assumed_alignment(module: Op, lowered: str) -> int:
+    asked = [
+        integer(op.attributes["alignment"]) for op in module.walk() if op.name == "memref.assume_alignment"
+    ]
+    for assumption in _ASSUMED.finditer(lowered):
+        start = lowered.rfind(f" {assumption[1]} = ", 0, assumption.start())
+        asked += map(int, re.findall(r"^ \S+ = llvm.mlir.constant\((\d+) :", lowered[start : start + 100]))
+    return max([_ARGUMENT_ALIGNMENT, *asked])
+
+
 def _label_of(op: Op) -> int | None:
     return next((ref.op for ref in labels(op.location)), None)
 
 
-def _no_lowering(name: str, op: int | None) -> Unsupported:
+def _no_lowering(name: str, op: int | None, details: str = "") -> Unsupported:
     dialect = name.partition(".")[0]
     is_custom = dialect not in {*DIALECTS, *_DEVICE_DIALECTS, "unrealized_conversion_cast"}
     return Unsupported(
-        f"the reference lowering cannot lower {name}" + "; give passes that do" * is_custom,
+        f"the reference lowering cannot lower {name}{details}" + "; give passes that do" * is_custom,
         op,
         obstacle="device" if dialect in _DEVICE_DIALECTS else "op",
     )

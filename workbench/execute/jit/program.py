@@ -148,6 +148,7 @@ class Program:
         }
         request = {
             **function.request(values),
+            "alignment": self.lowered.alignment,
             "repeats": repeats,
             "steps": UNLIMITED if options.steps is None else min(options.steps, UNLIMITED),
             "state": {

@@ -20,7 +20,6 @@ from .runtime import Runtime
 from .sizes import FILL_BYTES, GLOBALS_FUNCTION, STACK_BYTES
 
 PRINT_LIMIT = 16 << 20
-_BUFFER_ALIGNMENT = 64
 _UNBUFFERED = 2
 
 _Packed = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -91,6 +90,7 @@ class Caller:
         arguments: list[Any],
         result_size: int,
         views: list[dict[str, Any]],
+        alignment: int,
         repeats: int,
         steps: int,
         state: dict[str, tuple[int, int]],
@@ -98,7 +98,7 @@ class Caller:
     ) -> dict[str, Any]:
         """`views` are the returned buffers. See `_argument`, `_view` and `_returned`. For `state`, see `_state`."""
         heap = self.runtime.heap
-        self.buffers = [heap.allocate(len(content), _BUFFER_ALIGNMENT, -1) for content in buffers]
+        self.buffers = [heap.allocate(len(content), alignment, -1) for content in buffers]
         for number, block in enumerate(self.buffers):
             block.buffer = number
         slots = [self._argument(argument) for argument in arguments] + [_stored(bytes(result_size))]

@@ -56,12 +56,15 @@ def build(
     entries: list[str],
     imports: list[str],
     libraries: list[str],
-    weights: list[tuple[str, str, int, bool]],
+    weights: list[tuple[str, str, int, int, bool]],
 ) -> tuple[str, str]:
-    """Compile. Gives nothing, or a kind of problem and its subject. A weight is (symbol, path, size, writable)."""
+    """Compile. Gives nothing, or a kind of problem and its subject.
+
+    A weight is (symbol, path, size, alignment, writable).
+    """
     global _engine, _runtime
     _runtime = Runtime()
-    symbols, loaded = _runtime.symbols(), []
+    symbols, loaded = _runtime.symbols(set(imports)), []
     for library in libraries:
         try:
             loaded.append(ctypes.CDLL(library, ctypes.RTLD_GLOBAL))
@@ -70,8 +73,8 @@ def build(
     loaded.append(libc.c)
     with contextlib.suppress(OSError):  # LLVM calls it for wide divisions and half floats.
         ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
-    for symbol, path, size, writable in weights:
-        symbols[symbol] = libc.map_file(path, size, writable)
+    for symbol, path, size, alignment, writable in weights:
+        symbols[symbol] = libc.map_file(path, size, alignment, writable)
         _runtime.globals[symbols[symbol]] = size
     for name in set(imports) - symbols.keys():
         if not any(hasattr(library, name) for library in loaded):

@@ -45,9 +45,11 @@ def reserve(size: int, usable: bool = False) -> int:
     return _map(None, size, _READ_WRITE if usable else 0, _ANONYMOUS)
 
 
-def map_file(path: str, size: int, writable: bool) -> int:
+def map_file(path: str, size: int, alignment: int, writable: bool) -> int:
+    address = round_up(reserve(size + alignment), alignment)
+    protection = _READ_WRITE if writable else mmap.PROT_READ
     with open(path, "rb") as file:
-        return _map(None, size, _READ_WRITE if writable else mmap.PROT_READ, mmap.MAP_PRIVATE, file.fileno())
+        return _map(address, size, protection, mmap.MAP_PRIVATE | _MAP_FIXED, file.fileno())
 
 
 def open_pages(address: int, size: int) -> bool:

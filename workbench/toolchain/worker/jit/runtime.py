@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import os
-from collections.abc import Callable
-from ctypes import c_char_p, c_double, c_float, c_int, c_int64, c_size_t, c_uint16, c_uint64, c_void_p
+from collections.abc import Callable, Container
+from ctypes import c_int, c_int64, c_size_t, c_void_p
 from typing import Any, NoReturn
-
-import numpy as np
 
 from . import descriptors, libc
 from .heap import Arena, Block, Heap, Stop
+from .library import Functions, runner_functions
 from .sizes import FILL_BYTES, STACK_BYTES
-from .text import format_memref, format_number, format_shape
 
 #: A frame of any likely size that does not fit the stack ends in here.
 _BELOW_STACK = 1 << 36
@@ -21,11 +18,6 @@ _BELOW_STACK = 1 << 36
 _GLOBAL_MARK = 0xDEADBEEF
 #: The lowest part of that space stands for stack buffers that were returned, with this much for each op.
 _DEAD_STACK, _DEAD_BUFFER = 1 << 35, 1 << 16
-
-_MEMREF_TYPES = {
-    "I8": "i1", "I16": "i2", "I32": "i4", "I64": "i8", "Ind": "i8", "F16": "f2", "BF16": "u2",
-    "F32": "f4", "F64": "f8", "C32": "c8", "C64": "c16",
-}  # fmt: skip
 
 
 class Runtime:
@@ -52,14 +44,18 @@ class Runtime:
     def writes(self) -> bool:
         return bool(self.state[0] & 1)
 
-    def symbols(self) -> dict[str, int]:
-        functions = {**self._memory_functions(), **self._print_functions()}
+    def symbols(self, wanted: Container[str]) -> dict[str, int]:
+        functions = {**self._memory_functions(), **runner_functions(self.checked)}
         return {
             "wb_state": ctypes.addressof(self.state),
             "wb_fill": self.fill,
             "wb_arena": self.arena.start,
             "wb_bounds": self.arena.table,
-            **{name: libc.callback(self._stopping(f), *types) for name, (f, *types) in functions.items()},
+            **{
+                name: libc.callback(self._stopping(f), *types)
+                for name, (f, *types) in functions.items()
+                if name in wanted
+            },
         }
 
     def _stopping(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -69,13 +65,14 @@ class Runtime:
             try:
                 return function(*arguments)
             except Stop as stop:
+                stop.facts.setdefault("op", self.op)
                 self.end(stop)
             except Exception as error:
                 self.end(Stop("failed", reason=f"{type(error).__name__}: {error}"))
 
         return call
 
-    def _memory_functions(self) -> dict[str, tuple[Any, ...]]:
+    def _memory_functions(self) -> Functions:
         def allocate(size: int, alignment: int = 0) -> int:
             return self.heap.allocate(size, alignment, self.op).start
 
@@ -167,59 +164,3 @@ class Runtime:
     def stack_op(self, address: int) -> int:
         """The op that allocated a stack buffer which was then returned, or -1."""
         return (address - self._lowest) // _DEAD_BUFFER - 1 if self.region(address) == "dead-stack" else -1
-
-    def _print_functions(self) -> dict[str, tuple[Any, ...]]:
-        def number(value: Any) -> None:
-            _write(format_number(value))
-
-        functions: dict[str, tuple[Any, ...]] = {
-            "printI64": (number, None, c_int64),
-            "printU64": (number, None, c_uint64),
-            "printF32": (number, None, c_float),
-            "printF64": (number, None, c_double),
-            "printF16": (lambda bits: number(float(np.uint16(bits).view(np.float16))), None, c_uint16),
-            "printBF16": (lambda bits: number(float(_from_bf16(np.array(bits)))), None, c_uint16),
-            "printString": (lambda text: os.write(1, text or b""), None, c_char_p),
-            "printOpen": (lambda: _write("( "), None),
-            "printClose": (lambda: _write(" )"), None),
-            "printComma": (lambda: _write(", "), None),
-            "printNewline": (lambda: _write("\n"), None),
-            # The clock stands still, so that a program that times itself prints the same each time.
-            "rtclock": (lambda: 0.0, c_double),
-            "nanoTime": (lambda: 0, c_int64),
-            "_mlir_ciface_nanoTime": (lambda: 0, c_int64),
-            "printFlops": (lambda _: None, None, c_double),
-        }
-        for suffix in _MEMREF_TYPES:
-            functions.update(self._memref_printers(suffix))
-        return functions
-
-    def _memref_printers(self, suffix: str) -> dict[str, tuple[Any, ...]]:
-        dtype = np.dtype(_MEMREF_TYPES[suffix])
-
-        def show(view: descriptors.View) -> None:
-            array = self.checked(view).array(dtype)
-            _write(format_memref(_from_bf16(array) if suffix == "BF16" else array))
-
-        def expanded(rank: int, address: int) -> None:
-            show(descriptors.ranked(address, rank, dtype.itemsize))
-
-        def shape(address: int) -> None:
-            _write(format_shape(descriptors.unranked(address, dtype.itemsize).sizes) + "\n")
-
-        def wrapped(address: int) -> None:
-            show(descriptors.unranked(address, dtype.itemsize))
-
-        return {
-            f"printMemref{suffix}": (expanded, None, c_int64, c_size_t),
-            f"_mlir_ciface_printMemref{suffix}": (wrapped, None, c_size_t),
-            f"_mlir_ciface_printMemrefShape{suffix}": (shape, None, c_size_t),
-        }
-
-
-def _from_bf16(bits: Any) -> Any:
-    return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
-
-
-def _write(text: str) -> None:
-    os.write(1, text.encode())
