@@ -222,7 +222,13 @@ class Answers:
                 errors = partial(op_errors, self.finished(run), previous, stage, changed, self._monitor)
                 options = replace(options, status={}, errors=self._texts.get(("errors", run, stage), errors))
         graph = dataflow_graph(self.module(run, stage), options)
-        return {"svg": graph.svg(), "dot": graph.dot, "folded": sorted(graph.folded), "notice": graph.note}
+        return {
+            "svg": graph.svg(),
+            "dot": graph.dot,
+            "folded": sorted(graph.folded),
+            "notice": graph.note,
+            "partial": graph.partial,
+        }
 
     def pairs(self, run: int, stage: int, op: int | None) -> list[ArrayPair]:
         """The outputs of a stage beside the expected ones, or the results of one of its ops."""

@@ -67,6 +67,8 @@ class Graph:
     folded: frozenset[int]
     #: What was left out, in a sentence.
     note: str = ""
+    #: Whether only the neighbourhood of an op is drawn.
+    partial: bool = False
 
     def svg(self) -> str:
         """One `<svg>` element."""
@@ -169,7 +171,7 @@ class _Drawing:
         flows = [(v, user) for (v, user), giver in self.flows.items() if user in shown and giver in shown]
         jumps = [jump for jump in self.jumps if shown.issuperset(jump)]
         notes = []
-        if len(shown) <= len(candidates):
+        if partial := len(shown) <= len(candidates):
             notes.append(f"Showing {len(shown) - 1} of {len(candidates)} ops.")
         if len(flows) + len(jumps) > MAX_EDGES:
             notes.append(f"Showing {MAX_EDGES} of {len(flows) + len(jumps)} edges.")
@@ -202,7 +204,8 @@ class _Drawing:
             *edges,
             "}\n",
         ]
-        return Graph("\n".join(lines), tuple(sorted(shown - {0})), frozenset(self.folded), " ".join(notes))
+        drawn = tuple(sorted(shown - {0}))
+        return Graph("\n".join(lines), drawn, frozenset(self.folded), " ".join(notes), partial)
 
     def _neighbourhood(self, candidates: list[int]) -> set[int]:
         """The ops that are the fewest edges from the focus, or else from the first op that is coloured."""

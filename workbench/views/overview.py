@@ -50,7 +50,8 @@ def overview(trace: Trace, triage: Triage | None) -> Json:
         ],
         "planned": len(trace.passes),
         "notes": [asdict(note) for note in notes],
-        "about": about(triage) if triage else [],
+        "about": _facts(triage) if triage else [],
+        "commands": _commands(triage) if triage else [],
     }
 
 
@@ -132,6 +133,10 @@ def evidence(finding: Finding) -> list[str]:
 
 def about(triage: Triage) -> list[tuple[str, str]]:
     """Labelled facts: what was run, with what, and how to do it again."""
+    return [*_facts(triage), *_commands(triage)]
+
+
+def _facts(triage: Triage) -> list[tuple[str, str]]:
     trace = triage.trace
     inputs = ", ".join(f"{array.dtype.name}{list(array.shape) or ''}" for array in triage.inputs)
     facts = {
@@ -141,12 +146,18 @@ def about(triage: Triage) -> list[tuple[str, str]]:
         else str(trace.toolchain),
         "Entry": f"@{triage.entry}" if triage.entry else "",
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
-        "Pipeline": print_pipeline(trace.passes) if triage.job.module else "",
-        "One pass": one_pass_command(triage),
-        "Replay": _replay_command(trace),
         "Made by": f"mlir-workbench {__version__}",
     }
     return [(label, text) for label, text in facts.items() if text]
+
+
+def _commands(triage: Triage) -> list[tuple[str, str]]:
+    commands = {
+        "Pipeline": print_pipeline(triage.trace.passes) if triage.job.module else "",
+        "One pass": one_pass_command(triage),
+        "Replay": _replay_command(triage.trace),
+    }
+    return [(label, text) for label, text in commands.items() if text]
 
 
 def _replay_command(trace: Trace) -> str:

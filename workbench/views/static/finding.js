@@ -148,7 +148,7 @@ export function findingPane(store) {
     () => {
       const { overview, tab } = store.state;
       if (!overview || tab !== "Finding") return;
-      const { finding, notes, about, files } = overview;
+      const { finding, notes, about, commands, files } = overview;
       fill(
         element,
         finding && [
@@ -178,10 +178,8 @@ export function findingPane(store) {
           h(
             "dl",
             {},
-            about.map(([label, text]) => [
-              h("dt", {}, label),
-              h("dd", {}, /Pipeline|Replay|One pass/.test(label) ? h("pre", {}, text) : text),
-            ]),
+            about.map(([label, text]) => [h("dt", {}, label), h("dd", {}, text)]),
+            commands.map(([label, text]) => [h("dt", {}, label), h("dd", {}, h("pre", {}, text))]),
           ),
           h("div", "wb-actions", files?.map(fileButton)),
         ]),

@@ -158,7 +158,7 @@ export function graphPane(store) {
       [picture, drawn] = [null, ""];
       fill(canvas, problem(error));
     }
-    const advice = store.source.live && picture?.notice.includes(" ops.") && " Select an op to see its neighbourhood.";
+    const advice = store.source.live && picture?.partial && " Select an op to see its neighbourhood.";
     fill(note, picture?.notice, advice).hidden = !picture?.notice;
   }
 

@@ -165,7 +165,7 @@ export function tensorView(info, fetchBlock) {
             ),
         },
         // The scale is that of the expected values, and wrong ones may lie past its ends.
-        label === "Actual" && info.spread
+        numbers === actual && info.spread
           ? legend(VALUE_STOPS, `≤${figure(info.low)}`, `≥${figure(info.high)}`)
           : legend(VALUE_STOPS, figure(info.low), figure(info.high)),
       );

@@ -76,6 +76,8 @@ interface Overview {
   planned: number;
   notes: { topic: string; text: string; stage: number | null; detail: string }[];
   about: [string, string][];
+  /** Like `about`, but text for a terminal. */
+  commands: [string, string][];
   /** Files that a report carries. */
   files?: string[];
   pageSize: number;
@@ -164,6 +166,8 @@ interface Picture {
   svg: string;
   dot: string;
   folded: number[];
+  /** Whether only the neighbourhood of an op is drawn. */
+  partial: boolean;
   notice: string;
 }
 
