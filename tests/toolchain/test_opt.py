@@ -1,14 +1,19 @@
 """What is particular to opt binaries."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from tests.support import conda_bindings, data_file, opt, program, trace
+from tests.support import conda_bindings, data_file, known_cases, opt, program, trace
 from workbench.errors import WorkbenchError
 from workbench.ir.locations import OpRef, labels
+from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.inputs.source import to_source
 from workbench.toolchain.model import Limits, Pass, ToolchainSpec
+from workbench.toolchain.opt import run
+from workbench.toolchain.pipeline.syntax import parse_pipeline
 
 SUM = "func.func @f(%a: i32) -> i32 {\n  %b = arith.addi %a, %a : i32\n  %c = arith.addi %a, %a : i32\n  %d = arith.muli %b, %c : i32\n  return %d : i32\n}\n"
 NOTHING = Pass("nothing", kind="python", code="def nothing(module):\n    pass\n")
@@ -108,3 +113,17 @@ def test_a_model_has_ops_and_spans_at_every_stage(name):
         assert (
             stage.ir.complete and stage.ir.text.startswith("module") and stage.ir.span(stage.ir.tree.ops[-1])
         )
+
+
+def test_stages_come_while_a_pass_hangs():
+    case = next(case for case in known_cases() if "hang" in case["verdicts"])
+    source, passes = to_source(data_file(f"cases/{case['name']}.mlir")), parse_pipeline(case["pipeline"])
+    outcomes = open_toolchain(opt(case["opt"])).step(source, passes, Limits(3600), Monitor())
+    with closing(outcomes):
+        assert [next(outcomes).status for _ in range(case["stage"])] == ["ok"] * case["stage"]
+
+
+def test_stages_that_came_early_get_their_statistics(monkeypatch):
+    monkeypatch.setattr(run._MarkedOutput, "is_silent_until", lambda *_: True)
+    stages = trace(SUM, "cse,cse,canonicalize", opt("iree-opt")).stages
+    assert [dict(stage.statistics).get("num-cse'd") for stage in stages] == [None, 1, 0, None]

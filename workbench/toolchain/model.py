@@ -100,6 +100,12 @@ class Diagnostic:
 
 
 @dataclass(frozen=True)
+class Measure:
+    seconds: float
+    statistics: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The module after reading it, after one pass, or after a whole pipeline."""
 
@@ -113,6 +119,8 @@ class Outcome:
     #: How a crash or hang ended, such as "was killed by SIGSEGV".
     ending: str = ""
     statistics: tuple[tuple[str, int], ...] = ()
+    #: Those of the passes just before this one. A binary tells them only as it ends.
+    earlier: tuple[Measure, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,13 @@ def _step(
                 ending=outcome.ending,
                 statistics=outcome.statistics,
             )
-            trace = replace(trace, stages=(*trace.stages, stage))
+            measured = [
+                replace(earlier, seconds=measure.seconds, statistics=measure.statistics)
+                for earlier, measure in zip(
+                    trace.stages[index - len(outcome.earlier) :], outcome.earlier, strict=True
+                )
+            ]
+            trace = replace(trace, stages=(*trace.stages[: index - len(measured)], *measured, stage))
             if index == 0 and outcome.ir:
                 trace = replace(
                     trace, input_lines=input_lines(toolchain, source, outcome.ir, limits, monitor)

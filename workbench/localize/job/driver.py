@@ -210,11 +210,16 @@ class _Recording:
 def driver_notes(triage: Triage, toolchain: Toolchain | None, monitor: Monitor) -> tuple[Note, ...]:
     """Which call is behind each wrong result, since they are numbered through all calls."""
     checks = triage.job.checks
-    wrong = [m.output for m in triage.finding.mismatches if m.output.startswith("result ")]
+    wrong = {mismatch.output for mismatch in triage.finding.mismatches}
     if not checks.script or not wrong:
         return ()
     with ScriptRunner(triage.trace, toolchain, checks.script, checks.run, monitor) as runner:
-        origins = sorted((origin, name) for name in wrong if (origin := runner.origin(int(name.split()[1]))))
+        names = {index: f"result {index}" for index in range(len(runner.signature.results))}
+        origins = sorted(
+            (origin, name)
+            for index, name in names.items()
+            if name in wrong and (origin := runner.origin(index))
+        )
     parts = [
         f"{name} is result {place} of call {call + 1} (@{checks.script.calls[call].entry})"
         for (call, place), name in origins[:3]

@@ -17,6 +17,7 @@ from workbench.toolchain.inputs.source import fatal_input, invalid_input, unread
 from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source
 from workbench.toolchain.pipeline.scripted import schedule_pipeline
 from workbench.toolchain.pipeline.syntax import print_pipeline
+from workbench.toolchain.process.clock import pass_seconds
 from workbench.toolchain.process.session import Session, WorkerError
 from workbench.toolchain.process.watch import ProcessDied
 
@@ -59,6 +60,8 @@ class LiveModule:
         self.diagnostics: list[Diagnostic] = []
         self.numbered: dict[str, str] = {}
         self.without_data = {ELIDED}
+        #: The size of the module as it was last seen.
+        self.lines = 0
         #: Whether the module is known to be valid, and no pass has touched it since.
         self.is_sound = False
         #: The last stage that changed the module: its number, snapshot and generic form.
@@ -81,7 +84,7 @@ class LiveModule:
                 return invalid
             raise unreadable(source, self.diagnostics, self.toolchain)
         self.without_data.update(self.constants.missing(bare.result()))
-        self.is_sound = True
+        self.is_sound, self.lines = True, bare.result().count("\n")
         return None
 
     def advance(self, stage: int, passes: Sequence[Pass], relocate: bool) -> Outcome:
@@ -124,7 +127,7 @@ class LiveModule:
         """The outcome without its module, and the prints. No prints: nothing has changed."""
         work = plan_work(passes, self.scratch)
         self.is_sound &= not passes
-        limit = self.session.limits.seconds * len(passes)
+        limit = pass_seconds(self.session.limits, self.lines, self.constants) * len(passes)
         succeeded, seconds = self.call(
             "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each
         )
@@ -146,6 +149,7 @@ class LiveModule:
         for form in ("text", "generic"):
             text = _NUMBERED_CONSTANT.sub(lambda match: self.numbered.get(match[1], match[0]), reply[form])
             reply[form] = self.constants.extract(text).rstrip("\n") + "\n"
+        self.lines = reply["text"].count("\n")
         reply["generic"] = reply["generic"].replace('loc("-":', f"loc({quote(self.name)}:")
         if set(self.constants.missing(reply["text"])) - self.without_data:
             self.constants.extract(self.call("stepping.with_resources"))

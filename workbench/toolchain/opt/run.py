@@ -10,9 +10,10 @@ import os
 import queue
 import re
 import shutil
+import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
@@ -23,6 +24,7 @@ from workbench.scratch import check_room
 from workbench.toolchain.bindings.live_module import OWN_WORK_SECONDS
 from workbench.toolchain.model import Limits
 from workbench.toolchain.opt.binary import Binary
+from workbench.toolchain.process.clock import pass_seconds
 from workbench.toolchain.process.launch import Host, launch
 from workbench.toolchain.process.watch import Output, Process, ProcessDied, describe_exit, run_program
 
@@ -41,6 +43,8 @@ _MODULE = re.compile(r'^(?:module|"builtin).*\n(?>(?:(?!\}).*\n)*)\}.*\n', re.M)
 _GENERIC_OPTIONS = ("print-op-generic", "print-debuginfo", "print-local-scope")
 #: Linux takes 128 KiB in one argument, and Windows 32,767 characters in all.
 _MAX_ARGUMENT = 20_000
+#: A run that takes longer than this hands over the prints that it has.
+_PAUSE_SECONDS = 0.5
 
 
 @dataclass
@@ -76,6 +80,7 @@ class Plan:
     dump_failure: bool = False
     #: Never let the tool print in custom form.
     generic: bool = False
+    threads: bool = False
 
 
 def can_mark(binary: Binary, pipeline: str, relocate: bool) -> bool:
@@ -91,12 +96,26 @@ class Runner:
     limits: Limits
     monitor: Monitor
     scratch: Path
+    #: The size of the module as it was last seen.
+    lines: int = 0
 
-    def run(self, module: bytes, plan: Plan, on_group: Callable[[int], None] = lambda _: None) -> Run:
+    def run(self, module: bytes, plan: Plan) -> Run:
         """The first group must be empty: its end tells that the module was read."""
+        run = Run()
+        deque(self.stream(module, plan, run), 0)
+        return run
+
+    def stream(
+        self, module: bytes, plan: Plan, run: Run, on_group: Callable[[int], None] = lambda _: None
+    ) -> Generator[None]:
+        """Fills `run`. While the tool is slow, it pauses now and then for the caller to use the prints so far.
+
+        Their times and statistics come only at the end.
+        """
         shutil.rmtree(self.scratch / "dumps", ignore_errors=True)
         if not can_mark(self.binary, ",".join(text for text, _ in plan.groups), plan.relocate):
-            return self._run_plain(module, plan)
+            yield from self._run_plain(module, plan, run)
+            return
         # A pass that puts an op's text into the IR obeys the print flags, so all runs must use the same ones.
         custom = self._prints_custom(plan)
         both = custom and plan.relocate
@@ -111,7 +130,6 @@ class Runner:
         if both or not plan.relocate:
             dump = f"after={SNAPSHOT}" if both else f"before={MARKER}"
             flags += [f"--mlir-print-ir-{dump}", f"--mlir-print-ir-tree-dir={self.scratch / 'dumps'}"]
-        run = Run()
 
         def collect(output: str, seconds: float) -> None:
             index = len(run.prints)
@@ -121,9 +139,11 @@ class Runner:
                 dumped = self._take_dump(number, output) if both or not plan.relocate else None
                 snapshot = self._take(self.scratch / f"{SNAPSHOT_FILE}{index}") if plan.relocate else dumped
                 run.prints[-1].generic, run.prints[-1].custom = snapshot or "", dumped if both else None
+                self.lines = run.prints[-1].generic.count("\n")
             on_group(index)
 
-        rest, run.death = self._watch(module, ",".join(parts), flags, plan, collect)
+        pauses = not plan.only_last and (both or not custom)
+        rest, run.death = yield from self._watch(module, ",".join(parts), flags, plan, collect, pauses=pauses)
         rest = _take_reports(rest, run.prints)
         if len(run.prints) < len(plan.groups):
             run.failed = self._failure(rest)
@@ -133,7 +153,9 @@ class Runner:
         if custom and not both:
             modules = self.reprint([step.generic for step in run.prints], "--mlir-print-op-generic")[0]
             if len(modules) != len(run.prints):
-                return self.run(module, replace(plan, generic=True), on_group)
+                run.prints, run.failed = [], None
+                yield from self.stream(module, replace(plan, generic=True), run, on_group)
+                return
             for step, generic in zip(run.prints, modules, strict=True):
                 step.generic = generic
         return run
@@ -149,16 +171,16 @@ class Runner:
             return [], ""
         return _MODULE.findall(self.constants.extract(done.stdout.decode(errors="replace"))), done.stderr
 
-    def _run_plain(self, module: bytes, plan: Plan) -> Run:
+    def _run_plain(self, module: bytes, plan: Plan, run: Run) -> Generator[None]:
         """A run for the input, unless only the end is wanted, and a run for all the passes."""
-        run, text = Run(), ",".join(text for text, _ in plan.groups if text)
+        text = ",".join(text for text, _ in plan.groups if text)
         count = sum(count for _, count in plan.groups)
         for pipeline, passes in [("", 0), (text, count)][: min(2, len(plan.groups))]:
             start, result = time.monotonic(), self.scratch / "result"
             result.unlink(missing_ok=True)
-            alone = Plan([(pipeline, passes)], verify=plan.verify, dump_failure=plan.dump_failure)
+            alone = replace(plan, groups=[(pipeline, passes)])
             allowance = run.prints[0].seconds if run.prints else 0
-            rest, run.death = self._watch(
+            rest, run.death = yield from self._watch(
                 module, pipeline, ["--mlir-print-op-generic"], alone, None, allowance
             )
             step = Print(seconds=time.monotonic() - start - allowance)
@@ -168,7 +190,7 @@ class Runner:
                 break
             step.generic = self._take(result)
             run.prints.append(step)
-        return run
+            self.lines = step.generic.count("\n")
 
     def _prints_custom(self, plan: Plan) -> bool:
         """Whether the flags can ask for the custom form, because the snapshot pass has flags of its own."""
@@ -207,26 +229,35 @@ class Runner:
         plan: Plan,
         on_mark: Callable[[str, float], None] | None,
         allowance: float = 0,
-    ) -> tuple[str, ProcessDied | None]:
+        pauses: bool = False,
+    ) -> Generator[None, None, tuple[str, ProcessDied | None]]:
         """Run to the end. Gives the output after the last mark, and how the process died if it did."""
         flags = [*flags, *PRINT_FLAGS]
-        flags += self.binary.known("--mlir-disable-threading", "--mlir-timing", "--mlir-pass-statistics")
+        flags += self.binary.known("--mlir-timing", "--mlir-pass-statistics")
+        flags += [] if plan.threads else self.binary.known("--mlir-disable-threading")
         flags += [] if plan.verify else ["--verify-each=false"]
         if plan.dump_failure:
             flags += self.binary.known("--mlir-print-ir-after-failure", "--mlir-print-ir-module-scope")
         result = str(self.scratch / "result")
         argv = [*self.binary.argv, pipeline_flag(f"builtin.module({pipeline})", self.scratch)]
         output = _MarkedOutput(marked=on_mark is not None, keep_all=plan.dump_failure)
-        since = time.monotonic()
+        since = paused = time.monotonic()
         child = launch(Host(), [*argv, *flags, "-o", result])
         with Process(child, self.limits, self.monitor, output) as process:
             stdout = Output()
             process.in_background(lambda: stdout.drain(child.stdout))
             process.feed(module)
             for index, (_, count) in enumerate([*plan.groups, ("", 0)]):
-                limit = self.limits.seconds * count or OWN_WORK_SECONDS
+                if (
+                    pauses
+                    and 0 < index < len(plan.groups)
+                    and output.is_silent_until(paused + _PAUSE_SECONDS)
+                ):
+                    yield
+                    paused = time.monotonic()
+                limit = pass_seconds(self.limits, self.lines, self.constants) * count or OWN_WORK_SECONDS
                 try:
-                    text, now, ended = process.receive(output.pieces, limit + allowance, since)
+                    text, now, ended = process.receive(output.pieces, process.clock(limit + allowance))
                 except ProcessDied as death:
                     ending = f"did not finish in {limit:g} s" if death.status == "hang" else death.ending
                     return _without_table(death.output), ProcessDied(death.status, ending, "")
@@ -259,8 +290,19 @@ class _MarkedOutput(Output):
 
     def __init__(self, marked: bool, keep_all: bool) -> None:
         super().__init__(keep_all)
-        self._marked = marked
+        self._marked, self._arrived = marked, threading.Event()
         self.pieces: queue.SimpleQueue[tuple[str, float, bool]] = queue.SimpleQueue()
+
+    def is_silent_until(self, deadline: float) -> bool:
+        """Wait for the next piece, but not past the deadline."""
+        while self.pieces.empty() and time.monotonic() < deadline:
+            self._arrived.wait(deadline - time.monotonic())
+            self._arrived.clear()
+        return self.pieces.empty()
+
+    def _put(self, ended: bool) -> None:
+        self.pieces.put((self.take_now(), time.monotonic(), ended))
+        self._arrived.set()
 
     def drain(self, pipe: IO[bytes]) -> None:
         held = b""
@@ -268,11 +310,11 @@ class _MarkedOutput(Output):
             *finished, held = (held + chunk).split(_MARK) if self._marked else [held + chunk]
             for piece in finished:
                 self.add(piece)
-                self.pieces.put((self.take_now(), time.monotonic(), False))
+                self._put(ended=False)
             self.add(held[: -len(_MARK)])
             held = held[-len(_MARK) :]
         self.add(held)
-        self.pieces.put((self.take_now(), time.monotonic(), True))
+        self._put(ended=True)
 
     def take(self) -> str:
         """What a process that was just killed wrote last."""

@@ -1,7 +1,9 @@
 """Turns runs of an opt binary into outcomes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 
 from workbench.ir.constants import ELIDED
 from workbench.ir.locations import OpRef, label
@@ -11,9 +13,9 @@ from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import op_spans
 from workbench.toolchain.bindings.live_module import OWN_WORK_SECONDS, plan_work
 from workbench.toolchain.inputs.source import fatal_input, invalid_input, is_verifier_error, unreadable
-from workbench.toolchain.model import Diagnostic, Limits, Outcome, Pass, Source, Status
+from workbench.toolchain.model import Diagnostic, Limits, Measure, Outcome, Pass, Source, Status
 from workbench.toolchain.opt import reprint
-from workbench.toolchain.opt.run import SNAPSHOT_FILE, Plan, Run, Runner, pipeline_flag
+from workbench.toolchain.opt.run import SNAPSHOT_FILE, Plan, Print, Run, Runner, pipeline_flag
 from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process.watch import run_program
 
@@ -56,53 +58,74 @@ class Stages:
         self.module = b""
         self.without_data = {ELIDED}
         if isinstance(source.data, str):
-            self.without_data.update(self.constants.missing(self.constants.extract_input(source.data)))
+            bare = self.constants.extract_input(source.data)
+            self.without_data.update(self.constants.missing(bare))
+            runner.lines = bare.count("\n")
         #: The last stage that changed the module: its number, snapshot, bare generic form and op lines.
         self.last: tuple[int, Snapshot, str, dict[int, int]] | None = None
 
     def advance(
-        self,
-        data: str | bytes,
-        first: int,
-        groups: Sequence[Sequence[Pass]],
-        relocate: bool,
-        whole: bool = False,
-    ) -> Iterator[Outcome]:
-        """The outcome of reading `data` as stage `first`, then of each group. With `whole`, only the last."""
+        self, data: str | bytes, first: int, groups: Sequence[Sequence[Pass]], relocate: bool
+    ) -> Generator[Outcome]:
+        """The outcome of reading `data` as stage `first`, then of each group, as they come."""
         self.module = data.encode(errors="replace") if isinstance(data, str) else data
-        plan = Plan([("", 0), *map(self._pipeline, groups)], relocate, only_last=whole)
-        names = [group[0].name for group in groups]
+        plan = Plan([("", 0), *map(self._pipeline, groups)], relocate)
+        run, labels, given = Run(), Labels(self.source.name), 0
 
         def report(done: int) -> None:
-            if done < len(names) and not whole:
-                self.runner.monitor.report("Running passes", first + done, None, names[done])
+            if done < len(groups):
+                self.runner.monitor.report("Running passes", first + done, None, groups[done][0].name)
 
-        run = self.runner.run(self.module, plan, report)
-        labels = Labels(self.source.name)
+        with closing(self.runner.stream(self.module, plan, run, report)) as pauses:
+            for _ in pauses:
+                yield from self._outcomes(run.prints, given, first, plan, labels)
+                given = len(run.prints)
         if not run.prints:
             yield self._unread(run, labels, Source(data, self.source.name))
             return
-        if whole:
-            labels.snapshots = [(0, {})] * (len(plan.groups) - 1)
-        shown = (
-            list(enumerate(run.prints, first)) if not whole else [] if run.failed else [(0, run.prints[-1])]
-        )
+        measured = tuple(Measure(step.seconds, step.statistics) for step in run.prints[1:given])
+        for outcome in self._outcomes(run.prints, given, first, plan, labels):
+            yield replace(outcome, earlier=measured)
+            measured = ()
+        if run.failed:
+            yield replace(self._failure(run, plan, first + len(run.prints), labels), earlier=measured)
+
+    def whole(self, data: str | bytes, passes: Sequence[Pass], verify: bool, threads: bool) -> Outcome:
+        """The outcome of all passes in one go."""
+        self.module = data.encode(errors="replace") if isinstance(data, str) else data
+        groups = [("", 0), *[self._pipeline(passes)] * bool(passes)]
+        plan = Plan(groups, only_last=True, verify=verify, threads=threads)
+        run, labels = self.runner.run(self.module, plan), Labels(self.source.name)
+        if not run.prints:
+            return self._unread(run, labels, Source(data, self.source.name))
+        labels.snapshots = [(0, {})] * (len(groups) - 1)
+        if run.failed:
+            return self._failure(run, plan, len(run.prints), labels)
+        self.last = None
+        (outcome,) = self._outcomes(run.prints, len(groups) - 1, 1 - len(groups), plan, labels)
+        # MLIR prints invalid IR in generic form.
+        is_invalid = not verify and outcome.ir and outcome.ir.text.startswith('"')
+        return replace(outcome, status="verifier") if is_invalid else outcome
+
+    def _outcomes(
+        self, prints: Sequence[Print], start: int, first: int, plan: Plan, labels: Labels
+    ) -> Iterator[Outcome]:
+        """Those of the prints from `start` on. Print 0 is stage `first`."""
+        shown = list(enumerate(prints[start:], first + start))
         bare = [without_locations(step.generic) for _, step in shown]
-        before = [self.last[2] if self.last and not whole else None, *bare]
+        before = [self.last[2] if self.last else None, *bare]
         changed = {stage: step for (stage, step), a, b in zip(shown, before, bare, strict=False) if a != b}
         forms = reprint.custom_forms(self.runner, {n: s.generic for n, s in changed.items() if not s.custom})
-        for index, ((stage, step), generic) in enumerate(zip(shown, bare, strict=True)):
+        for (stage, step), generic in zip(shown, bare, strict=True):
             diagnostics, stderr = read_diagnostics(labels.in_output(step.output))
             if stage in changed:
-                self._find_data(step.generic, plan.groups if whole else plan.groups[: index + 1])
+                self._find_data(step.generic, plan.groups[: stage - first + 1])
                 custom = step.custom or forms.get(stage)
                 self.last = stage, self._snapshot(step.generic, custom, labels), generic, op_ids(generic)
             assert self.last
             labels.snapshots.append((self.last[0], self.last[3]))
-            seconds = step.seconds if index or (whole and groups) else None
+            seconds = step.seconds if stage > first else None
             yield Outcome("ok", self.last[1], seconds, diagnostics, stderr, statistics=step.statistics)
-        if run.failed:
-            yield self._failure(run, plan, first + len(run.prints), labels)
 
     def next_input(self, relocate: bool) -> str:
         """The last stage as text for another run."""
@@ -144,7 +167,12 @@ class Stages:
             groups = [("", 0), (",".join(text for text, _ in groups if text), sum(n for _, n in groups))]
         again = self.runner.run(
             self.module,
-            Plan(groups, only_last=plan.only_last or not plan.relocate, verify=not single, dump_failure=True),
+            Plan(
+                groups,
+                only_last=plan.only_last or not plan.relocate,
+                verify=plan.verify and not single,
+                dump_failure=True,
+            ),
         )
         generic = (again.failed or again.prints[-1]).generic
         errors = [error for error in diagnostics if error.severity == "error"]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -71,12 +71,13 @@ class OptToolchain(Toolchain):
                     if stage:
                         _expect_unchanged(stages, outcomes)
                 else:
-                    outcomes = iter([cross(stages, self._bindings(), steps[0], stage, relocate)])
-                for outcome in outcomes:
-                    yield outcome
-                    if outcome.status != "ok":
-                        return
-                    stage += 1
+                    outcomes = (cross(stages, self._bindings(), step, stage, relocate) for step in steps)
+                with closing(outcomes):
+                    for outcome in outcomes:
+                        yield outcome
+                        if outcome.status != "ok":
+                            return
+                        stage += 1
 
     def apply(
         self,
@@ -91,7 +92,7 @@ class OptToolchain(Toolchain):
             for native, steps in self._runs(passes, None):
                 if native:
                     data = stages.next_input(relocate=False) if stages.last else source.data
-                    outcome = next(stages.advance(data, 0, [steps] if steps else [], True, whole=True))
+                    outcome = stages.whole(data, steps, verify=True, threads=False)
                 else:
                     outcome = cross(stages, self._bindings(), steps[0], 0, relocate=False)
                 seconds += outcome.seconds or 0

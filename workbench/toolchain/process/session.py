@@ -3,7 +3,6 @@
 import contextlib
 import pickle
 import queue
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -47,12 +46,12 @@ class Session(Process):
         **arguments: Any,
     ) -> Any:
         """Call "module.function" of `toolchain.worker`. Raises ProcessDied if the worker does not answer."""
-        since = time.monotonic()
+        clock = self.clock(seconds or self.limits.seconds)
         with contextlib.suppress(OSError):  # The reader reports a dead worker.
             pickle.dump((handler, arguments), self.child.stdin, PROTOCOL)
             self.child.stdin.flush()
         while True:
-            kind, value = self.receive(self._replies, seconds or self.limits.seconds, since)
+            kind, value = self.receive(self._replies, clock)
             if kind != "event":
                 break
             on_event(value)

@@ -5,7 +5,6 @@ import queue
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, Literal, Self, TypeVar
@@ -14,6 +13,7 @@ import psutil
 
 from workbench.monitor import Monitor
 from workbench.toolchain.model import Limits
+from workbench.toolchain.process.clock import Clock
 from workbench.toolchain.process.launch import KILLED, Child, Host, launch
 from workbench.toolchain.worker.serve import END_OF_OUTPUT
 
@@ -149,16 +149,19 @@ class Process:
         if self._code is None:
             self._code = self.child.wait()
 
-    def receive(self, messages: queue.SimpleQueue[T], seconds: float, since: float) -> T:
-        """The next message. Raises ProcessDied past the memory limit, or `seconds` after `since`."""
+    def clock(self, seconds: float) -> Clock:
+        return Clock(self.child.pid, seconds)
+
+    def receive(self, messages: queue.SimpleQueue[T], clock: Clock) -> T:
+        """The next message. Raises ProcessDied past the memory limit, or once the clock has run out."""
         while True:
             self.monitor.check()
             with contextlib.suppress(queue.Empty):
                 return messages.get(timeout=_POLL_SECONDS)
             if self._resident_mb() > self.limits.memory_mb:
                 raise self.stop("crash", f"ran out of memory (the limit is {self.limits.memory_mb} MiB)")
-            if time.monotonic() - since > seconds:
-                raise self.stop("hang", f"did not finish in {seconds:g} s")
+            if clock.has_run_out():
+                raise self.stop("hang", f"did not finish in {clock.seconds:g} s")
 
     def stop(self, status: Literal["crash", "hang"], ending: str) -> ProcessDied:
         self._kill()
@@ -184,5 +187,5 @@ def run_program(argv: Sequence[str], limits: Limits, monitor: Monitor, stdin: by
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         process.feed(stdin)
         process.in_background(lambda: done.put(process.child.stdout.read()))
-        stdout = process.receive(done, limits.seconds, time.monotonic())
+        stdout = process.receive(done, process.clock(limits.seconds))
         return Finished(process.wait(), stdout, process.output.take())
