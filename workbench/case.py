@@ -14,6 +14,7 @@ from workbench.ir.tree import OpTree
 from workbench.localize.model import Finding, Mark, Triage
 from workbench.localize.stage import inspect
 from workbench.localize.stage.sweep import REPEATS, Sweep
+from workbench.outputs import expanded
 from workbench.toolchain.model import Command, Diagnostic, Status
 from workbench.variants.measure import Repeats
 from workbench.variants.model import StageTime, Times
@@ -62,15 +63,15 @@ class Case:
         """Write one HTML file that works offline. Weights and inputs go in only with `include_data`."""
         from workbench.views.report import write_report
 
-        write_report(self.triage, Path(path), include_data=include_data)
-        return Path(path)
+        write_report(self.triage, expanded(path), include_data=include_data)
+        return expanded(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a bundle, which `load` opens. It holds the weights and the inputs."""
         from workbench.replay.bundle import save_bundle
 
-        save_bundle(self.triage, Path(path))
-        return Path(path)
+        save_bundle(self.triage, expanded(path))
+        return expanded(path)
 
     def time(
         self, *arrays: object, warmup: int = 2, repeats: int | None = None, threads: int | None = None
@@ -204,7 +205,7 @@ class Stage:
 
     def command(self, folder: str | os.PathLike[str] = ".") -> Command:
         """Write the IR before this pass into `folder`, and give the command that runs the pass on it."""
-        return inspect.pass_command(self._triage, self.index, Path(folder))
+        return inspect.pass_command(self._triage, self.index, expanded(folder))
 
     def __repr__(self) -> str:
         return f"<Stage {self.index}: {self.name}, {self.mark}>"

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from workbench.case import Case
 from workbench.localize.job.jobs import Options
+from workbench.outputs import expanded
 from workbench.variants.gate import Limit
 from workbench.variants.model import Measured, Outcome, Variant
 from workbench.variants.run import make_plan, run_comparison
@@ -69,15 +70,15 @@ class Comparison(Mapping[str, Variant]):
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write one HTML file that works offline."""
-        comparison_html.write_comparison_report(self.measured, Path(path))
-        return Path(path)
+        comparison_html.write_comparison_report(self.measured, expanded(path))
+        return expanded(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a bundle, which `load` opens. It holds the weights and the inputs."""
         from workbench.replay.comparison import save_comparison
 
-        save_comparison(self.measured, Path(path))
-        return Path(path)
+        save_comparison(self.measured, expanded(path))
+        return expanded(path)
 
     def __repr__(self) -> str:
         return comparison_text.comparison_text(self.measured)

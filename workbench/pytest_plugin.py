@@ -3,6 +3,7 @@
 pytest imports this for every run in the environment, so all that is heavy is imported on use.
 """
 
+import os
 import re
 import warnings
 import zlib
@@ -42,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FOLDER",
         help="Where mlir_check leaves bundles and reports. Default: workbench-failures in the root folder.",
     )
+    parser.addini("workbench_bundles", "Bundles to replay, and folders of them.", type="paths", default=[])
 
 
 def _toolchain(config: pytest.Config) -> dict[str, Any]:
@@ -52,17 +54,24 @@ def _failures(config: pytest.Config) -> Path:
     return config.rootpath / str(config.getoption("workbench_failures"))
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix != ".zip":
-        return None
-    from workbench.replay.archive import is_bundle
-
+def _is_named(path: Path, config: pytest.Config) -> bool:
+    """Whether the user named it, or a folder around it. `pytest .` names nothing."""
+    here = config.invocation_params.dir
+    typed = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
+    named = [Path(os.path.abspath(here / each.partition("::")[0])) for each in typed]
+    named = [each for each in named if not here.is_relative_to(each)] + config.getini("workbench_bundles")
     # What a failed test left behind is a test only for those who ask for it.
-    folder = _failures(parent.config)
-    asked = any(parent.session.isinitpath(path) for path in (file_path, folder))
-    if not is_bundle(file_path) or (file_path.is_relative_to(folder) and not asked):
+    if path.is_relative_to(_failures(config)):
+        named = [each for each in named if each.is_relative_to(_failures(config))]
+    return any(map(path.is_relative_to, named))
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix == ".py" or not _is_named(file_path, parent.config):
         return None
-    return BundleFile.from_parent(parent, path=file_path)
+    from workbench.files import is_bundle
+
+    return BundleFile.from_parent(parent, path=file_path) if is_bundle(file_path) else None
 
 
 class BundleFile(pytest.File):
@@ -108,6 +117,7 @@ def _in_our_flags(text: str) -> str:
 def mlir_check(request: pytest.FixtureRequest) -> Callable[..., "Case"]:
     """`wb.triage` that fails the test unless the verdict is "ok", and then leaves a bundle and a report."""
     from workbench.api import triage
+    from workbench.outputs import unused_stem
 
     test, numbers = request.node.nodeid, count()
 
@@ -123,6 +133,7 @@ def mlir_check(request: pytest.FixtureRequest) -> Callable[..., "Case"]:
         stem += f"-{zlib.crc32(f'{test} {next(numbers)}'.encode()):08x}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
+            stem = unused_stem(folder, stem, ".zip", ".html")
             left = {
                 "bundle": case.save(folder / f"{stem}.zip"),
                 "report": case.report(folder / f"{stem}.html"),

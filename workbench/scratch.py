@@ -55,8 +55,9 @@ def folder_of(owner: object) -> Path:
 
 
 def shown_name(path: Path) -> str:
-    """For messages. Nobody wants to read the path of a temporary copy."""
-    return path.name if path.parent.name.startswith(_prefix()) else str(path)
+    """For messages. Nobody wants to read the path of a temporary copy, and text must be Unicode."""
+    name = path.name if path.parent.name.startswith(_prefix()) else path
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _remove(path: Path, maker: int) -> None:

@@ -1,6 +1,7 @@
 """The `workbench` command."""
 
 import gc
+import io
 import sys
 
 INTERNAL_ERROR = 70
@@ -9,6 +10,8 @@ INTERNAL_ERROR = 70
 def main() -> None:
     # Op trees are millions of objects that stay to the end. Each full collection would walk them all.
     gc.set_threshold(50_000, 20, 20)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be text in the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     from workbench.cli.app import app
     from workbench.errors import WorkbenchError
 

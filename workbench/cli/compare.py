@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from workbench.cli import options
 from workbench.cli.output import check_writable, progress
@@ -22,6 +22,7 @@ def _repeatable(flag: str, metavar: str, help_: str, *more: str) -> Any:
 
 
 def compare(
+    context: Context,
     module: Annotated[
         Path | None, Argument(metavar="[INPUT]", help="The module of all variants, or a saved comparison.")
     ] = None,
@@ -75,11 +76,11 @@ def compare(
     save: options.Save = None,
 ) -> None:
     """Hold pipelines, toolchains, modules and Python functions against each other: accuracy and speed."""
-    from workbench.replay.archive import is_bundle
+    from workbench.files import is_bundle
     from workbench.replay.comparison import is_comparison, load_comparison
     from workbench.variants.run import make_plan, run_comparison
 
-    check_writable(report, save)
+    check_writable(context)
     if as_json and markdown:
         raise WorkbenchError("Choose one form: --json or --markdown.")
     if module and is_bundle(module):
@@ -87,7 +88,7 @@ def compare(
             raise WorkbenchError(
                 f"{module} holds a triage, not a comparison. Use `workbench report` or `replay`."
             )
-        if variant or function or setting or min_speedup or max_error or baseline or report == module:
+        if variant or function or setting or min_speedup or max_error or baseline:
             raise WorkbenchError(
                 f"{module} is a saved comparison. It takes only --json, --markdown and --report."
             )

@@ -18,8 +18,16 @@ from workbench.monitor import Monitor, Progress
 
 if TYPE_CHECKING:
     from workbench.localize.model import Triage
+    from workbench.outputs import Kind
 
 _HEARTBEAT_SECONDS = 30.0
+#: The parameters that name a file to write.
+_OUTPUTS: "dict[str, Kind]" = {
+    "save": "bundle",
+    "report": "report",
+    "junit": "JUnit report",
+    "save_known": "list of known findings",
+}
 #: The words that the eye looks for, by their ANSI colour: a stage's mark, a verdict and a replay's outcome.
 _COLOURS = {
     "32": "right|ok|fixed",
@@ -84,12 +92,28 @@ def show(text: str) -> None:
     print(text, flush=True)
 
 
-def check_writable(*paths: Path | None) -> None:
-    """Refuse a bad output path before the work, not after it."""
-    for path in filter(None, paths):
-        if path.is_dir() or not path.parent.is_dir():
-            problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-            raise WorkbenchError(f"Cannot write {path}: {problem}. Choose another place.")
+def check_writable(context: typer.Context) -> None:
+    """Refuse a bad output path before the work, not after it. Each file that another argument names is an input."""
+    from workbench.outputs import check_outputs, expanded
+
+    given = dict(context.params)
+    wanted = {kind: given.pop(name) for name, kind in _OUTPUTS.items() if name in given}
+    if folder := given.pop("one_pass", None):
+        folder = expanded(folder)
+        taken = {expanded(path).absolute() for path in wanted.values() if path}
+        if (
+            folder.absolute() in taken
+            or not next(filter(os.path.lexists, (folder, *folder.parents))).is_dir()
+        ):
+            raise WorkbenchError(f"Cannot write into {folder}: it is no folder. Choose another place.")
+    words = [
+        str(each)
+        for value in given.values()
+        for each in (value if isinstance(value, list | tuple) else [value])
+        if isinstance(each, str | Path)
+    ]
+    # As in NAME=FILE, FILE.py:NAME and @FILE.
+    check_outputs(wanted, [*words, *(part for word in words for part in re.split(r"[=:@\s]", word) if part)])
 
 
 def write_files(triage: "Triage", report: Path | None, save: Path | None, one_pass: Path | None) -> None:

@@ -5,16 +5,17 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from workbench.cli import options
-from workbench.cli.output import progress, show, write_files
-from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, check_outputs, choices_of
+from workbench.cli.output import check_writable, progress, show, write_files
+from workbench.cli.replay import Bundle, SavedTimeout, SharedLibs, Trust, choices_of
 
 
 def reduce(
+    context: Context,
     bundle: Bundle,
-    output: Annotated[
+    save: Annotated[
         Path | None,
         Option(
             "--output",
@@ -41,25 +42,29 @@ def reduce(
 
     This runs native code and is not a sandbox.
     """
-    from workbench import files
     from workbench.localize.model import exit_code
+    from workbench.outputs import check_outputs, expanded, unused, unused_stem, write_text
     from workbench.replay.bundle import load_bundle, save_bundle
     from workbench.replay.reduce.lit import lit_obstacle, lit_test
     from workbench.replay.reduce.shrink import reduce_triage
     from workbench.views.as_json import triage_json
     from workbench.views.text import triage_text
 
-    output = output or bundle.parent / f"{bundle.stem}.small.zip"
-    # Not G.mlir, which may well be the user's own input.
-    test = output.parent / f"{output.stem}.test.mlir"
-    check_outputs(bundle, output, test)
+    check_writable(context)
+    if save:
+        output = expanded(save)
+    else:
+        output = bundle.with_name(
+            unused_stem(bundle.parent, f"{bundle.stem}.small", ".zip", ".test.mlir") + ".zip"
+        )
+        check_outputs({"bundle": output})
     choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
     with progress() as monitor:
         reduced = reduce_triage(load_bundle(bundle), monitor, seconds, **choices)
     triage, obstacle = reduced.triage, lit_obstacle(reduced.triage)
     save_bundle(triage, output)
-    with files.replacing(test) as scratch:
-        scratch.write_text(lit_test(triage), encoding="utf-8")
+    test = unused(output.parent, output.stem, ".test.mlir")
+    write_text(test, lit_test(triage))
     added = {"ops": reduced.ops, "passes": reduced.passes, "lit_test": None if obstacle else str(test)}
     show(json.dumps(triage_json(triage) | added, indent=2) if as_json else triage_text(triage))
     kind = f"module {test}. It is no lit test: {obstacle}." if obstacle else f"lit test {test}"

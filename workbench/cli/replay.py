@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from workbench.cli import options
 from workbench.cli.output import check_writable, progress, show, write_files
@@ -56,13 +56,8 @@ def choices_of(
     }
 
 
-def check_outputs(bundle: Path, *outputs: Path | None) -> None:
-    check_writable(*outputs)
-    if any(path and path.resolve() == bundle.resolve() for path in outputs):
-        raise WorkbenchError(f"The result would replace the bundle {bundle}. Choose another name.")
-
-
 def replay(
+    context: Context,
     bundle: Annotated[Path, Argument(metavar="F.zip|FOLDER", help="A bundle, or a folder of them.")],
     opt: options.Opt = None,
     opt_arg: options.OptArgs = None,
@@ -98,7 +93,7 @@ def replay(
         raise Exit(_bisect(bundle, repeat, choices, as_json))
     if bundle.is_dir():
         _replay_folder(bundle, repeat, choices, as_json)
-    check_outputs(bundle, report, save)
+    check_writable(context)
     with progress() as monitor:
         replayed = replay_triage(load_bundle(bundle), monitor, repeat, **choices)
     _print(replayed, as_json)
@@ -142,9 +137,9 @@ def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int
 
 
 def _replay_folder(folder: Path, repeat: int, choices: "Choices", as_json: bool) -> NoReturn:
+    from workbench.files import is_bundle
     from workbench.localize.model import exit_code
     from workbench.localize.search.search import worker_count
-    from workbench.replay.archive import is_bundle
     from workbench.replay.bundle import load_bundle
     from workbench.replay.rerun import replay_triage
     from workbench.replay.wording import replay_json, replay_table
@@ -156,7 +151,7 @@ def _replay_folder(folder: Path, repeat: int, choices: "Choices", as_json: bool)
             found = {"error": str(error)}
         return {"bundle": path.relative_to(folder).as_posix(), **found}
 
-    paths = sorted(filter(is_bundle, folder.rglob("*.zip")))
+    paths = sorted(filter(is_bundle, folder.rglob("*")))
     if not paths:
         raise WorkbenchError(f"{folder} holds no bundle. `workbench triage --save F.zip` writes one.")
     rows: list[dict[str, Any]] = []
@@ -185,10 +180,11 @@ def report(
     ] = False,
 ) -> None:
     """Write the HTML report of a bundle. It needs no toolchain, and runs nothing."""
+    from workbench.outputs import check_outputs, expanded, unused
     from workbench.replay.bundle import load_bundle
     from workbench.views.report import write_report
 
-    path = output or bundle.with_suffix(".html")
-    check_outputs(bundle, path)
+    path = expanded(output) if output else unused(bundle.parent, bundle.stem, ".html")
+    check_outputs({"report": path}, [bundle])
     write_report(load_bundle(bundle), path, include_data=include_data)
     print(f"Wrote {path}")

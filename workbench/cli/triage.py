@@ -95,8 +95,7 @@ def triage(
     from workbench.localize.job.jobs import make_job
     from workbench.localize.triage import run_job
 
-    check_writable(report, save)
-    _refuse_bundle(Path(module))
+    check_writable(context)
     job = make_job(
         _spooled_stdin(context) if module == "-" else Path(module),
         pipeline,
@@ -127,17 +126,6 @@ def triage(
     finish(result, as_json, report, save, one_pass)
 
 
-def _refuse_bundle(path: Path) -> None:
-    if path.suffix != ".zip":
-        return
-    from workbench.replay.archive import is_bundle
-
-    if is_bundle(path):
-        raise WorkbenchError(
-            f"{path} is a bundle. `workbench replay` runs it again, and `workbench report` shows it as it was saved."
-        )
-
-
 def _spooled_stdin(context: Context) -> Path:
     """A file with all of stdin, for as long as the command runs. A log can be larger than memory."""
     from workbench import scratch
@@ -154,6 +142,7 @@ def _spooled_stdin(context: Context) -> Path:
 
 
 def demo(
+    context: Context,
     name: Annotated[str, Argument(metavar="NAME", help="Leave it out for the list.")] = "",
     as_json: options.Json = False,
     report: options.Report = None,
@@ -170,7 +159,7 @@ def demo(
         stories = {key: entry.story for key, entry in DEMOS.items()} | COMPARISONS
         print("\n".join(f"{key:<13} {story}" for key, story in stories.items()))
         return
-    check_writable(report, save)
+    check_writable(context)
     if name in COMPARISONS:
         if one_pass:
             raise WorkbenchError(f"The demo {name} compares variants. Leave out --one-pass.")

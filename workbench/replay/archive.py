@@ -9,18 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from workbench import files
+from workbench import files, outputs
 from workbench.errors import WorkbenchError
 
 FORMAT, VERSION = "mlir-workbench-bundle", 1
 MANIFEST, MANIFEST_SUM = "manifest.json", "manifest.sha256"
 
-#: The first member. Its name tells a bundle from other zip files, even one that is cut off.
-_README = f"{FORMAT}.txt"
 _ABOUT = (
     b"A saved triage of an MLIR pass pipeline. `workbench report` shows it, `workbench replay` runs it.\n"
 )
-_NAME_OFFSET = 30
 
 MAX_BYTES = 8 << 30
 MAX_MANIFEST_BYTES = 128 << 20
@@ -29,7 +26,6 @@ MAX_MEMBERS = 100_000
 _FREE_BYTES, _MAX_RATIO = 256 << 20, 200
 
 _SAMPLE = 1 << 16
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
 
 
 class Damaged(Exception):
@@ -40,23 +36,12 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def is_bundle(path: Path) -> bool:
-    """Whether a file is meant to be a bundle, whole or not."""
-    try:
-        with path.open("rb") as file:
-            if file.read(_NAME_OFFSET + len(_README))[_NAME_OFFSET:] == _README.encode():
-                return True
-            return _README in zipfile.ZipFile(file).namelist()
-    except _UNREADABLE:
-        return False
-
-
 class ArchiveWriter:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._zip = archive
         self._sums: dict[str, str] = {}
         self._packed = self.unpacked = 0
-        self.add(_README, _ABOUT)
+        self.add(files.BUNDLE_MARK, _ABOUT)
 
     def add(self, name: str, data: bytes) -> str:
         self._sums[name] = checksum(data)
@@ -102,7 +87,8 @@ class ArchiveWriter:
 @contextmanager
 def writing(path: Path) -> Iterator[ArchiveWriter]:
     """`path` changes only if the block completes."""
-    with files.replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    outputs.check_outputs({"bundle": path})
+    with outputs.replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         yield ArchiveWriter(archive)
 
 
@@ -190,7 +176,7 @@ class ArchiveReader:
             with self._zip.open(member) as file:
                 # With a size, inflating stops there, whatever the stream holds.
                 return file.read(member.file_size + 1)
-        except _UNREADABLE:
+        except files.UNREADABLE_ZIP:
             raise Damaged(f"{name[:80]!r} cannot be unpacked") from None
 
     def _foreign(self, cause: str) -> WorkbenchError:
@@ -204,6 +190,7 @@ def _escapes(name: str) -> bool:
 @contextmanager
 def reading(path: Path) -> Iterator[ArchiveReader]:
     """Turns Damaged, also that of the block, into an error for users."""
+    path = outputs.expanded(path)
     try:
         with _open(path) as archive:
             yield ArchiveReader(archive, path)
@@ -221,7 +208,7 @@ def _open(path: Path) -> zipfile.ZipFile:
         raise WorkbenchError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     try:
         return zipfile.ZipFile(path)
-    except _UNREADABLE:
+    except files.UNREADABLE_ZIP:
         if start in (b"PK", b"P", b""):
             raise Damaged("it is cut off, or its table of contents is broken") from None
     raise WorkbenchError(f"{path} is not a bundle: it is no zip file. `workbench triage --save` writes one.")

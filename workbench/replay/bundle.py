@@ -10,6 +10,7 @@ from workbench.execute.signature import Signature, check_inputs, find_signature,
 from workbench.ir.attributes import Array
 from workbench.localize.job.expect import expected_outputs
 from workbench.localize.model import Checks, Job, Recorded, Triage
+from workbench.outputs import check_outputs
 from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
 from workbench.replay.distrust import distrusted
@@ -27,6 +28,7 @@ def save_bundle(triage: Triage, path: str | os.PathLike[str]) -> None:
     """`path` keeps its old content until the new one is whole."""
     job = as_recorded(triage)
     saved = replace(triage, job=replace(job, checks=_as_arrays(triage, job.checks)))
+    check_outputs({"bundle": path}, [triage.trace.input_name])
     with archive.writing(Path(path)) as writer:
         store = StoreWriter(writer, triage.trace)
         facts = triage.recorded.environment if triage.recorded else environment()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,7 +17,6 @@ from workbench.toolchain.printed import read_diagnostics
 from workbench.trace.dumps.failures import crash_ending, failure_status, pass_after, with_op
 from workbench.trace.dumps.header import read_header
 from workbench.trace.dumps.history import Event, History, replay
-from workbench.trace.dumps.lines import DAMAGED, opened
 from workbench.trace.dumps.module import Module
 from workbench.trace.dumps.runs import possible_runs, split_runs
 from workbench.trace.dumps.snapshots import LogSnapshot, Reader
@@ -39,20 +39,16 @@ def is_log(log: object, dumps: int = 1) -> bool:
         return bool(numbered_files(given))
     if not os.path.isfile(given):
         return False
-    with opened(given) as file:
-        held, encoding = b"", None
-        try:
-            for _ in range(SNIFFED_BYTES >> 16):
-                if not (chunk := file.read1(1 << 16)):  # type: ignore[attr-defined]
-                    break
-                encoding = encoding or files.encoding_of(chunk)
-                held = held[-4096:] + (chunk.replace(b"\0", b"") if encoding == "utf-16" else chunk)
-                if b" IR Dump " in held and (found := _count_headers(held.decode(errors="replace"))):
-                    if (dumps := dumps - found) <= 0:
-                        return True
-                    held = b""
-        except DAMAGED:
-            pass
+    held, read = "", 0
+    with suppress(files.Corrupt):
+        for piece in files.text_pieces(given):
+            held = held[-4096:] + piece
+            if found := _count_headers(held):
+                if (dumps := dumps - found) <= 0:
+                    return True
+                held = ""
+            if (read := read + len(piece)) >= SNIFFED_BYTES:
+                break
     return False
 
 

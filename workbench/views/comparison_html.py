@@ -6,7 +6,7 @@ from html import escape
 from itertools import groupby
 from pathlib import Path
 
-from workbench import files
+from workbench import outputs
 from workbench.variants.model import Measured, StageTime, Times, duration
 from workbench.views import comparison as words
 from workbench.views.comparison_text import comparison_markdown
@@ -45,12 +45,14 @@ Clean = Callable[[str], str]
 
 def write_comparison_report(measured: Measured, path: Path) -> None:
     """It holds no weights and no inputs. A `.md` file gets Markdown."""
+    outputs.check_outputs(
+        {"report": path}, [each.triage.trace.input_name for each in measured.variants if each.triage]
+    )
     if wants_markdown(path):
         page = Scrubber().text(comparison_markdown(measured))
     else:
         page = _PAGE.format(outcome=measured.outcome, body=comparison_html(measured, Scrubber().text))
-    with files.replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    outputs.write_text(path, page)
 
 
 def comparison_html(measured: Measured, clean: Clean = str) -> str:

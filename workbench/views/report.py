@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.files import replacing
 from workbench.ir.attributes import Array
 from workbench.localize.model import Triage
+from workbench.outputs import check_outputs, replacing, write_text
 from workbench.views import assets
 from workbench.views.answers import Answers
 from workbench.views.excerpt import culprit_diff, excerpt_html
@@ -42,9 +42,9 @@ Entry = tuple[tuple[object, ...], object]
 
 def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> None:
     """Weights and inputs go in only with `include_data`, as files to download. A `.md` file gets Markdown."""
+    check_outputs({"report": path}, [triage.trace.input_name])
     if wants_markdown(path):
-        with replacing(Path(path)) as scratch:
-            scratch.write_text(markdown(triage), encoding="utf-8", errors="replace")
+        write_text(path, markdown(triage))
         return
     answers, scrub = Answers(_PAGE_SIZE), Scrubber(keep_constants=include_data)
     answers.add(0, triage)

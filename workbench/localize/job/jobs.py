@@ -2,17 +2,14 @@
 
 import math
 import os
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
-from workbench.files import path_advice
+from workbench.localize.job.array_files import load_arrays
 from workbench.localize.job.functions import to_function
 from workbench.localize.job.readers import Request, read_request
 from workbench.localize.model import Checks, Job
@@ -20,7 +17,6 @@ from workbench.localize.stage.sweep import thread_counts
 from workbench.toolchain.model import Limits, ToolchainSpec
 from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline, print_pipeline
 
-MAX_ARRAY_BYTES = 8 << 30
 PathLike = str | os.PathLike[str]
 
 
@@ -57,6 +53,8 @@ def make_job(
     **options: Unpack[Options],
 ) -> Job:
     """`module` is anything that one of the readers takes."""
+    if isinstance(module, str | os.PathLike) and os.fspath(module)[:1] == "~":
+        module = os.path.expanduser(module)
     checks = make_checks(options, execute)
     return read_request(Request(module, pipeline, options, toolchain_spec(**options), checks))
 
@@ -135,34 +133,13 @@ def as_arrays(values: object) -> tuple[Any, ...] | None:
     if values is None:
         return None
     if isinstance(values, str | os.PathLike):
-        return _load(Path(values))
+        return tuple(load_arrays(values).values())
     if isinstance(values, Mapping):
         return tuple(values.values())
     if isinstance(values, list | tuple):
         return tuple(
             part
             for item in values
-            for part in (_load(Path(item)) if isinstance(item, str | os.PathLike) else [item])
+            for part in (load_arrays(item).values() if isinstance(item, str | os.PathLike) else [item])
         )
     return (values,)
-
-
-def _load(path: Path) -> tuple[Any, ...]:
-    try:
-        if not zipfile.is_zipfile(path):
-            return (np.array(np.load(path, mmap_mode="r", allow_pickle=False)),)
-        with np.load(path, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAY_BYTES:
-                raise WorkbenchError(
-                    f"{path} unpacks past the limit of {MAX_ARRAY_BYTES >> 30} GiB of arrays."
-                )
-            arrays = tuple(archive[name] for name in archive.files)
-        if all(isinstance(array, np.ndarray) for array in arrays):
-            return arrays
-    except OSError as error:
-        raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}.{path_advice(path)}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        pass
-    raise WorkbenchError(
-        f"{path} is not an .npz or .npy file of plain arrays, or is damaged. Write it with numpy.savez."
-    )

@@ -36,6 +36,7 @@ Reader = Callable[[Request], Job | None]
 #: Asked in order, before the subject is taken for a module. Each is named as `package.module:function`.
 #: Every triage imports them all, so a reader imports what is heavy only once the subject is its own.
 READERS: list[str] = [
+    "workbench.localize.job.archives:read_archive",
     "workbench.localize.job.readers:read_dumps",
 ]
 

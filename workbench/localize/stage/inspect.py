@@ -30,6 +30,7 @@ from workbench.localize.search.probe import Probe
 from workbench.localize.stage.sweep import Sweep, sweep, thread_counts
 from workbench.localize.triage import job_toolchain
 from workbench.monitor import Monitor
+from workbench.outputs import unused_stem
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Command, ToolchainSpec
 
@@ -227,6 +228,7 @@ def pass_command(triage: Triage, stage: int, folder: Path) -> Command:
     stem = f"before-{stage}-{re.sub(r'[^A-Za-z0-9_-]+', '_', step.name)[:60]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        stem = unused_stem(folder, stem, ".mlir", ".py")
         return open_toolchain(triage.job.toolchain).command(before, step, folder.resolve(), stem)
     except OSError as error:
         raise WorkbenchError(

@@ -14,6 +14,7 @@ from typing import Any
 
 from workbench import files
 from workbench.errors import InvalidPipeline, did_you_mean
+from workbench.outputs import unused
 from workbench.toolchain.model import Pass
 
 _MAX_SCRIPT_BYTES = 16 << 20
@@ -71,7 +72,7 @@ def schedule_pipeline(step: Pass, folder: Path) -> str:
     # All schedules of a process are loaded into one library, so later ones need names of their own.
     renamed = {name: f"{name}_{earlier}" for name in _SEQUENCE.findall(step.code) if earlier}
     code = re.sub(r"@([\w$.]+)", lambda symbol: "@" + renamed.get(symbol[1], symbol[1]), step.code)
-    path = folder / f"schedule-{earlier + 1}.mlir"
+    path = unused(folder, f"schedule-{earlier + 1}", ".mlir")
     path.write_text(code, encoding="utf-8")
     interpret = step.nested(f"transform-interpreter{{entry-point={renamed.get(step.name, step.name)}}}")
     return f'transform-preload-library{{transform-library-paths="{path}"}},{interpret}'

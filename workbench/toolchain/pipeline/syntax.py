@@ -28,6 +28,8 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//).*$", re.M)
 _OPTION_MARK = re.compile(rf"{_QUOTED}|(?<=\s)(?:#|//)\s[^\n]*|[{{}}]")
 _OPTION_PIECE = re.compile(rf"{_QUOTED}|\s+|.", re.S)
 _SHELL_STYLE = re.compile(r"""\s*(?:(?:[^\s(){},]+\s+)+?["']?)??--?[a-z]""")
+#: How a fenced block with a command or a pipeline begins.
+_IN_AN_ISSUE = re.compile(r"\A\s*+(?:(?:\$ )?\S*opt\S*\s|--?[a-z]|builtin\.module\()")
 _FILE_NAME = re.compile(r"[^(){},=\n]*(?:/[^(){},=\n]*|\.(?:pipeline|txt|sh))")
 _DRIVER_FLAG = re.compile(
     r"mlir-.*|debug.*|verify-.*|split-input-file|output-split-marker|allow-unregistered-dialect|emit-bytecode.*"
@@ -41,12 +43,12 @@ def parse_pipeline(pipeline: PipelineLike) -> tuple[Pass, ...]:
         return (pipeline,)
     if isinstance(pipeline, os.PathLike) or (isinstance(pipeline, str) and _names_file(pipeline)):
         path = Path(pipeline)
-        text = files.decode(files.read_bytes(path, MAX_PIPELINE_BYTES))
+        text = files.decode(files.read_bytes(path, MAX_PIPELINE_BYTES), _IN_AN_ISSUE)
         if not text.strip():
             raise InvalidPipeline(f"{path} is empty. Pass a file with a pipeline.")
         return _parse_text(text, path.parent)
     if isinstance(pipeline, str):
-        return _parse_text(files.clean(pipeline), Path())
+        return _parse_text(files.clean(pipeline, _IN_AN_ISSUE), Path())
     if callable(pipeline):
         return (pass_from_function(pipeline),)
     if isinstance(pipeline, Iterable) and not isinstance(pipeline, bytes):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
+from workbench.files import text_pieces
 from workbench.ir.constants import Constants, replace_references
 from workbench.ir.relabel import without_locations
 from workbench.ir.scan import STRING, ParseError, quote, unquote
@@ -15,14 +16,14 @@ from workbench.monitor import Monitor
 from workbench.toolchain.process.watch import Output
 from workbench.trace.dumps.aliases import Aliases, TooLarge, on_one_line
 from workbench.trace.dumps.header import Header, prefix_pattern, read_header
-from workbench.trace.dumps.lines import LineReader, opened
+from workbench.trace.dumps.lines import LineReader
 
 _ALIAS = re.compile(r"[#!][\w$.-]+ = ")
 _OP_START = re.compile(r'(?:%[^=]*= )?(?:"\w+\.[\w.$]+"\(|(?:[a-z_]\w*\.[\w.$]+|module)(?:[ (<]|$))')
 #: A last line that is whole even if no line end follows it.
 _OP_END = re.compile(r"\}(?:\).* -> \(\))?(?: \{.*\})?(?: loc\(.*\))?")
 _RESOURCE = re.compile(rf'(?<![^\s{{,])({STRING}|[\w$.-]+): "(0x|@)(\w*)"')
-_MODULE_FILE = re.compile(r".*\d.*\.(?:mlir|txt|log|ir)(?:\.gz|\.xz)?")
+_MODULE_FILE = re.compile(r".*\d.*\.(?:mlir|txt|log|ir)(?:\.gz|\.xz|\.bz2|\.zst)?")
 _WHEN = re.compile(r"(?:^|[._-])(before|after)(?:[._-]|$)", re.I)
 OPENERS = ("{", "[", "(", "<", ",")
 
@@ -67,15 +68,13 @@ def split_log(log: Path | str, constants: Constants, monitor: Monitor) -> Log:
     """From a file, a folder, or the text itself."""
     splitter = _Splitter(LineReader(constants, monitor))
     if isinstance(log, str):
-        splitter.read(splitter.reader.lines(io.BufferedReader(io.BytesIO(log.encode(errors="replace")))))
+        splitter.read(splitter.reader.lines([io.StringIO(log.removeprefix("\ufeff"), newline=None).read()]))
     elif log.is_dir():
         for index, path in enumerate(numbered_files(log)):
             monitor.report("Reading the log", index, None, path.name)
-            with opened(path) as file:
-                splitter.read_file(list(splitter.reader.lines(file)), path.name, is_first=not index)
+            splitter.read_file(list(splitter.reader.lines(text_pieces(path))), path.name, is_first=not index)
     else:
-        with opened(log) as file:
-            splitter.read(splitter.reader.lines(file))
+        splitter.read(splitter.reader.lines(text_pieces(log)))
     return splitter.finish()
 
 
