@@ -19,8 +19,16 @@ def run_pytest(folder, *arguments):
     return found
 
 
+def test_a_bundle_that_nobody_named_is_not_replayed(tmp_path):
+    (tmp_path / "downloads").mkdir()
+    sound().save(tmp_path / "downloads/stranger.zip")
+    assert run_pytest(tmp_path) == run_pytest(tmp_path, ".") == {}
+    assert len(run_pytest(tmp_path, "downloads")) == 1
+
+
 def test_bundles_are_tests_and_other_zip_files_are_not(tmp_path):
-    sound().save(tmp_path / "sound.zip")
+    (tmp_path / "pytest.ini").write_text("[pytest]\nworkbench_bundles = .\n")
+    sound().save(tmp_path / "sound.bundle")
     (tmp_path / "cut.zip").write_bytes(miscompile().save(tmp_path / "bug.zip").read_bytes()[:400])
     with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
         archive.writestr("manifest.json", "{}")

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -48,8 +47,12 @@ class Corrupt(WorkbenchError):
 def pieces(path: Path) -> Iterator[bytes]:
     """The content of a file or pipe, unpacked if it is compressed."""
     with _opened(path) as file:
+        done = 0
         try:
-            yield from iter(partial(file.read1, _PIECE_BYTES), b"")  # type: ignore[attr-defined]
+            # A read that meets a cut gives nothing, so each is small beside what came before it.
+            while piece := file.read(min(256 + done // 32, _PIECE_BYTES)):
+                done += len(piece)
+                yield piece
         except Exception as error:  # Each decompressor has errors of its own.
             raise Corrupt(f"{path} is cut off or damaged: {error}. Fetch it again.") from None
 

@@ -59,7 +59,7 @@ def test_a_temporary_folder_that_is_gone(case, temporary):
 
 @pytest.mark.parametrize("write", ["save", "report"])
 def test_no_room_for_a_file_keeps_the_old_one_and_the_case(case, tmp_path, write):
-    path = tmp_path / "out"
+    path = tmp_path / ("out.zip" if write == "save" else "out.html")
     path.write_text("old")
     with pytest.raises(WorkbenchError, match="nothing there was changed"), room_for(1000):
         getattr(case, write)(path)
