@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,11 @@ def missing(what):
 def program(name):
     """The path of a program on PATH, or of one of IREE's."""
     return shutil.which(name) or shutil.which(name, path=ROOT / ".tools/iree/bin") or missing(name)
+
+
+def library(name):
+    """Skips without an optional Python package. It is not imported."""
+    return find_spec(name) or missing(name)
 
 
 def opt(name):

@@ -28,9 +28,11 @@ from workbench.execute.interpreter.core.engine import (
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.operands import case_name, listed, mixed, segment_sizes, split
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
-from workbench.execute.interpreter.core.workers import Worker
+from workbench.execute.interpreter.core.workers import Worker, through_undefined
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.memory.layout import filled_shape, fits
+from workbench.execute.interpreter.rules.arith import constant_tensor
+from workbench.execute.interpreter.structured.lanes import quiet_body, runs_in_lanes
 from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.floats import rounded
 from workbench.execute.interpreter.values.integers import wrapped
@@ -78,10 +80,10 @@ __all__ = [  # noqa: RUF022 (by subject)
     "listed", "mixed", "segment_sizes", "split", "split_commas", "unquote",
     # Full rules
     "Scope", "Machine", "Frame", "Step", "Evaluator", "Body", "call", "call_step", "run_state", "Worker",
-    "ELEMENTS_PER_STEP", "Faulted", "Unsupported",
+    "ELEMENTS_PER_STEP", "Faulted", "Unsupported", "through_undefined", "quiet_body", "runs_in_lanes",
     # Values
     "Array", "Tensor", "MemRef", "Scalar", "scalar_of", "from_array", "as_tensor", "as_scalar", "known",
-    "numbers", "marked", "combined", "undefined", "rounded", "wrapped",
+    "numbers", "marked", "combined", "undefined", "rounded", "wrapped", "constant_tensor",
     # Executors
     "Executor", "Abilities", "Setting", "Call", "Signature", "Port", "Run", "RunOptions", "Fault",
     "WorkbenchError",

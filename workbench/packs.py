@@ -11,7 +11,15 @@ from workbench.errors import WorkbenchError
 GROUP = "workbench.dialects"
 
 #: The module of each pack that comes with the workbench, by dialect.
-BUILT_IN: dict[str, str] = {}
+BUILT_IN: dict[str, str] = {
+    "torch": "workbench.dialects.torch.rules",
+    "torch_c": "workbench.dialects.torch.rules",
+    "tm_tensor": "workbench.dialects.torch.tm_tensor",
+    "stablehlo": "workbench.dialects.stablehlo.rules",
+    "chlo": "workbench.dialects.stablehlo.rules",
+    "check": "workbench.dialects.stablehlo.rules",
+    "quant": "workbench.dialects.stablehlo.quantised",
+}
 
 _lock = threading.RLock()
 _met: set[str] = set()

@@ -87,12 +87,12 @@ HARMLESS = {
     "same value": EACH.format("memref.store %x, %m[%c0] : memref<4xi32>"),
     "private scratch": EACH.format(ALLOC + "%v = arith.index_cast %i : index to i32\n memref.store %v, %a[%c0] : memref<4xi32>\n" + FREE),
     "loop after loop": "scf.for %k = %c0 to %four step %c1 { scf.parallel (%i) = (%c0) to (%four) step (%c1) {\n %j = affine.apply affine_map<(i, k) -> ((i + k) mod 4)>(%i, %k)\n %v = memref.load %m[%j] : memref<4xi32>\n %w = arith.addi %v, %x : i32\n memref.store %w, %m[%j] : memref<4xi32> } }" + DONE,
-    "unreached unknown op": "%no = arith.xori %yes, %yes : i1\n scf.if %no { %u = stablehlo.abs %t : tensor<4xi32> }" + DONE,
+    "unreached unknown op": "%no = arith.xori %yes, %yes : i1\n scf.if %no { %u = sparse_tensor.convert %t : tensor<4xi32> to tensor<4xi32> }" + DONE,
 }  # fmt: skip
 
 #: The body, and the op that is in the way.
 UNDECIDED = {
-    "unknown op": ("%u = stablehlo.abs %t : tensor<4xi32>" + DONE, "stablehlo.abs"),
+    "unknown op": ("%u = sparse_tensor.convert %t : tensor<4xi32> to tensor<4xi32>" + DONE, "sparse_tensor.convert"),
     "unknown type": ("%f = arith.sitofp %x : i32 to f80" + DONE, "arith.sitofp"),
     "scalable": ("%v = vector.broadcast %x : i32 to vector<[4]xi32>" + DONE, "vector.broadcast"),
     "some bits set": (JUNK + "%r = arith.andi %junk, %x : i32", "arith.andi"),

@@ -174,19 +174,21 @@ def own_rules(monkeypatch):
 @pytest.mark.usefixtures("own_rules")
 def test_a_user_rule_takes_and_gives_arrays():
     module = """func.func @main(%t: tensor<3xi32>) -> tensor<3xi32> {
-      %r = stablehlo.abs %t : tensor<3xi32>
+      %r = sparse_tensor.convert %t : tensor<3xi32> to tensor<3xi32>
       return %r : tensor<3xi32>
     }"""
     assert (run(module, [-1, 2, -3]).reason, has_user_rules()) == (
-        "stablehlo.abs has no rule in the interpreter",
+        "sparse_tensor.convert has no rule in the interpreter",
         False,
     )
-    register_rule("stablehlo.abs")(lambda op, value: np.abs(value))
+    register_rule("sparse_tensor.convert")(lambda op, value: np.abs(value))
     assert (run(module, [-1, 2, -3]).results[0].tolist(), has_user_rules()) == ([1, 2, 3], True)
-    register_rule("stablehlo.abs")(lambda op, value: value[:2])
+    register_rule("sparse_tensor.convert")(lambda op, value: value[:2])
     assert "is tensor<3xi32>, but got int32 of 2" in run(module, [1, 2, 3]).reason
-    register_rule("stablehlo.abs")(lambda op, value: 1 // 0)
-    assert "stablehlo.abs could not be interpreted (ZeroDivisionError" in run(module, [1, 2, 3]).reason
+    register_rule("sparse_tensor.convert")(lambda op, value: 1 // 0)
+    assert (
+        "sparse_tensor.convert could not be interpreted (ZeroDivisionError" in run(module, [1, 2, 3]).reason
+    )
     with pytest.raises(WorkbenchError, match="full name"):
         register_rule("abs")
 

@@ -31,7 +31,8 @@ def plan_work(passes: Sequence[Pass], folder: Path) -> list[tuple[str, ...]]:
     work: list[tuple[str, ...]] = []
     for kind, steps in groupby(passes, lambda step: step.kind):
         if kind == "native":
-            work.append(("pipeline", print_pipeline(list(steps))))
+            row = list(steps)
+            work.append(("pipeline", print_pipeline(row), *(print_pipeline([step]) for step in row)))
         elif kind == "transform":
             work += [("pipeline", f"builtin.module({schedule_pipeline(step, folder)})") for step in steps]
         else:

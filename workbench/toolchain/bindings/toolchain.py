@@ -1,8 +1,10 @@
 """A toolchain made of MLIR's Python bindings, in a worker process."""
 
 import hashlib
+import inspect
 import os
 import sys
+import textwrap
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +18,11 @@ from workbench.monitor import Monitor
 from workbench.toolchain.base import PipelineRejected, Toolchain
 from workbench.toolchain.bindings.live_module import LiveModule, plan_work
 from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
+from workbench.toolchain.pipeline.syntax import parse_printed, print_pipeline
 from workbench.toolchain.process import launch
 from workbench.toolchain.process.session import Session
 from workbench.toolchain.process.watch import ProcessDied
+from workbench.toolchain.worker.wheel import load_dialects
 
 DEFAULT_PACKAGE = "torch_mlir"
 
@@ -93,6 +97,8 @@ class BindingsToolchain(Toolchain):
         try:
             with self.session(Limits(), Monitor()) as session:
                 accepted, text = session.call("registry.spell_out", pipeline=pipeline)
+                if not accepted and self.info.name == DEFAULT_PACKAGE:
+                    accepted, text = _spelt_with_binary(session, pipeline) or (accepted, text)
         except ProcessDied as death:
             raise PipelineRejected(
                 f"MLIR {death.ending} while it read the pipeline\n{death.output}"
@@ -142,14 +148,32 @@ class BindingsToolchain(Toolchain):
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         module, script = folder / f"{stem}.mlir", folder / f"{stem}.py"
         module.write_text(before.source(), encoding="utf-8")
+        if step.kind == "native":
+            with self.session(Limits(), Monitor()) as session:
+                binary = session.call("registry.binary_for", pipeline=print_pipeline([step]))
+            if binary:
+                return Command((binary, str(module), f"--pass-pipeline={print_pipeline([step])}"), (module,))
         script.write_text(_standalone_script(self.info.name, self.spec, step, folder), encoding="utf-8")
         return Command((self.host.python, str(script), str(module)), (module, script))
+
+
+def _spelt_with_binary(session: Session, pipeline: str) -> tuple[bool, str] | None:
+    """The answer for a pipeline with passes that only the wheel's opt binary has."""
+    if session.call("registry.has_all", pipeline=pipeline):
+        return None
+    singles = [print_pipeline([step]) for step in parse_printed(pipeline)]
+    answers = session.call("registry.spell_out_each", pipelines=singles)
+    refusal = next((text for accepted, text in answers if not accepted), None)
+    if refusal is not None:
+        return False, refusal
+    return True, print_pipeline([step for _, text in answers for step in parse_printed(text)])
 
 
 def _standalone_script(package: str, spec: ToolchainSpec, step: Pass, folder: Path) -> str:
     """A script that runs one pass in the bindings, and needs nothing of the workbench."""
     lines = [
         "import sys",
+        "from typing import Any",
         f"from {package} import ir",
         f"from {package}.passmanager import PassManager",
         "",
@@ -158,11 +182,7 @@ def _standalone_script(package: str, spec: ToolchainSpec, step: Pass, folder: Pa
         *["    context.allow_unregistered_dialects = True"] * spec.allow_unregistered,
     ]
     if package == DEFAULT_PACKAGE:
-        lines += [
-            f"    from {package}._mlir_libs import _stablehlo",
-            "    _stablehlo.register_dialect(context)",
-            "    _stablehlo.register_stablehlo_passes()",
-        ]
+        lines += [textwrap.indent(inspect.getsource(load_dialects), "    "), "    load_dialects(context)"]
     if spec.setup:
         place, _, name = spec.setup.rpartition(":")
         load = f"run_path({os.path.abspath(place)!r})" if place.endswith(".py") else f"run_module({place!r})"

@@ -135,7 +135,7 @@ class Stages:
 
     def _pipeline(self, group: Sequence[Pass]) -> tuple[str, int]:
         work = plan_work(group, self.runner.scratch)
-        return ",".join(text.removeprefix("builtin.module(")[:-1] for _, text in work), len(group)
+        return ",".join(text.removeprefix("builtin.module(")[:-1] for _, text, *_ in work), len(group)
 
     def _snapshot(self, generic: str, custom: str | None, labels: Labels) -> Snapshot:
         shown = custom or relabel(generic, 0)

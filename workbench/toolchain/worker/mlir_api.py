@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from . import wheel
 from .serve import Refusal
 
 #: Set by `load`: the package's name, its `ir` module, its PassManager class, and the Context.
@@ -41,6 +42,9 @@ def load(names: str) -> None:
     context.enable_multithreading(False)
     with contextlib.suppress(AttributeError):
         context.emit_error_diagnostics = True
+    if package == "torch_mlir":
+        with contextlib.suppress(ImportError, ValueError):  # A build may leave StableHLO out.
+            wheel.load_dialects(context)
     with contextlib.suppress(ImportError, AttributeError):
         stablehlo = submodule("_mlir_libs._stablehlo")
         stablehlo.register_dialect(context)

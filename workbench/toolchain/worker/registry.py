@@ -6,8 +6,9 @@ import mmap
 import os
 import re
 
-from . import mlir_api
+from . import mlir_api, wheel
 
+_UNKNOWN = "does not refer to a registered"
 _NAME = re.compile(rb"-[a-z0-9-]{2,70}\0")
 _WORD_BEFORE = re.compile(rb"[a-z][a-z0-9]*$")
 # A name without a dash looks like any other word in a library.
@@ -31,6 +32,21 @@ def spell_out(pipeline: str) -> tuple[bool, str]:
         return False, str(error)
 
 
+def spell_out_each(pipelines: list[str]) -> list[tuple[bool, str]]:
+    """As `spell_out`, for single passes. The wheel's binary answers for one that only it has."""
+    return [wheel.spell_out(each) if binary_for(each) else spell_out(each) for each in pipelines]
+
+
+def binary_for(pipeline: str) -> str | None:
+    """The wheel's binary, if it has a pass that the bindings lack."""
+    lent = not has_all(pipeline) and wheel.binary() and _UNKNOWN not in wheel.spell_out(pipeline)[1]
+    return wheel.binary() if lent else None
+
+
+def has_all(pipeline: str) -> bool:
+    return _UNKNOWN not in spell_out(pipeline)[1]
+
+
 def pass_names() -> list[str]:
     """The bindings cannot list their passes, so try each string in their libraries that could name one."""
     candidates = set(_ONE_WORD_PASSES)
@@ -43,8 +59,4 @@ def pass_names() -> list[str]:
                 words = ((first[0] if first else b"") + rest[0][:-1]).decode().split("-")
                 # A linker stores a string that ends another one only once.
                 candidates.update("-".join(words[start:]) for start in range(len(words)))
-    return sorted(name for name in candidates if name[:1].isalpha() and _is_registered(name))
-
-
-def _is_registered(name: str) -> bool:
-    return "does not refer to a registered" not in spell_out(f"any({name})")[1]
+    return sorted(name for name in candidates if name[:1].isalpha() and has_all(f"any({name})"))

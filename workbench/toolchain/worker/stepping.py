@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import labels, mlir_api, printing, python_pass
+from . import labels, mlir_api, printing, python_pass, registry, wheel
 from .serve import emit
 
 _MAX_DIAGNOSTICS = 500
@@ -24,7 +24,10 @@ _muted = False
 def load(data: bytes) -> bool:
     """Parse and verify."""
     mlir_api.context.attach_diagnostic_handler(_report)
+    return _parse(data)
 
+
+def _parse(data: bytes) -> bool:
     def parse() -> None:
         global _module
         _module = mlir_api.ir.Module.parse(data)
@@ -33,7 +36,7 @@ def load(data: bytes) -> bool:
 
 
 def run(work: list[tuple[str, ...]], verify_each: bool) -> tuple[bool, float]:
-    """Run ("pipeline", text) and ("python", name, code, *anchor) items. Gives success and the time."""
+    """Run ("pipeline", text, *its passes) and ("python", name, code, *anchor) items. Gives success and the time."""
     global _reported
     _reported = 0
     start = time.perf_counter()
@@ -92,6 +95,11 @@ def with_resources() -> str:
 
 
 def _run_item(item: tuple[str, ...], verify_each: bool) -> bool:
+    if item[0] == "pipeline" and item[2:] and not registry.has_all(item[1]):
+        return all(
+            _run_in_binary(each) if registry.binary_for(each) else _run_item(("pipeline", each), verify_each)
+            for each in item[2:]
+        )
     if item[0] == "pipeline":
         manager = mlir_api.PassManager.parse(item[1])
         manager.enable_verifier(verify_each)
@@ -103,6 +111,13 @@ def _run_item(item: tuple[str, ...], verify_each: bool) -> bool:
             {"severity": "error", "message": trace.strip().splitlines()[-1], "location": "", "notes": [note]}
         )
     return not trace and (not verify_each or _succeeds(_module.operation.verify))
+
+
+def _run_in_binary(pipeline: str) -> bool:
+    text, error = wheel.run(pipeline, _module.operation)
+    if text is None:
+        emit({"severity": "error", "message": error, "location": "", "notes": []})
+    return text is not None and _parse(text)
 
 
 def _is_valid() -> bool:

@@ -1,9 +1,15 @@
 """Lets a rule use a library that may crash."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from workbench.execute.interpreter.core.machine import Machine
-from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.core.stops import UndefinedUse, Unsupported
+from workbench.execute.interpreter.values.model import MARK, Tensor, marked
+from workbench.ir.attributes import Array
+from workbench.ir.tree import Op
 from workbench.toolchain.process.resident import Raised, Resident
 from workbench.toolchain.process.watch import ProcessDied
 
@@ -32,3 +38,27 @@ class Worker:
 
 def _clause(text: str) -> str:
     return text.strip().partition("\n")[0][:_MAX_WORDS].rstrip(". ")
+
+
+def through_undefined(
+    machine: Machine, op: Op, operands: Sequence[Tensor], compute: Callable[[list[Array]], Sequence[Array]]
+) -> list[Tensor]:
+    """Call code that knows nothing of undefined elements. What changes with their values is undefined too."""
+    partial = [tensor for tensor in operands if tensor.marks is not None and tensor.marks.any()]
+    if not partial:
+        return [Tensor(result) for result in compute([tensor.data for tensor in operands])]
+    mark = MARK(machine.origins.read(partial[0], op).all_marks().max())
+    zeros, others = (compute([_filled(tensor, other) for tensor in operands]) for other in (False, True))
+    if any(one.shape != other.shape for one, other in zip(zeros, others, strict=True)):
+        raise UndefinedUse(int(mark), "a shape")
+    return [
+        marked(one, np.where((one == other) | ((one != one) & (other != other)), MARK(0), mark))
+        for one, other in zip(zeros, others, strict=True)
+    ]
+
+
+def _filled(tensor: Tensor, other: bool) -> Array:
+    if tensor.marks is None:
+        return tensor.data
+    fill = 0 if not other else 1 if tensor.data.dtype.kind in "biu" else np.nan
+    return np.where(tensor.marks != 0, np.array(fill).astype(tensor.data.dtype), tensor.data)

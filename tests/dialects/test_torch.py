@@ -1,0 +1,71 @@
+"""The dialects of torch-mlir, with PyTorch's own ops."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.execute.interpreter.harness import outputs, run
+from tests.support import data_file, library, trace
+from workbench.dialects.torch import operators
+from workbench.execute.interpreter import interpret
+
+F4, I2 = "!torch.vtensor<[4],f32>", "!torch.vtensor<[2],si64>"
+TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
+PICK = f"""func.func @main(%x: {F4}, %i: {I2}) -> !torch.vtensor<[2],f32> {{
+  %axis = torch.constant.int 0
+  %none = torch.constant.none
+  %0 = torch.aten.cumsum %x, %axis, %none : {F4}, !torch.int, !torch.none -> {F4}
+  %1 = torch.aten.index_select %0, %axis, %i : {F4}, !torch.int, {I2} -> !torch.vtensor<[2],f32>
+  return %1 : !torch.vtensor<[2],f32>
+}}"""
+X, INDICES = np.float32([1, 2, 3, 4]), np.int64([3, 1])
+
+
+@pytest.fixture(autouse=True)
+def needs_pytorch():
+    library("torch")
+
+
+@pytest.mark.parametrize("widen", [False, True])
+def test_every_stage_down_to_linalg_runs(widen):
+    for stage in trace(PICK, TO_LINALG).stages:
+        if stage.changed:
+            result = interpret(stage.ir, "main", [X, INDICES], widen=widen)
+            assert outputs(result)[0] == [[10, 3]], stage.name
+            assert result.results[0].dtype == (np.float64 if widen else np.float32)
+
+
+def test_an_index_out_of_bounds_is_a_fault():
+    assert run(PICK, X, np.int64([3, 4])).fault.kind == "out-of-bounds"
+
+
+def test_a_loop_carries_its_values():
+    module = f"""func.func @main(%x: {F4}, %n: !torch.int) -> {F4} {{
+      %true = torch.constant.bool true
+      %0 = torch.prim.Loop %n, %true, init(%x) {{
+      ^bb0(%i: !torch.int, %a: {F4}):
+        %1 = torch.aten.mul.Tensor %a, %x : {F4}, {F4} -> {F4}
+        torch.prim.Loop.condition %true, iter(%1 : {F4})
+      }} : (!torch.int, !torch.bool, {F4}) -> {F4}
+      return %0 : {F4}
+    }}"""
+    assert outputs(run(module, X, np.int64(2)))[0] == [[1, 8, 27, 64]]
+
+
+def test_random_numbers_are_not_judged():
+    module = f"""func.func @main(%x: {F4}) -> {F4} {{
+      %none = torch.constant.none
+      %0 = torch.aten.bernoulli %x, %none : {F4}, !torch.none -> {F4}
+      return %0 : {F4}
+    }}"""
+    assert "draws random numbers" in run(module, X / 8).reason
+
+
+def test_without_pytorch_it_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(operators, "find_spec", lambda name: None)
+    assert "pip install 'mlir-workbench[torch]'" in run(PICK, X, INDICES).reason
+
+
+def test_a_linalg_export_with_tm_tensor_runs():
+    module, inputs, expect = (data_file(f"faults/cumulative-sum.{end}") for end in ("mlir", "npz", "out.npz"))
+    assert wb.triage(module, "canonicalize,cse", inputs=inputs, expect=expect).finding.verdict == "ok"

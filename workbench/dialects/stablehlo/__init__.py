@@ -1,0 +1,1 @@
+"""StableHLO and CHLO. `rules` registers them all, and `quantised` the types of the quant dialect."""

@@ -1,0 +1,118 @@
+"""Gives each op that computes to StableHLO's reference interpreter, as a function of its own."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from workbench.dialects.stablehlo.alone import Alone
+from workbench.dialects.stablehlo.shortcuts import shortcut
+from workbench.extend import (
+    ELEMENTS_PER_STEP,
+    EVERY,
+    Array,
+    Evaluator,
+    Faulted,
+    Op,
+    Scalar,
+    Scope,
+    Step,
+    Tensor,
+    Unsupported,
+    Worker,
+    compiles,
+    constant_tensor,
+    fits,
+    listed,
+    rounded,
+    scalar_of,
+    shaped,
+    through_undefined,
+)
+
+#: What the trip to the worker costs, and one scalar op there.
+_CALL_STEPS, _ELEMENT_STEPS = 400, 2
+#: From so many scalar ops on, NumPy may stand in for an op whose rounding is open.
+_LARGE = 50_000
+#: Integer operands up to this size may be shapes, which the reference must see as constants.
+_MAX_SHAPE_OPERAND = 64
+#: Their meaning depends on the width of their floats.
+_ON_BITS = ("stablehlo.bitcast_convert", "stablehlo.rng_bit_generator", "chlo.next_after")
+
+_reference = Worker("workbench.dialects.stablehlo.reference", "StableHLO's reference interpreter")
+
+
+@compiles("stablehlo.*", "chlo.*", steps=24, honours=EVERY)
+def _operator(op: Op, scope: Scope) -> Step:
+    alone = Alone(op, scope.machine)
+    operands, set_results = scope.getter(alone.given), scope.setter(op)
+    evaluate = _evaluator(op, alone, scope)
+    return lambda frame: set_results(frame, evaluate(*operands(frame)))
+
+
+def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
+    machine, inputs = scope.machine, alone.inputs
+    for value in (*op.operands, *op.results):
+        if not shaped(value.type):
+            raise Unsupported(f"works on {value.type}, which is no tensor")
+    hoisted = [constant_tensor(machine, c.attributes["value"], c.results[0].type) for c in alone.constants]
+    quantised = any("!quant" in value.type for value in (*inputs, *op.results))
+    widen = machine.widen and not quantised and not any(inner.name in _ON_BITS for inner in alone.ops)
+    dynamic = op.name == "stablehlo.real_dynamic_slice" or any("?" in v.type for v in (*inputs, *op.results))
+    elements = [scope.element(result) for result in op.results]
+    text = lru_cache(8)(alone.text)
+
+    def by_reference(arrays: list[Array], work: int) -> list[Array]:
+        machine.budget.spend(_CALL_STEPS + work * _ELEMENT_STEPS)
+        if machine.widen and not widen:
+            arrays = [_as(array, scalar_of(at.type)) for at, array in zip(inputs, arrays, strict=True)]
+        literals = tuple(
+            _literal(array) if dynamic and "!quant" not in at.type else None
+            for at, array in zip(inputs, arrays, strict=True)
+        )
+        given = [array for array, literal in zip(arrays, literals, strict=True) if literal is None]
+        module = text(tuple(array.shape for array in arrays), literals, widen)
+        reply = _reference.call(machine, "evaluate", text=module, arrays=given, refine=dynamic)
+        if "invalid" not in reply:
+            return list(reply["results"])
+        if dynamic and not widen:  # With its sizes open, the op did pass the verifier.
+            raise Faulted("undefined", f"gets sizes that do not fit: {reply['invalid']}")
+        raise Unsupported(f"is refused by StableHLO's reference interpreter ({reply['invalid']})")
+
+    def compute(arrays: list[Array]) -> list[Array]:
+        work = _work(op, arrays)
+        results = None if quantised else shortcut(op, arrays, elements[0].dtype, large=work >= _LARGE)
+        if results is None:
+            results = by_reference(arrays, work)
+        else:
+            machine.budget.spend(sum(array.size for array in (*arrays, *results)) // ELEMENTS_PER_STEP)
+        for result, array in zip(op.results, results, strict=True):
+            if not fits(array.shape, result.type):
+                raise Faulted("undefined", f"declares {result.type}, but gives {list(array.shape)}")
+        return [_as(array, element) for array, element in zip(results, elements, strict=True)]
+
+    def evaluate(*values: Any) -> Sequence[Tensor]:
+        return through_undefined(machine, op, [*values, *hoisted], compute)
+
+    return evaluate
+
+
+def _as(array: Array, element: Scalar) -> Array:
+    return rounded(array, element) if element.kind == "float" else array.astype(element.dtype, copy=False)
+
+
+def _work(op: Op, arrays: list[Array]) -> int:
+    """About how many scalar ops it stands for."""
+    parts = shaped(op.results[0].type)
+    given = max((array.size for array in arrays), default=1)
+    made = math.prod(size or 1 for size in parts.shape or ()) if parts else 1
+    if "dot" in op.name or "conv" in op.name.removesuffix("convert"):
+        return math.isqrt(made * arrays[0].size * arrays[1].size)
+    window = math.prod(listed(op, "window_dimensions")) if "window_dimensions" in op.attributes else 1
+    return max(given, made * window) * sum(1 for _ in op.walk())
+
+
+def _literal(array: Array) -> str | None:
+    if array.dtype.kind not in "iu" or not 0 < array.size <= _MAX_SHAPE_OPERAND:
+        return None
+    return f"dense<{array.tolist()}>"

@@ -1,0 +1,107 @@
+"""The ops of the torch dialect that are PyTorch's own: `torch.aten.add.Tensor` is `torch.ops.aten.add.Tensor`."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from workbench.extend import (
+    ELEMENTS_PER_STEP,
+    Array,
+    Evaluator,
+    Faulted,
+    Op,
+    Scope,
+    Tensor,
+    Unsupported,
+    Value,
+    Worker,
+    evaluates,
+    fits,
+    is_float,
+    known,
+    rounded,
+    shaped,
+    through_undefined,
+    undefined,
+    unquote,
+)
+
+_NAMESPACES = ("aten", "prim", "prims", "quantized_decomposed")
+_UNINITIALISED = ("aten.empty", "aten.new_empty", "prims.empty")
+#: What the trip to the worker costs.
+_CALL_STEPS = 500
+
+_pytorch = Worker("workbench.dialects.torch.pytorch", "PyTorch")
+
+
+@evaluates("torch.*", steps=_CALL_STEPS, honours=("name",))
+def _operator(op: Op, scope: Scope) -> Evaluator:
+    name = (unquote(op.attributes["name"]) if op.name == "torch.operator" else op.name).removeprefix("torch.")
+    if name.partition(".")[0] not in _NAMESPACES or op.regions:
+        meaning = f"stands for {name}, which " if op.name == "torch.operator" else ""
+        raise Unsupported(f"{meaning}has no rule in the interpreter")
+    if any("!torch.tensor" in value.type for value in (*op.operands, *op.results)):
+        raise Unsupported("works on a tensor that may change in place, which the interpreter cannot follow")
+    if not find_spec("torch"):
+        raise Unsupported("needs PyTorch to run: pip install 'mlir-workbench[torch]'")
+    machine = scope.machine
+    first = shaped(op.results[0].type) if op.results else None
+    floats = scope.element(op.results[0]).dtype.name if first and is_float(first.element) else None
+
+    def evaluate(*values: Any) -> Any:
+        operands = [
+            known(value, "a number").item() if type(value) is Tensor and "tensor" not in at.type else value
+            for at, value in zip(op.operands, values, strict=True)
+        ]
+        tensors, results = list(_leaves(operands, Tensor)), list[Any]()
+        machine.budget.spend(sum(tensor.data.nbytes for tensor in tensors) // (8 * ELEMENTS_PER_STEP))
+
+        def compute(arrays: list[Array]) -> list[Array]:
+            given = _replaced(operands, Tensor, iter(arrays))
+            reply = _pytorch.call(
+                machine, "evaluate", name=name, operands=given, widen=machine.widen, floats=floats
+            )
+            if "refusal" in reply:
+                raise Unsupported(reply["refusal"])
+            if "fault" in reply:
+                raise Faulted("out-of-bounds", f"has an index that is out of bounds ({reply['fault']})")
+            results[:] = reply["results"]
+            return list(_leaves(results, np.ndarray))
+
+        made = through_undefined(machine, op, tensors, compute)
+        if name.startswith(_UNINITIALISED):
+            return undefined(made[0].shape, scope.element(op.results[0]), machine.origins.uninitialised(op))
+        given = _replaced(results, np.ndarray, iter(made)) if op.results else []
+        typed = [_typed(scope, at, value) for at, value in zip(op.results, given, strict=True)]
+        return typed[0] if len(typed) == 1 else typed
+
+    return evaluate
+
+
+def _typed(scope: Scope, result: Value, value: Any) -> Any:
+    """A result of PyTorch, in the type that the op declares."""
+    if type(value) is not Tensor or not shaped(result.type):
+        return float(value) if result.type == "!torch.float" else value
+    if not fits(value.shape, result.type) and result in scope.machine.tree.users:
+        raise Unsupported(f"declares {result.type}, but PyTorch gives the shape {list(value.shape)}")
+    element = scope.element(result)
+    if value.data.dtype == element.dtype:
+        return value
+    data = rounded(value.data, element) if element.kind == "float" else value.data.astype(element.dtype)
+    return Tensor(data, value.marks)
+
+
+def _leaves(values: list[Any], kind: type) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _leaves(value, kind)
+        elif isinstance(value, kind):
+            yield value
+
+
+def _replaced(value: Any, kind: type, new: Iterator[Any]) -> Any:
+    if isinstance(value, list):
+        return [_replaced(each, kind, new) for each in value]
+    return next(new) if isinstance(value, kind) else value
