@@ -16,6 +16,7 @@ Obstacle = Literal[
     "clock",  # The user's time limit.
     "memory",
     "failure",  # Our own code, a worker or a lowering failed.
+    "unspecified",  # On these inputs the ops' definitions leave an output open, so any value is right.
     "sampled",  # Only some iterations ran, as was asked, and they had no conflict.
 ]
 
@@ -113,6 +114,9 @@ class Run:
     #: The final content of each global of `Signature.state` that the stage still has, by its name.
     state: dict[str, Array] = field(default_factory=dict)
     obstacle: Obstacle | None = None
+    #: The first fault of an op that a pass may run early, such as a tensor.extract out of bounds. It gave
+    #: poison that nothing observed. Once the op is lowered to one that touches memory, the fault is real.
+    latent: Fault | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT, Sample
 from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
-from workbench.execute.model import Fault, Ownership, Run, RunOptions
+from workbench.execute.model import Ownership, Run, RunOptions
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, Value
@@ -145,7 +145,9 @@ def _guarded(
     finally:
         machine.functions.clear()  # They refer back to the machine, and hold its constants.
     seconds = time.perf_counter() - start
-    return replace(run, printed="".join(machine.printed), frees=machine.memory.frees, seconds=seconds)
+    latent, machine.origins.latent = machine.origins.latent if run.status == "ok" else None, None
+    printed = "".join(machine.printed)
+    return replace(run, printed=printed, frees=machine.memory.frees, seconds=seconds, latent=latent)
 
 
 def _stopped(machine: Machine, error: Exception) -> Run:
@@ -159,12 +161,11 @@ def _stopped(machine: Machine, error: Exception) -> Run:
         stop = Unsupported(f"the interpreter failed ({type(error).__name__}: {error})")
     op = stop.op.id if stop.op else None
     if isinstance(stop, Faulted):
-        return Run(
-            "interpreter", "fault", fault=Fault(stop.kind, stop.clause, op, stop.allocated, stop.freed)
-        )
+        return Run("interpreter", "fault", fault=stop.fault)
     if isinstance(stop, OutOfSteps):
         return Run("interpreter", "timeout", reason=str(stop), blocker=op)
-    return Run("interpreter", "unsupported", reason=stop.clause, blocker=op)
+    obstacle = stop.obstacle if isinstance(stop, Unsupported) else "op"
+    return Run("interpreter", "unsupported", reason=stop.clause, blocker=op, obstacle=obstacle)
 
 
 def _function(machine: Machine, name: str) -> Op:

@@ -10,14 +10,15 @@ import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from workbench import packs
 from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.core.machine import Machine
-from workbench.execute.interpreter.core.stops import Stop, Unsupported
+from workbench.execute.interpreter.core.stops import Faulted, Stop, UndefinedUse, Unsupported
 from workbench.execute.interpreter.values.model import Scalar, Tensor
+from workbench.execute.interpreter.values.poison import poison_value
 from workbench.ir.tree import Block, Op, Region, Value
 from workbench.ir.types import builtin_type, shaped
 
@@ -37,6 +38,8 @@ ARRAY_OP_STEPS = 24
 Honours = Collection[str]
 #: For a rule that answers for every attribute of its op.
 EVERY: Honours = ("*",)
+#: "on tensors" is for an op that reads or writes its memref operands, if it has any.
+Purity = bool | Literal["on tensors"]
 # These only tell which operand or result is which.
 _STRUCTURAL = ("operandSegmentSizes", "resultSegmentSizes")
 
@@ -48,6 +51,9 @@ class Rule:
     #: Whether the op changes nothing, and takes a Tensor of lanes in place of each scalar operand.
     lanewise: bool = False
     honours: Honours = ()
+    #: Whether a pass may run the op early, even where the program would never have reached it. Bad operands
+    #: then give poison, and are no fault. This does not hold for an op that has no result.
+    pure: Purity = False
 
 
 RULES: dict[str, Rule] = {}
@@ -84,24 +90,28 @@ def require_honoured(op: Op, honours: Honours) -> None:
 
 
 def compiles(
-    *names: str, steps: int = 1, lanewise: bool = False, honours: Honours = EVERY
+    *names: str, steps: int = 1, lanewise: bool = False, honours: Honours = (), pure: Purity = False
 ) -> Callable[[F], F]:
     """Register a function from an op and its scope to a step."""
 
     def register(compiler: F) -> F:
-        RULES.update(dict.fromkeys(names, Rule(compiler, steps, lanewise, frozenset(honours))))
+        RULES.update(dict.fromkeys(names, Rule(compiler, steps, lanewise, frozenset(honours), pure)))
         return compiler
 
     return register
 
 
 def evaluates(
-    *names: str, steps: int = ARRAY_OP_STEPS, lanewise: bool = False, honours: Honours = EVERY
+    *names: str,
+    steps: int = ARRAY_OP_STEPS,
+    lanewise: bool = False,
+    honours: Honours = (),
+    pure: Purity = False,
 ) -> Callable[[F], F]:
     """Register a function from an op and its scope to an evaluator."""
 
     def register(prepare: F) -> F:
-        compiles(*names, steps=steps, lanewise=lanewise, honours=honours)(
+        compiles(*names, steps=steps, lanewise=lanewise, honours=honours, pure=pure)(
             lambda op, scope: scope.step(op, prepare(op, scope))
         )
         return prepare
@@ -199,7 +209,25 @@ class Scope:
             if (type_ := shaped(result.type)) and type_.kind != "memref":
                 self.element(result)
                 self.machine.budget.require_room([size or 1 for size in type_.shape or ()])
-        return rule.compile(op, self)
+        step = rule.compile(op, self)
+        touches_memory = rule.pure == "on tensors" and any(it.type.startswith("memref") for it in op.operands)
+        return self.speculated(op, step) if rule.pure and op.results and not touches_memory else step
+
+    def speculated(self, op: Op, step: Step) -> Step:
+        """`step`, which gives poison where it would have stopped. A race, or a fault in a region, still stops it."""
+        machine, span = self.machine, self.span(op.results)
+
+        def speculated(frame: Frame) -> None:
+            try:
+                step(frame)
+            except (Faulted, UndefinedUse) as stop:
+                if stop.op is not None or (isinstance(stop, Faulted) and stop.kind == "race"):
+                    raise
+                machine.budget.spend(4 * ARRAY_OP_STEPS)
+                mark = machine.origins.deferred(op, stop)
+                frame[span] = [poison_value(result.type, mark, machine.widen) for result in op.results]
+
+        return speculated
 
     def _observed(self, op: Op, step: Step, listener: Listener) -> Step:
         def seen(frame: Frame, values: list[Value]) -> list[Seen]:

@@ -28,7 +28,10 @@ class Seen:
     @property
     def allocated(self) -> int | None:
         """The op that allocated a buffer. None for an argument's buffer, and for any other value."""
-        op = self._value.buffer.allocation.op if self.is_buffer else None
+        try:
+            op = self._value.buffer.allocation.op if self.is_buffer else None
+        except Stop:
+            return None
         return op.id if op else None
 
     def array(self) -> Array | None:
@@ -56,7 +59,8 @@ class Seen:
     def _tensor(self) -> Tensor | None:
         try:
             if not self.is_buffer:
-                return as_tensor(self._value, scalar_of(self._type, self._widen))
+                tensor = as_tensor(self._value, scalar_of(self._type, self._widen))
+                return tensor.reshaped(tensor.shape)  # Poison may have no shape.
             self._value.require_access("reads")
         except Stop:
             return None

@@ -29,7 +29,7 @@ class Machine:
         self.budget = budget
         self.widen = widen
         self.listener = listener
-        self.origins = Origins()
+        self.origins = Origins(tree.ops)
         self.races = Races(tree)
         self.memory = Memory(self.origins, self.races, budget, bool(listener and listener.track_writers))
         #: Set in a run that only looks for races.

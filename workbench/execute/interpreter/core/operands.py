@@ -10,6 +10,7 @@ from workbench.ir.tree import Op, Value
 
 T = TypeVar("T")
 DYNAMIC = -(1 << 63)
+SLICE = ("static_offsets", "static_sizes", "static_strides")
 
 
 def split(values: Sequence[T], sizes: Sequence[int]) -> list[Sequence[T]]:
@@ -45,7 +46,7 @@ def mixed(op: Op, *names: str) -> Callable[[Sequence[Any]], list[list[int]]]:
 
 
 def slice_of(op: Op) -> Callable[[Sequence[Any]], list[list[int]]]:
-    return mixed(op, "static_offsets", "static_sizes", "static_strides")
+    return mixed(op, *SLICE)
 
 
 def constant_integer(value: Value) -> int | None:

@@ -1,6 +1,6 @@
 """The ways in which a run ends early. The engine fills in the op at which it did."""
 
-from workbench.execute.model import FaultKind
+from workbench.execute.model import Fault, FaultKind, Obstacle
 from workbench.ir.tree import Op
 
 
@@ -25,9 +25,15 @@ class Faulted(Stop):
         self.allocated = allocated
         self.freed = freed
 
+    @property
+    def fault(self) -> Fault:
+        return Fault(self.kind, self.clause, self.op.id if self.op else None, self.allocated, self.freed)
+
 
 class UndefinedUse(Stop):
-    """Data that carries `mark` reached a place that needs a real value. The message names the place."""
+    """Data that carries `mark` reached a place that needs a real value. The message names the place,
+    or is empty where that is the op itself.
+    """
 
     def __init__(self, mark: int, place: str) -> None:
         super().__init__(place)
@@ -37,9 +43,10 @@ class UndefinedUse(Stop):
 class Unsupported(Stop):
     """The interpreter has no opinion."""
 
-    def __init__(self, message: str, op: Op | None = None) -> None:
+    def __init__(self, message: str, op: Op | None = None, obstacle: Obstacle = "op") -> None:
         super().__init__(message)
         self.op = op
+        self.obstacle = obstacle
 
 
 class OutOfSteps(Stop):

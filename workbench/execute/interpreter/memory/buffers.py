@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -29,6 +30,10 @@ class Allocation:
     address: int
     #: The offset of the memref that the allocating op gave.
     offset: int = 0
+    #: What it is, in words, if it must not be written to.
+    read_only: str = ""
+    #: Whether each thread has its own, so that iterations which share it do not race.
+    private: bool = False
     #: The op that freed it, or whose stack frame it was in.
     freed: Op | None = None
     #: Weak, so that the arrays go when the run ends, and not at some later collection of cycles.
@@ -119,6 +124,23 @@ class MemRef:
                 f"{verb} a view of {shape_text(self.sizes)} that reaches element {low if low < 0 else high} "
                 f"of a buffer of {self.buffer.cells}",
             )
+
+    def holds(self, cells: Array) -> Array:
+        """Which of these cells are elements of the view."""
+        if 0 in self.sizes:
+            return np.zeros(cells.shape, bool)
+        axes = sorted(
+            (stride, size) for stride, size in zip(self.strides, self.sizes, strict=True) if size > 1
+        )
+        if any(stride <= 0 for stride, _ in axes) or any(
+            a * size > b for (a, size), (b, _) in pairwise(axes)
+        ):
+            return np.isin(cells, self.positions())
+        rest, inside = cells - self.offset, cells >= self.offset
+        for stride, size in reversed(axes):
+            index, rest = np.divmod(rest, stride)
+            inside &= index < size
+        return np.asarray(inside & (rest == 0))
 
     def over(self, cells: Array) -> Array:
         """This view of an array that has one entry for each cell. Call `require_access` first."""

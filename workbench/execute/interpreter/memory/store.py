@@ -26,7 +26,10 @@ from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 
 STACK_BYTES = 8 << 20
-_ALIGNMENT = 4096
+#: An address has the number of its allocation above so many bits. The allocation lies in the middle of them.
+ADDRESS_BITS = 36
+# What malloc and the stack give on a 64-bit host.
+_LEAST_ALIGNMENT = 16
 _NOT_THE_HEAP = {
     "stack": "stack memory",
     "global": "a global",
@@ -40,7 +43,7 @@ class Memory:
         self._origins = origins
         self._races = races
         self._budget = budget
-        self._next_address = _ALIGNMENT
+        self._allocations = 0
         self._heap: dict[Allocation, None] = {}
         self._stack_bytes = 0
         self.stack: list[Allocation] = []
@@ -49,14 +52,26 @@ class Memory:
         self.track_writers = track_writers
 
     def allocate(
-        self, storage: Storage, op: Op | None, type_: str, element: Scalar, sizes: Sequence[int]
+        self,
+        storage: Storage,
+        op: Op | None,
+        type_: str,
+        element: Scalar,
+        sizes: Sequence[int],
+        alignment: int | None = None,
     ) -> MemRef:
-        """Without an op to name as their origin, the elements count as defined."""
+        """Without an op to name as their origin, the elements count as defined.
+
+        The address is no better aligned than `alignment` ensures. Without one, it satisfies any promise.
+        """
         if sizes and min(sizes) < 0:
             raise Faulted("undefined", f"allocates a buffer of the negative size {shape_text(sizes)}")
         offset, strides, cells = placement(type_, tuple(sizes))
         shape = (cells, *static_shape(shaped_type(type_).element))
-        allocation = self._record(storage, op, math.prod(shape) * element.bytes, offset)
+        if alignment is not None:
+            lanes = shape[-1] if len(shape) > 1 else 1
+            alignment = max(alignment, _LEAST_ALIGNMENT, 1 << (lanes * element.bytes - 1).bit_length())
+        allocation = self._record(storage, op, math.prod(shape) * element.bytes, offset, alignment or 0)
         self._budget.reserve(shape)
         marks = np.zeros(shape, MARK)
         if op:
@@ -66,20 +81,28 @@ class Memory:
         )
 
     def holding(
-        self, storage: Storage, op: Op | None, type_: str, element: Scalar, content: Tensor
+        self,
+        storage: Storage,
+        op: Op | None,
+        type_: str,
+        element: Scalar,
+        content: Tensor,
+        alignment: int | None = None,
     ) -> MemRef:
         """A new buffer with a copy of `content`."""
         rank = len(content.shape) - len(static_shape(shaped_type(type_).element))
-        memref = self.allocate(storage, None, type_, element, content.shape[:rank])
+        memref = self.allocate(storage, None, type_, element, content.shape[:rank], alignment)
         memref.buffer.allocation.op = op
         memref.over(memref.buffer.data)[...] = content.data
         if content.marks is not None:
             memref.over(memref.buffer.marks)[...] = content.marks
         return memref
 
-    def _record(self, storage: Storage, op: Op | None, size: int, offset: int) -> Allocation:
-        allocation = Allocation(storage, op, size, self._next_address, offset)
-        self._next_address += (size // _ALIGNMENT + 2) * _ALIGNMENT
+    def _record(self, storage: Storage, op: Op | None, size: int, offset: int, alignment: int) -> Allocation:
+        self._allocations += 1
+        address = ((2 * self._allocations + 1) << (ADDRESS_BITS - 1)) + alignment
+        allocation = Allocation(storage, op, size, address, offset)
+        allocation.read_only = "a constant global" if storage == "constant" else ""
         if storage == "heap":
             self._heap[allocation] = None
         elif storage == "stack":
@@ -197,8 +220,8 @@ def writers_of(buffer: Buffer) -> Array:
 
 
 def require_writable(buffer: Buffer) -> None:
-    if buffer.allocation.storage == "constant":
-        raise buffer.allocation.fault("undefined", "writes to a constant global")
+    if buffer.allocation.read_only:
+        raise buffer.allocation.fault("undefined", f"writes to {buffer.allocation.read_only}")
 
 
 def require_cells(buffer: Buffer, cells: Any, verb: str) -> None:

@@ -40,7 +40,7 @@ def _mapped(op: Op, scope: Scope, name: str, operands: Sequence[Value]) -> Calla
     return lambda frame: function(values(frame))
 
 
-@compiles("affine.apply", steps=4, lanewise=True)
+@compiles("affine.apply", steps=4, lanewise=True, honours=("map",))
 def _apply(op: Op, scope: Scope) -> Step:
     results, out = _mapped(op, scope, "map", op.operands), scope.slots[op.results[0]]
 
@@ -50,7 +50,7 @@ def _apply(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("affine.min", "affine.max", steps=6, lanewise=True)
+@compiles("affine.min", "affine.max", steps=6, lanewise=True, honours=("map",))
 def _extreme(op: Op, scope: Scope) -> Step:
     results, out = _mapped(op, scope, "map", op.operands), scope.slots[op.results[0]]
     pick, site = min if op.name == "affine.min" else max, Site(scope.machine, op, INDEX, INDEX)
@@ -66,17 +66,17 @@ def _extreme(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("affine.load", steps=5)
+@compiles("affine.load", steps=5, honours=("map", "alignment"))
 def _load(op: Op, scope: Scope) -> Step:
     return load_step(op, scope, _mapped(op, scope, "map", op.operands[1:]))
 
 
-@compiles("affine.store", steps=5)
+@compiles("affine.store", steps=5, honours=("map", "alignment"))
 def _store(op: Op, scope: Scope) -> Step:
     return store_step(op, scope, _mapped(op, scope, "map", op.operands[2:]))
 
 
-@evaluates("affine.vector_load", steps=80)
+@evaluates("affine.vector_load", steps=80, honours=("map", "alignment"))
 def _vector_load(op: Op, scope: Scope) -> Evaluator:
     load, indices = (
         vector_load(op, scope),
@@ -85,7 +85,7 @@ def _vector_load(op: Op, scope: Scope) -> Evaluator:
     return lambda memref, *operands: load(memref, *indices(operands))
 
 
-@evaluates("affine.vector_store", steps=80)
+@evaluates("affine.vector_store", steps=80, honours=("map", "alignment"))
 def _vector_store(op: Op, scope: Scope) -> Evaluator:
     store, indices = (
         vector_store(op, scope),
@@ -94,7 +94,7 @@ def _vector_store(op: Op, scope: Scope) -> Evaluator:
     return lambda value, memref, *operands: store(value, memref, *indices(operands))
 
 
-@compiles("affine.for", steps=12)
+@compiles("affine.for", steps=12, honours=("lowerBoundMap", "upperBoundMap", "step"))
 def _for(op: Op, scope: Scope) -> Step:
     low_operands, high_operands, carried = segments(op)
     lows, highs = (
@@ -124,7 +124,18 @@ def _least_trips(op: Op) -> int:
 LEAST_TRIPS["affine.for"] = _least_trips
 
 
-@compiles("affine.parallel", steps=30)
+@compiles(
+    "affine.parallel",
+    steps=30,
+    honours=(
+        "reductions",
+        "lowerBoundsMap",
+        "lowerBoundsGroups",
+        "upperBoundsMap",
+        "upperBoundsGroups",
+        "steps",
+    ),
+)
 def _parallel(op: Op, scope: Scope) -> Step:
     machine, body, set_results = scope.machine, scope.body(op.regions[0]), scope.setter(op)
     low_map = affine_map(op.attributes["lowerBoundsMap"])
@@ -153,7 +164,7 @@ def _identity(kind: str, site: Site) -> Tensor:
     return as_tensor(0.0, site.result) if kind == "arith.addf" else neutral(kind, site.result)
 
 
-@compiles("affine.if", steps=8)
+@compiles("affine.if", steps=8, honours=("condition",))
 def _if(op: Op, scope: Scope) -> Step:
     condition = integer_set(op.attributes["condition"])
     sides = AffineMap(
@@ -181,7 +192,7 @@ def _basis(op: Op, rank: int, first_operand: int) -> tuple[list[Expression], int
     return basis[len(basis) - rank + 1 :], dynamic
 
 
-@evaluates("affine.delinearize_index", steps=12, lanewise=True)
+@evaluates("affine.delinearize_index", steps=12, lanewise=True, honours=("static_basis",))
 def _delinearize(op: Op, scope: Scope) -> Evaluator:
     basis, symbols = _basis(op, len(op.results), 1)
     rest: Expression = Dimension(0)
@@ -193,7 +204,7 @@ def _delinearize(op: Op, scope: Scope) -> Evaluator:
     return (lambda *operands: function(operands)) if basis else lambda index, *bound: index
 
 
-@evaluates("affine.linearize_index", steps=12, lanewise=True)
+@evaluates("affine.linearize_index", steps=12, lanewise=True, honours=("static_basis", "disjoint"))
 def _linearize(op: Op, scope: Scope) -> Evaluator:
     rank = len(segments(op)[0])
     basis, symbols = _basis(op, rank, rank)

@@ -12,6 +12,7 @@ from workbench.execute.interpreter.values.elementwise import (
     elementwise_step,
     inheriting,
     kernel,
+    settled,
     tensor_kernel,
 )
 from workbench.execute.interpreter.values.integers import wrapped
@@ -33,7 +34,14 @@ def constant_tensor(machine: Machine, attribute: str, type_: str) -> Tensor:
     return Tensor(data.astype(element.dtype, copy=False))
 
 
-@compiles("arith.constant", "index.constant", "index.bool.constant", "llvm.mlir.constant", lanewise=True)
+@compiles(
+    "arith.constant",
+    "index.constant",
+    "index.bool.constant",
+    "llvm.mlir.constant",
+    lanewise=True,
+    honours=("value",),
+)
 def _constant(op: Op, scope: Scope) -> Step:
     (result,) = op.results
     tensor = constant_tensor(scope.machine, op.attributes["value"], result.type)
@@ -47,7 +55,11 @@ def _constant(op: Op, scope: Scope) -> Step:
 
 @tensor_kernel("arith.select")
 def _select_elements(site: Site, condition: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    return inheriting(site, chosen(condition.data, left, right), condition)
+    result = inheriting(site, chosen(condition.data, left, right), condition)
+    if condition.marks is None:
+        return result
+    same = (left.data == right.data) | ((left.data != left.data) & (right.data != right.data))
+    return settled(site, result, same & (left.all_marks() == 0) & (right.all_marks() == 0))
 
 
 @compiles("arith.select", lanewise=True)
@@ -68,7 +80,7 @@ def _select(op: Op, scope: Scope) -> Step:
             choice = known(choice, "the choice of a buffer or shape")
         frame[out] = frame[left] if choice else frame[right]
 
-    return step
+    return scope.speculated(op, step) if whole else step
 
 
 @kernel("arith.bitcast", "tensor.bitcast", "complex.bitcast")

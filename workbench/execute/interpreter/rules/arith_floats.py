@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.stops import Unsupported
-from workbench.execute.interpreter.values.elementwise import Shortcut, Site, kernel, shortcut
+from workbench.execute.interpreter.values.elementwise import (
+    FASTMATH,
+    Shortcut,
+    Site,
+    inheriting,
+    kernel,
+    shortcut,
+)
 from workbench.execute.interpreter.values.floats import directed, from_integers, rounded, smallest_normal
 from workbench.execute.interpreter.values.integers import lowest, signed, unsigned, wrapped
 from workbench.execute.interpreter.values.model import Scalar, Tensor
 from workbench.ir.attributes import Array, integer
 
+ROUNDS = (*FASTMATH, "roundingmode")
 _ROUNDING = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"]
 _ORDERED: list[Callable[[Any, Any], Any]] = [
     lambda a, b: (a < b) & False,
@@ -83,14 +91,14 @@ for _name, _operation in (
     ("mulf", operator.mul),
     ("divf", operator.truediv),
 ):
-    kernel(f"arith.{_name}")(partial(_arithmetic, _operation))
+    kernel(f"arith.{_name}", honours=ROUNDS, keeps_nan=True)(partial(_arithmetic, _operation))
     shortcut(f"arith.{_name}")(partial(_quick_arithmetic, _operation))
 
-kernel("arith.negf")(lambda site, value: -value)
+kernel("arith.negf", honours=FASTMATH)(lambda site, value: -value)
 shortcut("arith.negf")(lambda site: operator.neg)
 
 
-@kernel("arith.remf")
+@kernel("arith.remf", honours=FASTMATH)
 def _remainder(site: Site, left: Array, right: Array) -> Array:
     return rounded(np.fmod(left.astype(np.float64), right.astype(np.float64)), site.result)
 
@@ -118,8 +126,10 @@ for _name, _pick in (
     ("minimumf", np.minimum),
     ("maxnumf", np.fmax),
     ("minnumf", np.fmin),
+    ("maximumnumf", np.fmax),
+    ("minimumnumf", np.fmin),
 ):
-    kernel(f"arith.{_name}")(partial(_extreme, _pick, _name.startswith("max")))
+    kernel(f"arith.{_name}", honours=FASTMATH)(partial(_extreme, _pick, _name.startswith("max")))
     shortcut(f"arith.{_name}")(partial(_quick_extreme, _name.startswith("max")))
 
 
@@ -132,10 +142,12 @@ def _comparison(site: Site) -> Callable[[Any, Any], Any]:
     return lambda left, right: opposite(left, right) ^ True
 
 
-kernel("arith.cmpf")(lambda site, left, right: _comparison(site)(left, right))
+kernel("arith.cmpf", honours=(*FASTMATH, "predicate"))(
+    lambda site, left, right: _comparison(site)(left, right)
+)
 
 
-@kernel("arith.extf", "arith.truncf", "arith.convertf")
+@kernel("arith.extf", "arith.truncf", "arith.convertf", honours=ROUNDS)
 def _convert(site: Site, value: Array) -> Array:
     mode = rounding_mode(site)
     return rounded(value, site.result) if mode == _ROUNDING[0] else directed(value, site.result, mode)
@@ -147,7 +159,7 @@ shortcut("arith.truncf")(
 )
 
 
-@kernel("arith.flush_denormals")
+@kernel("arith.flush_denormals", honours=FASTMATH)
 def _flush_denormals(site: Site, value: Array) -> Array:
     tiny = np.abs(value) < smallest_normal(site.source)
     return np.where(tiny, np.copysign(np.zeros((), value.dtype), value), value)
@@ -156,7 +168,7 @@ def _flush_denormals(site: Site, value: Array) -> Array:
 kernel("arith.sitofp")(lambda site, value: from_integers(signed(value, site.source), site.result))
 
 
-@kernel("arith.uitofp")
+@kernel("arith.uitofp", honours=("nonNeg",))
 def _from_unsigned(site: Site, value: Array) -> Tensor:
     negative = "nonNeg" in site.flags and signed(value, site.source) < 0
     result = from_integers(unsigned(value, site.source), site.result)
@@ -185,7 +197,13 @@ def _to_integer(is_signed: bool, site: Site, value: Array) -> Tensor:
         integers = np.frompyfunc(int, 1, 1)(whole)
     else:
         integers = whole.astype(np.int64 if is_signed else np.uint64)
-    return site.poison(wrapped(integers, type_), ~fitting, f"converts a value that {type_.name} cannot hold")
+    result, finite = wrapped(integers, type_), np.isfinite(value)
+    # MLIR's approximations of exp and sin convert a NaN, and count on getting some integer.
+    return inheriting(
+        site,
+        site.poison(result, finite & ~fitting, f"converts a value that {type_.name} cannot hold"),
+        site.unspecified(result, ~finite, "converts an infinity or NaN"),
+    )
 
 
 @shortcut("arith.fptosi", "arith.fptoui")

@@ -11,6 +11,7 @@ from workbench.execute.interpreter.core.array_rules import register_rule
 from workbench.execute.interpreter.core.operands import case_name
 from workbench.execute.interpreter.core.stops import Faulted
 from workbench.execute.interpreter.values.elementwise import (
+    TRAPPING,
     Shortcut,
     Site,
     inheriting,
@@ -30,9 +31,11 @@ _PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge
 _NO_WRAP: tuple[tuple[str, Reading], ...] = (("nsw", signed), ("nuw", unsigned))
 
 
-def _define(arith: str, index: str, on_arrays: Any, quick: Any, register: Any = kernel) -> None:
+def _define(
+    arith: str, index: str, on_arrays: Any, quick: Any, *honours: str, register: Any = kernel
+) -> None:
     names = f"arith.{arith}", f"index.{index}"
-    register(*names)(on_arrays)
+    register(*names, honours=honours)(on_arrays)
     shortcut(*names)(lambda site: quick(site) if site.source.width > 1 else None)
 
 
@@ -76,17 +79,22 @@ def _quick_ring(operation: Operation, site: Site) -> Shortcut:
 
 
 for _name, _operation in (("add", operator.add), ("sub", operator.sub), ("mul", operator.mul)):
-    _define(f"{_name}i", _name, partial(_ring, _operation), partial(_quick_ring, _operation))
+    _define(f"{_name}i", _name, partial(_ring, _operation), partial(_quick_ring, _operation), "overflowFlags")
 
 
 def _bitwise(operation: Operation, absorbing: int | None, site: Site, left: Tensor, right: Tensor) -> Tensor:
     """Poison always spreads. Uninitialised bits do not, where the other operand decides the result."""
     result = inheriting(site, np.asarray(operation(left.data, right.data), site.result.dtype), left, right)
+    if "isDisjoint" in site.flags:
+        common = (left.data & right.data) != 0
+        return inheriting(site, site.poison(result.data, common, "joins bits that are not disjoint"), result)
     if absorbing is None or result.marks is None:
         return result
     origins = site.machine.origins
     other = signed(np.where(left.all_marks() != 0, right.data, left.data), site.result)
-    one_sided = origins.are_uninitialised(result.marks) & ((left.all_marks() == 0) | (right.all_marks() == 0))
+    one_sided = origins.are("uninitialised", result.marks) & (
+        (left.all_marks() == 0) | (right.all_marks() == 0)
+    )
     partly = origins.uncertain(site.op, "sets only some bits of uninitialised data")
     remaining = np.where(
         other == absorbing, MARK(0), np.where(other == ~absorbing, result.marks, MARK(partly))
@@ -100,7 +108,9 @@ for _name, _operation, _absorbing in (
     ("xor", operator.xor, None),
 ):
     tensor_kernel(f"arith.{_name}i", f"index.{_name}")(partial(_bitwise, _operation, _absorbing))
-    shortcut(f"arith.{_name}i", f"index.{_name}")(lambda site, operation=_operation: operation)
+    shortcut(f"arith.{_name}i", f"index.{_name}")(
+        lambda site, operation=_operation: None if site.flags else operation
+    )
 
 
 def _extreme(beats: Operation, read: Reading, site: Site, left: Array, right: Array) -> Array:
@@ -136,7 +146,7 @@ def _divide(kind: str, read: Reading, site: Site, left: Tensor, right: Tensor) -
     if kind == "rem":
         result = wrapped(np.where(towards_zero, np.asarray(rest - divisor, rest.dtype), rest), type_)
         # MLIR's documentation allows it, but the code that it lowers to traps.
-        doubt = site.poison(result, overflows, f"divides {lowest(type_)} by -1", certain=False)
+        doubt = site.unspecified(result, overflows, f"divides {lowest(type_)} by -1")
         return inheriting(site, doubt, left)
     up = {"div": towards_zero, "ceildiv": inexact, "floordiv": np.False_}[kind]
     result = wrapped(np.where(up, np.asarray(floor + 1, floor.dtype), floor), type_)
@@ -158,9 +168,9 @@ def _quick_divide(kind: str, site: Site) -> Shortcut:
 for _name in ("div", "rem", "ceildiv", "floordiv"):
     for _letter, _read in (("s", signed), ("u", unsigned))[: 1 if _name == "floordiv" else 2]:
         _on_tensors = partial(_divide, _name, _read)
-        _define(
-            f"{_name}{_letter}i", _name + _letter, _on_tensors, partial(_quick_divide, _name), tensor_kernel
-        )
+        _quick = partial(_quick_divide, _name)
+        _define(f"{_name}{_letter}i", _name + _letter, _on_tensors, _quick, "isExact", register=tensor_kernel)
+        TRAPPING.add(f"arith.{_name}{_letter}i")
 
 
 def _shift(operation: Operation, read: Reading, site: Site, value: Array, distance: Array) -> Tensor:
@@ -197,7 +207,14 @@ for _name, _operation, _read in (
     ("shrs", operator.rshift, signed),
     ("shru", operator.rshift, unsigned),
 ):
-    _define(f"{_name}i", _name, partial(_shift, _operation, _read), partial(_quick_shift, _operation))
+    _define(
+        f"{_name}i",
+        _name,
+        partial(_shift, _operation, _read),
+        partial(_quick_shift, _operation),
+        "overflowFlags",
+        "isExact",
+    )
 
 
 def _predicate(op: Op) -> tuple[Operation, Reading]:
@@ -220,7 +237,7 @@ def _quick_compare(site: Site) -> Shortcut:
     return compare if read is signed else lambda left, right: compare(left & mask, right & mask)
 
 
-_define("cmpi", "cmp", _compare, _quick_compare)
+_define("cmpi", "cmp", _compare, _quick_compare, "predicate", "pred")
 
 
 def _resize(read: Reading, site: Site, value: Array) -> Tensor:
@@ -243,7 +260,7 @@ for _read, _names in (
     (signed, ("arith.extsi", "arith.trunci", "arith.index_cast", "index.casts")),
     (unsigned, ("arith.extui", "arith.index_castui", "index.castu")),
 ):
-    kernel(*_names)(partial(_resize, _read))
+    kernel(*_names, honours=("overflowFlags", "nonNeg"))(partial(_resize, _read))
     shortcut(*_names)(partial(_quick_resize, _read))
 
 
@@ -262,6 +279,6 @@ kernel("arith.mului_extended")(partial(_extended, operator.mul, unsigned))
 kernel("arith.mulsi_extended")(partial(_extended, operator.mul, signed))
 
 
-@register_rule("index.sizeof")
+@register_rule("index.sizeof", honours=())
 def _sizeof(op: Op) -> int:
     return 64

@@ -12,30 +12,39 @@ from workbench.execute.interpreter.values.model import Tensor, known, shape_text
 from workbench.ir.tree import Op
 
 
-@evaluates("bufferization.alloc_tensor")
+@evaluates("bufferization.alloc_tensor", honours=("memory_space",))
 def _alloc_tensor(op: Op, scope: Scope) -> Evaluator:
     count, copies, _ = segment_sizes(op)
     return lambda *operands: operands[count] if copies else uninitialised(op, scope, operands[:count])
 
 
-@evaluates("bufferization.to_tensor", steps=40)
+@evaluates("bufferization.to_tensor", steps=40, honours=("restrict", "writable"))
 def _to_tensor(op: Op, scope: Scope) -> Evaluator:
     return lambda memref: scope.machine.memory.read(memref, op)
 
 
-@evaluates("bufferization.to_buffer", "bufferization.to_memref", "bufferization.clone", steps=60)
+@evaluates(
+    "bufferization.to_buffer",
+    "bufferization.to_memref",
+    "bufferization.clone",
+    steps=60,
+    honours=("read_only",),
+)
 def _new_buffer(op: Op, scope: Scope) -> Evaluator:
     memory, (result,) = scope.machine.memory, op.results
     storage: Storage = "heap" if op.name == "bufferization.clone" else "tensor"
 
     def copy(source: MemRef | Tensor) -> MemRef:
         content = memory.read(source, op) if isinstance(source, MemRef) else source
-        return memory.holding(storage, op, result.type, scope.element(result), content)
+        memref = memory.holding(storage, op, result.type, scope.element(result), content)
+        if "read_only" in op.attributes:
+            memref.buffer.allocation.read_only = "a buffer that is declared read_only"
+        return memref
 
     return copy
 
 
-@evaluates("bufferization.materialize_in_destination", steps=40)
+@evaluates("bufferization.materialize_in_destination", steps=40, honours=("restrict", "writable"))
 def _materialize(op: Op, scope: Scope) -> Evaluator:
     owner = op.operands[1].owner
     if isinstance(owner, Op) and owner.name == "bufferization.to_tensor" and "writable" in owner.attributes:

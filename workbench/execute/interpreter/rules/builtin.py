@@ -4,9 +4,10 @@ from typing import Any, NoReturn
 
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
-from workbench.execute.interpreter.memory.layout import fits, static_shape
+from workbench.execute.interpreter.memory.layout import fits
 from workbench.execute.interpreter.values.integers import wrapped
-from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor, undefined
+from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor
+from workbench.execute.interpreter.values.poison import poison_value
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
@@ -44,14 +45,10 @@ def _cast(op: Op, scope: Scope) -> Evaluator:
     return cast
 
 
-@evaluates("ub.poison", steps=1, lanewise=True)
+@evaluates("ub.poison", steps=1, lanewise=True, honours=("value = #ub.poison",))
 def _poison(op: Op, scope: Scope) -> Evaluator:
-    (result,) = op.results
-    if result.type.startswith("memref"):
-        raise Unsupported("makes a memref that is poison, which the interpreter cannot follow")
-    value = undefined(
-        static_shape(result.type), scope.element(result), scope.machine.origins.poison(op, "makes poison")
-    )
+    machine = scope.machine
+    value = poison_value(op.results[0].type, machine.origins.poison(op, "makes poison"), machine.widen)
     return lambda: value
 
 

@@ -18,7 +18,7 @@ def _branch(op: Op, scope: Scope) -> Step:
     return lambda frame: (target, arguments(frame))
 
 
-@compiles("cf.cond_br", steps=3)
+@compiles("cf.cond_br", steps=3, honours=("branch_weights",))
 def _conditional_branch(op: Op, scope: Scope) -> Step:
     condition = scope.slots[op.operands[0]]
     taken, other = zip(op.successors, map(scope.getter, segments(op)[1:]), strict=True)
@@ -30,7 +30,7 @@ def _conditional_branch(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("cf.switch", steps=4)
+@compiles("cf.switch", steps=4, honours=("case_values", "case_operand_segments"))
 def _switch(op: Op, scope: Scope) -> Step:
     (flag,), default, rest = segments(op)
     mask = (1 << scope.element(flag).width) - 1
@@ -45,7 +45,7 @@ def _switch(op: Op, scope: Scope) -> Step:
     return step
 
 
-@evaluates("cf.assert", steps=2, lanewise=True)
+@evaluates("cf.assert", steps=2, lanewise=True, honours=("msg",))
 def _assert(op: Op, scope: Scope) -> Evaluator:
     def check(condition: Any) -> None:
         if condition is not True and not np.all(known(condition, "an assertion")):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.values.elementwise import Site, kernel
+from workbench.execute.interpreter.values.elementwise import FASTMATH, Site, kernel
 from workbench.execute.interpreter.values.model import Tensor
 from workbench.ir.attributes import Array, constant, items
 from workbench.ir.tree import Op
@@ -23,15 +23,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _function(function: Callable[..., Any], site: Site, *operands: Array) -> Tensor:
+def _finite_only(site: Site, result: Array, *operands: Array) -> Tensor:
     """MLIR does not say what these give for infinities, NaN and powers of 0, and its lowerings differ."""
+    special = sum(~np.isfinite(each) for each in (result, *operands))
+    return site.unspecified(result.astype(site.result.dtype), special, "meets an infinity or NaN")
+
+
+def _function(function: Callable[..., Any], site: Site, *operands: Array) -> Tensor:
     result = np.asarray(function(*[operand.astype(np.complex128) for operand in operands]))
-    special = ~np.isfinite(result + sum(operands))
-    return site.poison(result.astype(site.result.dtype), special, "meets an infinity or NaN", certain=False)
+    return _finite_only(site, result, *operands)
 
 
 for _name, _on_doubles in _FUNCTIONS.items():
-    kernel(f"complex.{_name}")(partial(_function, _on_doubles))
+    kernel(f"complex.{_name}", honours=FASTMATH)(partial(_function, _on_doubles))
 
 for _name, _exact in {
     "add": np.add,
@@ -43,7 +47,7 @@ for _name, _exact in {
     "eq": np.equal,
     "neq": np.not_equal,
 }.items():
-    kernel(f"complex.{_name}")(lambda site, *operands, exact=_exact: exact(*operands))
+    kernel(f"complex.{_name}", honours=FASTMATH)(lambda site, *operands, exact=_exact: exact(*operands))
 
 
 @kernel("complex.create")
@@ -53,13 +57,13 @@ def _create(site: Site, real: Array, imaginary: Array) -> Array:
     return result
 
 
-@kernel("complex.mul")
-def _multiply(site: Site, left: Array, right: Array) -> Array:
+@kernel("complex.mul", honours=FASTMATH)
+def _multiply(site: Site, left: Array, right: Array) -> Tensor:
     a, b, c, d = left.real, left.imag, right.real, right.imag
-    return _create(site, a * c - b * d, b * c + a * d)
+    return _finite_only(site, _create(site, a * c - b * d, b * c + a * d), left, right)
 
 
-@evaluates("complex.constant", steps=1, lanewise=True)
+@evaluates("complex.constant", steps=1, lanewise=True, honours=("value",))
 def _constant(op: Op, scope: Scope) -> Evaluator:
     parts = [float(constant(part, scope.machine.ir.constants)) for part in items(op.attributes["value"])]
     return lambda: complex(*parts)

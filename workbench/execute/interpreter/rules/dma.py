@@ -45,7 +45,7 @@ def _space(type_: str) -> int:
     return int(last) if last.isdecimal() else 0
 
 
-@evaluates("affine.dma_start", steps=80)
+@evaluates("affine.dma_start", steps=80, honours=("src_map", "dst_map", "tag_map"))
 def _affine_start(op: Op, scope: Scope) -> Evaluator:
     maps = [affine_map(op.attributes[f"{name}_map"]) for name in ("src", "dst", "tag")]
     sizes = [1 + each.dimensions + each.symbols for each in maps]
@@ -74,4 +74,6 @@ def _memref_start(op: Op, scope: Scope) -> Evaluator:
     return start
 
 
-evaluates("affine.dma_wait", "memref.dma_wait", steps=1)(lambda op, scope: lambda *operands: None)
+evaluates("affine.dma_wait", "memref.dma_wait", steps=1, honours=("tag_map",))(
+    lambda op, scope: lambda *operands: None
+)

@@ -24,7 +24,7 @@ from workbench.ir.tree import Op
 from workbench.ir.types import is_float
 from workbench.toolchain.worker.jit.text import format_memref, format_number
 
-register_function("func.func", honours=("no_inline",))
+register_function("func.func", honours=("no_inline", "dlti"))
 TERMINATORS.add("func.return")
 
 _CALL_STEPS = 6
@@ -42,7 +42,7 @@ _NUMBER_PRINTERS = {"printI64": "i64", "printU64": "i64", "printF32": "f32", "pr
 _MEMREF_PRINTER = re.compile(r"printMemref(I8|I16|I32|I64|F16|BF16|F32|F64|Ind)")
 
 
-@compiles("func.call", steps=_CALL_STEPS)
+@compiles("func.call", steps=_CALL_STEPS, honours=("callee", "arg_attrs", "res_attrs", "no_inline"))
 def _call(op: Op, scope: Scope) -> Step:
     function = scope.machine.symbol(op, op.attributes["callee"])
     if not function.regions[0].blocks:
@@ -50,13 +50,13 @@ def _call(op: Op, scope: Scope) -> Step:
     return call_step(op, scope, function)
 
 
-@evaluates("func.constant", steps=1)
+@evaluates("func.constant", steps=1, honours=("value",))
 def _constant(op: Op, scope: Scope) -> Evaluator:
     function = scope.machine.symbol(op, op.attributes["value"])
     return lambda: function
 
 
-@compiles("func.call_indirect", steps=_CALL_STEPS)
+@compiles("func.call_indirect", steps=_CALL_STEPS, honours=("arg_attrs", "res_attrs"))
 def _call_indirect(op: Op, scope: Scope) -> Step:
     operands, set_results = scope.getter(op.operands), scope.setter(op)
 

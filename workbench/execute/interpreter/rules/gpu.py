@@ -12,6 +12,7 @@ from workbench.execute.interpreter.core.engine import (
     Step,
     compiles,
     evaluates,
+    require_honoured,
 )
 from workbench.execute.interpreter.core.operands import case_name, listed, segments
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
@@ -30,9 +31,17 @@ from workbench.execute.launches import (
     unclear_launch,
     without_tokens,
 )
+from workbench.ir.attributes import integer
 from workbench.ir.tree import Op
 
 TERMINATORS.update(("gpu.terminator", "gpu.return", "gpu.yield"))
+_ID = ("dimension", "upper_bound")
+#: The attributes of a gpu.func.
+KERNEL = (
+    *("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", "kernel"),
+    *("workgroup_attributions", "workgroup_attrib_attrs", "private_attrib_attrs"),
+    *("known_block_size", "known_grid_size"),
+)
 
 
 def _launch_step(op: Op, scope: Scope, body: Op, start: Callable[[Frame, list[int], int], None]) -> Step:
@@ -50,7 +59,11 @@ def _launch_step(op: Op, scope: Scope, body: Op, start: Callable[[Frame, list[in
     return step
 
 
-@compiles("gpu.launch", steps=40)
+@compiles(
+    "gpu.launch",
+    steps=40,
+    honours=("module", "function", "kernelModule", "kernelFunc", "workgroup_attributions"),
+)
 def _launch(op: Op, scope: Scope) -> Step:
     memory = op.regions[0].blocks[0].arguments[3 * len(POSITIONS) :]
     kernel = Kernel(scope.machine, op, scope.body(op.regions[0]), memory)
@@ -59,12 +72,13 @@ def _launch(op: Op, scope: Scope) -> Step:
     )
 
 
-@compiles("gpu.launch_func", steps=40)
+@compiles("gpu.launch_func", steps=40, honours=("kernel",))
 def _launch_function(op: Op, scope: Scope) -> Step:
     machine, given = scope.machine, Launch.of(op).arguments
     if reason := lowered_kernels(machine.tree.ops):
         raise Unsupported(reason)
     function = machine.symbol(op, op.attributes["kernel"])
+    require_honoured(function, KERNEL)
     own, arguments = Scope(machine, function), scope.getter(given)
     memory = function.regions[0].blocks[0].arguments[len(given) :]
     kernel = Kernel(machine, function, own.body(function.regions[0]), memory)
@@ -78,19 +92,34 @@ def _launch_function(op: Op, scope: Scope) -> Step:
     return _launch_step(op, scope, function, start)
 
 
-@evaluates(*POSITIONS, steps=2)
+@evaluates(*POSITIONS, steps=2, honours=_ID)
 def _position(op: Op, scope: Scope) -> Evaluator:
     at = 3 * POSITIONS.index(op.name) + axis_of(op)
-    return lambda: current_thread(scope.machine).position[at]
+    return _bounded(op, lambda: current_thread(scope.machine).position[at])
 
 
-@evaluates("gpu.global_id", steps=3)
+def _bounded(op: Op, position: Callable[[], int]) -> Evaluator:
+    """An id must be below its `upper_bound`, and a size may reach it."""
+    if "upper_bound" not in op.attributes:
+        return position
+    bound = integer(op.attributes["upper_bound"])
+    highest = bound if op.name.endswith("_dim") else bound - 1
+
+    def checked() -> int:
+        if (value := position()) > highest:
+            raise Faulted("undefined", f"is {value}, despite its upper_bound of {bound}")
+        return value
+
+    return checked
+
+
+@evaluates("gpu.global_id", steps=3, honours=_ID)
 def _global_id(op: Op, scope: Scope) -> Evaluator:
     def global_id() -> int:
         block, thread, _, size = current_thread(scope.machine).position[axis_of(op) :: 3]
         return block * size + thread
 
-    return global_id
+    return _bounded(op, global_id)
 
 
 @evaluates("gpu.dynamic_shared_memory", steps=2)
@@ -98,16 +127,18 @@ def _dynamic_shared_memory(op: Op, scope: Scope) -> Evaluator:
     return lambda: current_thread(scope.machine).dynamic_memory
 
 
-@evaluates("gpu.barrier", steps=2)
+@evaluates("gpu.barrier", steps=2, honours=("scope", "address_spaces"))
 def _barrier(op: Op, scope: Scope) -> Evaluator:
     if not is_block_barrier(op):
         raise Unsupported(
             "waits for other threads than those of one block, which the interpreter does not do"
         )
+    if "workgroup" not in op.attributes.get("address_spaces", "workgroup"):
+        raise Unsupported("does not fence workgroup memory, which the interpreter cannot leave out")
     return lambda: wait(scope.machine, op)
 
 
-@compiles("gpu.all_reduce", steps=30)
+@compiles("gpu.all_reduce", steps=30, honours=("op", "uniform"))
 def _all_reduce(op: Op, scope: Scope) -> Step:
     element, source, out = scope.element(op.results[0]), *(scope.slots[it] for it in op.operands + op.results)
     site, body = Site(scope.machine, op, element, element), op.regions[0].blocks and scope.body(op.regions[0])
@@ -126,7 +157,7 @@ def _all_reduce(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("gpu.alloc", steps=20)
+@compiles("gpu.alloc", steps=20, honours=("hostShared",))
 def _alloc(op: Op, scope: Scope) -> Step:
     result, dynamic = op.results[0], scope.getter(segments(op)[1])
     element, out = scope.element(result), scope.slots[result]

@@ -34,10 +34,17 @@ _ELEMENTWISE = re.compile(
     r"map|fill|copy|elementwise|elemwise_(?:unary|binary)|abs|add|ceil|div|div_unsigned|erf|exp|floor|log|max|min"
     r"|mul|negf|powf|reciprocal|round|rsqrt|select|sqrt|square|sub|tanh"
 )
+# The body or the maps already say what these do.
+_IMPLIED = ("cast", "fun", "kind", "strides", "dilations", "doc", "library_call")
 
 
 # MLIR's verifier leaves the maps of every other named op in an attribute, so those need no list of names.
-@compiles("linalg.*", steps=20)
+@compiles(
+    "linalg.*",
+    steps=20,
+    pure="on tensors",
+    honours=("indexing_maps", "iterator_types", "dimensions", "permutation", *_IMPLIED),
+)
 def _structured(op: Op, scope: Scope) -> Step:
     if not op.regions:
         raise Unsupported("has no rule in the interpreter")
@@ -69,7 +76,7 @@ def _maps(op: Op, inputs: int) -> list[AffineMap]:
     return [AffineMap(len(loops), 0, tuple(map(Dimension, projection))) for projection in projections]
 
 
-@compiles("linalg.index", steps=2, lanewise=True)
+@compiles("linalg.index", steps=2, lanewise=True, honours=("dim",))
 def _index(op: Op, scope: Scope) -> Step:
     parent = next(ancestor for ancestor in op.ancestors() if ancestor.dialect == "linalg")
     place, loop, out = scope.slots[parent], integer(op.attributes["dim"]), scope.slots[op.results[0]]
@@ -102,7 +109,7 @@ def delivered(op: Op, scope: Scope, result: Tensor, destination: Tensor | MemRef
     return result
 
 
-@evaluates("linalg.softmax", steps=100)
+@evaluates("linalg.softmax", steps=100, pure="on tensors", honours=("dimension",))
 def _softmax(op: Op, scope: Scope) -> Evaluator:
     element, axis = scope.element(op.operands[0]), integer(op.attributes["dimension"])
     site = Site(scope.machine, op, element, element)

@@ -12,6 +12,8 @@ from workbench.execute.interpreter.rules.linalg import content_of, delivered, sh
 from workbench.execute.interpreter.values.model import Tensor, as_tensor, shape_text
 from workbench.ir.tree import Op
 
+_TILING = ("outer_dims_perm", "inner_dims_pos", "static_inner_tiles")
+
 
 class _Packing:
     """How a packed shape relates to the padded shape that it stands for."""
@@ -37,7 +39,7 @@ class _Packing:
             raise Faulted("undefined", text)
 
 
-@evaluates("linalg.pack", "tensor.pack", steps=120)
+@evaluates("linalg.pack", "tensor.pack", steps=120, pure="on tensors", honours=_TILING)
 def _pack(op: Op, scope: Scope) -> Evaluator:
     pads, tiles, element = (
         segment_sizes(op)[2],
@@ -65,7 +67,7 @@ def _pack(op: Op, scope: Scope) -> Evaluator:
     return pack
 
 
-@evaluates("linalg.unpack", "tensor.unpack", steps=120)
+@evaluates("linalg.unpack", "tensor.unpack", steps=120, pure="on tensors", honours=_TILING)
 def _unpack(op: Op, scope: Scope) -> Evaluator:
     tiles = mixed(op, "static_inner_tiles")
 

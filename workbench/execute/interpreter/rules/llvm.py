@@ -1,5 +1,6 @@
 """The ops of the LLVM dialect that have a twin in arith, math, cf or func. Pointers and aggregates have none."""
 
+from dataclasses import replace
 from functools import partial
 
 from workbench.execute.interpreter.core.calls import register_function
@@ -21,13 +22,21 @@ _MATH = (
     "fabs:absf abs:absi pow:powf powi:fpowi copysign fma sqrt exp exp2 log log2 log10 sin cos tan tanh "
     "ceil floor trunc round roundeven ctpop ctlz cttz"
 )
+_FLAGS = (
+    *("fastmathFlags", "overflowFlags", "predicate", "isExact", "isDisjoint", "nonNeg"),
+    *("is_zero_poison", "is_int_min_poison"),
+)
 
 for _prefix, _dialect, _pairs in (("llvm.", "arith", _ARITH), ("llvm.intr.", "math", _MATH)):
     for _pair in _pairs.split():
         _own, _, _twin = _pair.partition(":")
-        compiles(_prefix + _own, lanewise=True)(partial(elementwise_step, f"{_dialect}.{_twin or _own}"))
+        compiles(_prefix + _own, lanewise=True, honours=_FLAGS)(
+            partial(elementwise_step, f"{_dialect}.{_twin or _own}")
+        )
 
-RULES.update({f"llvm.{name}": RULES[f"cf.{name}"] for name in ("br", "cond_br", "switch")})
+for _name in ("br", "cond_br", "switch"):
+    _rule = RULES[f"cf.{_name}"]
+    RULES[f"llvm.{_name}"] = replace(_rule, honours={*_rule.honours, "branch_weights", "loop_annotation"})
 register_function("llvm.func", honours=EVERY)
 TERMINATORS.add("llvm.return")
 
@@ -39,7 +48,7 @@ def _bitcast(op: Op, scope: Scope) -> Step:
     return elementwise_step("arith.bitcast", op, scope)
 
 
-@compiles("llvm.call", steps=RULES["func.call"].steps)
+@compiles("llvm.call", steps=RULES["func.call"].steps, honours=EVERY)
 def _call(op: Op, scope: Scope) -> Step:
     if "callee" not in op.attributes:
         raise Unsupported("calls through a pointer")

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.stops import Faulted
-from workbench.execute.interpreter.rules.arith_floats import quick_rounding, require_default_rounding
+from workbench.execute.interpreter.rules.arith_floats import ROUNDS, quick_rounding, require_default_rounding
 from workbench.execute.interpreter.values.elementwise import (
+    FASTMATH,
     Shortcut,
     Site,
-    inheriting,
     kernel,
     shortcut,
-    tensor_kernel,
 )
 from workbench.execute.interpreter.values.floats import fused, rounded, smallest_normal
-from workbench.execute.interpreter.values.integers import signed, unsigned, wrapped
-from workbench.execute.interpreter.values.model import Tensor, known
+from workbench.execute.interpreter.values.integers import lowest, signed, unsigned, wrapped
+from workbench.execute.interpreter.values.model import MARK, Tensor, marked
 from workbench.ir.attributes import Array
 
 _ELEMENTS_PER_STEP = 32
@@ -65,30 +64,38 @@ def _quick_function(function: Callable[[float], float], site: Site) -> Shortcut:
 
 
 for _name, _on_doubles in _FUNCTIONS.items():
-    kernel(f"math.{_name}")(partial(_function, _on_doubles))
+    kernel(f"math.{_name}", honours=FASTMATH)(partial(_function, _on_doubles))
 for _name in ("exp", "log", "tanh", "sqrt", "sin", "cos", "erf"):
     shortcut(f"math.{_name}")(partial(_quick_function, getattr(math, _name)))
 shortcut("math.rsqrt")(partial(_quick_function, lambda value: 1 / math.sqrt(value)))
 
-kernel("math.sincos")(lambda site, value: (_function(np.sin, site, value), _function(np.cos, site, value)))
-kernel("math.absf")(lambda site, value: np.abs(value))
-kernel("math.copysign")(lambda site, size, sign: np.copysign(size, sign))
-kernel("math.isnan")(lambda site, value: np.isnan(value))
-kernel("math.isinf")(lambda site, value: np.isinf(value))
-kernel("math.isfinite")(lambda site, value: np.isfinite(value))
-kernel("math.isnormal")(
+kernel("math.sincos", honours=FASTMATH)(
+    lambda site, value: (_function(np.sin, site, value), _function(np.cos, site, value))
+)
+kernel("math.absf", honours=FASTMATH)(lambda site, value: np.abs(value))
+kernel("math.copysign", honours=FASTMATH)(lambda site, size, sign: np.copysign(size, sign))
+kernel("math.isnan", honours=FASTMATH)(lambda site, value: np.isnan(value))
+kernel("math.isinf", honours=FASTMATH)(lambda site, value: np.isinf(value))
+kernel("math.isfinite", honours=FASTMATH)(lambda site, value: np.isfinite(value))
+kernel("math.isnormal", honours=FASTMATH)(
     lambda site, value: np.isfinite(value) & (np.abs(value) >= smallest_normal(site.source))
 )
-kernel("math.absi")(lambda site, value: wrapped(np.abs(signed(value, site.source)), site.result))
 
 
-@kernel("math.clampf")
+@kernel("math.absi")
+def _magnitude(site: Site, value: Array) -> Tensor:
+    number = signed(value, site.source)
+    broken = "is_int_min_poison" in site.flags and number == lowest(site.source)
+    return site.poison(wrapped(np.abs(number), site.result), broken, "overflows despite is_int_min_poison")
+
+
+@kernel("math.clampf", honours=FASTMATH)
 def _clamp(site: Site, value: Array, low: Array, high: Array) -> Tensor:
     result = np.maximum(np.minimum(value, high), low)
     return site.poison(result, low > high, "has a lower bound above its upper bound")
 
 
-@kernel("math.fma", "vector.fma")
+@kernel("math.fma", "vector.fma", honours=ROUNDS, keeps_nan=True)
 def _fma(site: Site, left: Array, right: Array, addend: Array) -> Array:
     require_default_rounding(site)
     size = np.broadcast(left, right, addend).size
@@ -96,33 +103,36 @@ def _fma(site: Site, left: Array, right: Array, addend: Array) -> Array:
     return fused(left, right, addend, site.result)
 
 
-@kernel("math.fpowi")
+@kernel("math.fpowi", honours=FASTMATH)
 def _integer_power_of_float(site: Site, base: Array, exponent: Array) -> Array:
     power = signed(exponent, site.machine.element(site.op.operands[1].type))
     size = np.float_power(np.abs(base.astype(np.float64)), power.astype(np.float64))
     return rounded(np.where(np.signbit(base) & (power & 1 == 1), -size, size), site.result)
 
 
-@tensor_kernel("math.ipowi")
-def _integer_power(site: Site, base: Tensor, exponent: Tensor) -> Tensor:
+@kernel("math.ipowi")
+def _integer_power(site: Site, base: Array, exponent: Array) -> Tensor:
     type_ = site.result
 
     def power(left: int, right: int) -> int:
         if right >= 0:
             return pow(left, right, 1 << type_.width)
-        if left == 0:
-            raise Faulted("undefined", "divides by zero: it raises 0 to a negative power")
         return pow(left, right % 2) if abs(left) == 1 else 0
 
-    right = signed(known(exponent, "an exponent"), type_)
-    left = signed(np.where(base.all_marks() != 0, np.ones((), type_.dtype), base.data), type_)
+    left, right = signed(base, type_), signed(exponent, type_)
     site.machine.budget.spend(4 * np.broadcast(left, right).size)
-    return inheriting(site, wrapped(np.frompyfunc(power, 2, 1)(left, right), type_), base)
+    result, by_zero = wrapped(np.frompyfunc(power, 2, 1)(left, right), type_), (left == 0) & (right < 0)
+    if not np.any(by_zero):
+        return Tensor(result)
+    fault = Faulted("undefined", "divides by zero: it raises 0 to a negative power")
+    return marked(result, np.where(by_zero, MARK(site.machine.origins.deferred(site.op, fault)), MARK(0)))
 
 
-def _count(count: Callable[[int, int], int], site: Site, value: Array) -> Array:
+def _count(count: Callable[[int, int], int], site: Site, value: Array) -> Tensor:
     site.machine.budget.spend(value.size)
-    return wrapped(np.frompyfunc(count, 2, 1)(unsigned(value, site.source), site.source.width), site.result)
+    counts = np.frompyfunc(count, 2, 1)(unsigned(value, site.source), site.source.width)
+    broken = "is_zero_poison" in site.flags and value == 0
+    return site.poison(wrapped(counts, site.result), broken, "gets 0 despite is_zero_poison")
 
 
 kernel("math.ctpop")(partial(_count, lambda bits, width: bits.bit_count()))

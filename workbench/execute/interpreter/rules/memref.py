@@ -15,9 +15,11 @@ from workbench.execute.interpreter.core.engine import (
     Step,
     compiles,
     evaluates,
+    require_honoured,
 )
 from workbench.execute.interpreter.core.operands import segment_sizes
 from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.alignment import alignment_check, alignment_of
 from workbench.execute.interpreter.memory.buffers import MemRef, Storage
 from workbench.execute.interpreter.memory.layout import filled_shape, shaped_type, static_shape
 from workbench.execute.interpreter.memory.store import writers_of
@@ -26,7 +28,7 @@ from workbench.execute.interpreter.values.elementwise import Site
 from workbench.execute.interpreter.values.folding import atomic_kinds
 from workbench.execute.interpreter.values.model import Tensor, as_scalar, as_tensor, numbers, shape_text
 from workbench.execute.launches import in_workgroup_memory
-from workbench.ir.tree import Op
+from workbench.ir.tree import Op, Value
 from workbench.ir.types import shaped
 
 Indices = Callable[[Frame], Sequence[Any]]
@@ -34,18 +36,23 @@ Indices = Callable[[Frame], Sequence[Any]]
 TERMINATORS.update(("memref.alloca_scope.return", "memref.atomic_yield"))
 LEAST_TRIPS["memref.alloca_scope"] = lambda op: 1
 _WATCHING_STEPS = 4
+#: The attributes of a load or a store.
+ACCESS = ("alignment", "nontemporal", "invariant = false")
+GLOBAL = ("sym_name", "sym_visibility", "type", "initial_value", "constant", "alignment")
 
 
-@evaluates("memref.alloc", "memref.alloca", steps=24)
+@evaluates("memref.alloc", "memref.alloca", steps=24, honours=("alignment",))
 def _alloc(op: Op, scope: Scope) -> Evaluator:
     allocate, (result,) = scope.machine.memory.allocate, op.results
     element, count = scope.element(result), segment_sizes(op)[0]
+    storage: Storage = "heap" if op.name == "memref.alloc" else "stack"
+    alignment = alignment_of(op)
     if len(op.operands) > count and shaped_type(result.type).strided:
         raise Unsupported("takes its layout from operands, which the interpreter does not do")
 
     def alloc(*operands: Any) -> MemRef:
         sizes = filled_shape(result.type, *numbers(operands[:count], "a size"))
-        return allocate("heap" if op.name == "memref.alloc" else "stack", op, result.type, element, sizes)
+        return allocate(storage, op, result.type, element, sizes, alignment)
 
     return alloc
 
@@ -55,17 +62,20 @@ def _dealloc(op: Op, scope: Scope) -> Evaluator:
     return lambda memref: scope.machine.memory.free(memref, op)
 
 
-@evaluates("memref.realloc", steps=80)
+@evaluates("memref.realloc", steps=80, honours=("alignment",))
 def _realloc(op: Op, scope: Scope) -> Evaluator:
     memory, (result,) = scope.machine.memory, op.results
 
     def realloc(old: MemRef, *dynamic: Any) -> MemRef:
         (size,) = filled_shape(result.type, *numbers(dynamic, "a size"))
-        if 0 <= size <= old.sizes[0]:  # As in the lowering, a block that is large enough stays.
-            return MemRef(old.buffer, old.offset, (size,), old.strides)
-        new = memory.allocate("heap", op, result.type, scope.element(result), (size,))
-        memory.write(MemRef(new.buffer, 0, old.sizes, new.strides), memory.read(old, op), op)
+        kept, on_heap = (min(size, old.sizes[0]),), old.buffer.allocation.storage == "heap"
+        if 0 <= size <= old.sizes[0] and not on_heap:  # The lowering frees nothing when the block shrinks.
+            return MemRef(old.buffer, old.offset, kept, old.strides)
+        new = memory.allocate("heap", op, result.type, scope.element(result), (size,), alignment_of(op))
+        content = memory.read(MemRef(old.buffer, old.offset, kept, old.strides), op)
+        memory.write(MemRef(new.buffer, 0, kept, new.strides), content, op)
         memory.free(old, op)
+        memory.frees -= size <= old.sizes[0]
         return new
 
     return realloc
@@ -83,11 +93,12 @@ def _alloca_scope(op: Op, scope: Scope) -> Step:
     return step
 
 
-@evaluates("memref.get_global", steps=1)
+@evaluates("memref.get_global", steps=1, honours=("name",))
 def _get_global(op: Op, scope: Scope) -> Evaluator:
     machine, memory = scope.machine, scope.machine.memory
     definition = machine.symbol(op, op.attributes["name"])
     if definition not in memory.globals:
+        require_honoured(definition, GLOBAL)
         type_, initial = definition.attributes["type"], definition.attributes.get("initial_value")
         if initial is None and in_workgroup_memory(type_):
             initial = "unit"
@@ -96,10 +107,12 @@ def _get_global(op: Op, scope: Scope) -> Evaluator:
         element = machine.element(type_)
         storage: Storage = "constant" if "constant" in definition.attributes else "global"
         if initial == "unit":
-            made = memory.allocate(storage, definition, type_, element, static_shape(type_))
+            made = memory.allocate(
+                storage, definition, type_, element, static_shape(type_), alignment_of(definition)
+            )
         else:
             content = constant_tensor(machine, initial, type_)
-            made = memory.holding(storage, definition, type_, element, content)
+            made = memory.holding(storage, definition, type_, element, content, alignment_of(definition))
         memory.globals[definition] = made
     memref = memory.globals[definition]
     return lambda: memref
@@ -190,7 +203,7 @@ def load_step(op: Op, scope: Scope, indices: Indices) -> Step:
         machine.budget.spend(2 * ARRAY_OP_STEPS + tensor.data.size // 32)
         frame[out] = tensor if is_vector else as_scalar(tensor)
 
-    return step
+    return _aligned(op, scope, op.operands[0], indices, step)
 
 
 def store_step(op: Op, scope: Scope, indices: Indices) -> Step:
@@ -206,7 +219,7 @@ def store_step(op: Op, scope: Scope, indices: Indices) -> Step:
             cell = find(memref, at)
         except TypeError:
             cell = -1
-        if 0 <= cell < buffer.cells and type(value) is not Tensor and buffer.allocation.storage != "constant":
+        if 0 <= cell < buffer.cells and type(value) is not Tensor and not buffer.allocation.read_only:
             if loops:
                 machine.budget.fuel -= _WATCHING_STEPS
                 old = buffer.data.item(cell)
@@ -219,20 +232,40 @@ def store_step(op: Op, scope: Scope, indices: Indices) -> Step:
         machine.budget.spend(2 * ARRAY_OP_STEPS)
         memory.scatter(buffer, memory.locate(memref, at, "writes"), as_tensor(value, element), op)
 
+    return _aligned(op, scope, op.operands[1], indices, step)
+
+
+def _aligned(op: Op, scope: Scope, memref: Value, indices: Indices, access: Step) -> Step:
+    """`access`, and then a test of its promise, unless every element keeps that."""
+    if alignment_of(op) <= scope.element(memref).bytes:
+        return access
+    check, slot, machine = alignment_check(op, memref.type), scope.slots[memref], scope.machine
+
+    def step(frame: Frame) -> None:
+        access(frame)
+        machine.budget.spend(2 * ARRAY_OP_STEPS)
+        check(frame[slot].buffer, machine.memory.locate(frame[slot], indices(frame), "accesses"))
+
     return step
 
 
-@compiles("memref.load", steps=3, lanewise=True)
+@compiles("memref.load", steps=3, lanewise=True, honours=ACCESS)
 def _load(op: Op, scope: Scope) -> Step:
     return load_step(op, scope, scope.getter(op.operands[1:]))
 
 
-@compiles("memref.store", steps=3)
+@compiles("memref.store", steps=3, honours=ACCESS)
 def _store(op: Op, scope: Scope) -> Step:
     return store_step(op, scope, scope.getter(op.operands[2:]))
 
 
-@evaluates("memref.prefetch", "affine.prefetch", "bufferization.dealloc_tensor", steps=1)
+@evaluates(
+    "memref.prefetch",
+    "affine.prefetch",
+    "bufferization.dealloc_tensor",
+    steps=1,
+    honours=("isWrite", "localityHint", "isDataCache", "map"),
+)
 def _no_effect(op: Op, scope: Scope) -> Evaluator:
     return lambda *operands: None
 
@@ -248,7 +281,7 @@ def _update(
     return as_scalar(old)
 
 
-@evaluates("memref.atomic_rmw", steps=60)
+@evaluates("memref.atomic_rmw", steps=60, honours=("kind",))
 def _atomic(op: Op, scope: Scope) -> Evaluator:
     element, (kind,) = scope.element(op.results[0]), atomic_kinds(scope.machine, op)
     site = Site(scope.machine, op, element, element)

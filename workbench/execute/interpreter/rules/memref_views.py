@@ -1,13 +1,15 @@
-"""The ops that make one memref from another. A view may be out of bounds as long as nothing is accessed there."""
+"""The ops that make one memref from another. One that is out of bounds, or breaks a promise, is poison."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.core.operands import DYNAMIC, listed, mixed, reassociation, slice_of
-from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.core.operands import DYNAMIC, SLICE, listed, mixed, reassociation, slice_of
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.alignment import alignment_of, cell_bytes, misaligned
 from workbench.execute.interpreter.memory.buffers import Buffer, MemRef
 from workbench.execute.interpreter.memory.layout import (
     filled_shape,
@@ -18,8 +20,15 @@ from workbench.execute.interpreter.memory.layout import (
     static_shape,
 )
 from workbench.execute.interpreter.rules.arith import require_real_bits
-from workbench.execute.interpreter.rules.tensor import dimension, require_reshape, require_sizes
-from workbench.execute.interpreter.values.model import known, numbers
+from workbench.execute.interpreter.rules.tensor import (
+    EXPANSION,
+    dimension,
+    outside_slice,
+    require_reshape,
+    require_sizes,
+)
+from workbench.execute.interpreter.values.model import known, numbers, shape_text
+from workbench.execute.interpreter.values.poison import poison_value
 from workbench.ir.affine import affine_map
 from workbench.ir.tree import Op
 
@@ -27,7 +36,7 @@ _VIEW_STEPS = 28
 _SHARED_VIEWS = 16
 
 
-@evaluates("memref.cast", "memref.memory_space_cast", steps=6)
+@evaluates("memref.cast", "memref.memory_space_cast", steps=6, pure=True)
 def _cast(op: Op, scope: Scope) -> Evaluator:
     type_ = op.results[0].type
 
@@ -38,28 +47,68 @@ def _cast(op: Op, scope: Scope) -> Evaluator:
     return cast
 
 
-@evaluates("memref.assume_alignment", "memref.distinct_objects", steps=1)
-def _promise(op: Op, scope: Scope) -> Evaluator:
-    return lambda *memrefs: memrefs[0] if len(memrefs) == 1 else memrefs
+@evaluates("memref.assume_alignment", steps=2, pure=True, honours=("alignment",))
+def _assume_alignment(op: Op, scope: Scope) -> Evaluator:
+    promised, size = alignment_of(op), cell_bytes(op.operands[0].type)
+
+    def assume(memref: MemRef) -> MemRef:
+        base = memref.buffer.address
+        first = base + memref.offset * size
+        if base % promised and first % promised:
+            raise misaligned(memref.buffer.allocation, first, promised)
+        if base % promised or first % promised:
+            text = "is true of only one of a view's base and first element, and passes differ on which counts"
+            raise Unsupported(text, obstacle="unspecified")
+        return memref
+
+    return assume
 
 
-@evaluates("memref.dim", steps=3, lanewise=True)
+@evaluates("memref.distinct_objects", steps=4, pure=True)
+def _distinct_objects(op: Op, scope: Scope) -> Evaluator:
+    machine = scope.machine
+
+    def distinct(*memrefs: MemRef) -> Any:
+        results = list(memrefs)
+        for pair in itertools.combinations(range(len(memrefs)), 2):
+            if _share_memory(*(memrefs[at] for at in pair)):
+                fault = Faulted("undefined", f"gets operands {pair[0]} and {pair[1]}, which overlap")
+                mark = machine.origins.deferred(op, fault)
+                for at in pair:
+                    results[at] = poison_value(op.results[at].type, mark, machine.widen)
+        return results[0] if len(results) == 1 else results
+
+    return distinct
+
+
+def _share_memory(first: MemRef, second: MemRef) -> bool:
+    if first.buffer.allocation is not second.buffer.allocation:
+        return False
+    first.require_access("makes a promise about")
+    second.require_access("makes a promise about")
+    return np.shares_memory(first.window().data, second.window().data)
+
+
+@evaluates("memref.dim", steps=3, lanewise=True, pure=True)
 def _dim(op: Op, scope: Scope) -> Evaluator:
     return lambda memref, axis: dimension(scope, op, memref.sizes, axis)
 
 
-@evaluates("memref.rank", steps=1, lanewise=True)
+@evaluates("memref.rank", steps=1, lanewise=True, pure=True)
 def _rank(op: Op, scope: Scope) -> Evaluator:
     return lambda memref: len(memref.sizes)
 
 
-@evaluates("memref.subview", steps=_VIEW_STEPS)
+@evaluates("memref.subview", steps=_VIEW_STEPS, pure=True, honours=SLICE)
 def _subview(op: Op, scope: Scope) -> Evaluator:
     place, type_, kept = slice_of(op), op.results[0].type, _kept_axes(op)
 
     def subview(source: MemRef, *dynamic: Any) -> MemRef:
         offsets, sizes, steps = place(dynamic)
         require_sizes(sizes)
+        if outside := outside_slice(source.sizes, offsets, sizes, steps):
+            text = f"views {outside} of a buffer of {shape_text(source.sizes)}"
+            raise source.buffer.allocation.fault("out-of-bounds", text)
         offset = source.offset + sum(at * stride for at, stride in zip(offsets, source.strides, strict=True))
         strides = tuple(source.strides[axis] * steps[axis] for axis in kept)
         return MemRef(source.buffer, offset, tuple(sizes[axis] for axis in kept), strides).typed(type_)
@@ -86,7 +135,7 @@ def _kept_axes(op: Op) -> list[int]:
     return kept
 
 
-@evaluates("memref.reinterpret_cast", steps=_VIEW_STEPS)
+@evaluates("memref.reinterpret_cast", steps=_VIEW_STEPS, pure=True, honours=SLICE)
 def _reinterpret_cast(op: Op, scope: Scope) -> Evaluator:
     place, type_ = slice_of(op), op.results[0].type
 
@@ -98,17 +147,17 @@ def _reinterpret_cast(op: Op, scope: Scope) -> Evaluator:
     return reinterpret
 
 
-@evaluates("memref.extract_strided_metadata", steps=4)
+@evaluates("memref.extract_strided_metadata", steps=4, pure=True)
 def _metadata(op: Op, scope: Scope) -> Evaluator:
     return lambda memref: (MemRef(memref.buffer, 0, (), ()), memref.offset, *memref.sizes, *memref.strides)
 
 
-@evaluates("memref.extract_aligned_pointer_as_index", steps=1)
+@evaluates("memref.extract_aligned_pointer_as_index", steps=1, pure=True)
 def _pointer(op: Op, scope: Scope) -> Evaluator:
     return lambda memref: memref.buffer.address
 
 
-@evaluates("memref.transpose", steps=_VIEW_STEPS)
+@evaluates("memref.transpose", steps=_VIEW_STEPS, pure=True, honours=("permutation",))
 def _transpose(op: Op, scope: Scope) -> Evaluator:
     permute, type_ = affine_map(op.attributes["permutation"]), op.results[0].type
     return lambda it: MemRef(
@@ -116,7 +165,7 @@ def _transpose(op: Op, scope: Scope) -> Evaluator:
     ).typed(type_)
 
 
-@evaluates("memref.collapse_shape", steps=_VIEW_STEPS)
+@evaluates("memref.collapse_shape", steps=_VIEW_STEPS, pure=True, honours=("reassociation",))
 def _collapse_shape(op: Op, scope: Scope) -> Evaluator:
     groups, type_ = reassociation(op), op.results[0].type
 
@@ -136,7 +185,7 @@ def _collapse_shape(op: Op, scope: Scope) -> Evaluator:
     return collapse
 
 
-@evaluates("memref.expand_shape", steps=_VIEW_STEPS)
+@evaluates("memref.expand_shape", steps=_VIEW_STEPS, pure=True, honours=EXPANSION)
 def _expand_shape(op: Op, scope: Scope) -> Evaluator:
     groups, type_, output = reassociation(op), op.results[0].type, mixed(op, "static_output_shape")
 
@@ -152,7 +201,7 @@ def _expand_shape(op: Op, scope: Scope) -> Evaluator:
     return expand
 
 
-@evaluates("memref.reshape", steps=60)
+@evaluates("memref.reshape", steps=60, pure=True)
 def _reshape(op: Op, scope: Scope) -> Evaluator:
     def reshape(source: MemRef, shape: MemRef) -> MemRef:
         sizes = tuple(known(scope.machine.memory.read(shape, op), "a size").tolist())
@@ -163,7 +212,7 @@ def _reshape(op: Op, scope: Scope) -> Evaluator:
     return reshape
 
 
-@evaluates("memref.view", steps=60)
+@evaluates("memref.view", steps=60, pure=True)
 def _view(op: Op, scope: Scope) -> Evaluator:
     machine, type_, element = scope.machine, op.results[0].type, scope.element(op.results[0])
     require_real_bits(machine, element.kind)
@@ -187,7 +236,7 @@ def _view(op: Op, scope: Scope) -> Evaluator:
         others[others != 0] = machine.origins.uncertain(op, "gives bytes a second type")
         typed = data.view(element.dtype).reshape(cells, *lanes), marks[::width].reshape(cells, *lanes)
         # Threads that each make the same view must share its record of accesses, or no race is seen.
-        buffer = Buffer(raw.allocation, *typed, shift)
+        buffer = Buffer(raw.allocation, *typed, raw.address - raw.allocation.address + shift)
         if machine.races.loops and len(raw.views) < _SHARED_VIEWS:
             raw.views.setdefault((shift, type_, cells), buffer)
         return MemRef(raw.views.get((shift, type_, cells), buffer), 0, sizes, row_major(sizes))
@@ -195,7 +244,7 @@ def _view(op: Op, scope: Scope) -> Evaluator:
     return view
 
 
-@evaluates("vector.type_cast", steps=_VIEW_STEPS)
+@evaluates("vector.type_cast", steps=_VIEW_STEPS, pure=True)
 def _type_cast(op: Op, scope: Scope) -> Evaluator:
     sizes, lanes = static_shape(op.results[0].type), static_shape(shaped_type(op.results[0].type).element)
     source_lanes = static_shape(shaped_type(op.operands[0].type).element)
@@ -207,8 +256,9 @@ def _type_cast(op: Op, scope: Scope) -> Evaluator:
         whole = source.buffer
         data, marks = (np.reshape(array[source.offset :], -1) for array in (whole.data, whole.marks))
         count = math.prod(sizes + lanes)
+        shift = whole.address - whole.allocation.address + source.offset * cell_bytes(op.operands[0].type)
         regrouped = Buffer(
-            whole.allocation, data[:count].reshape(-1, *lanes), marks[:count].reshape(-1, *lanes)
+            whole.allocation, data[:count].reshape(-1, *lanes), marks[:count].reshape(-1, *lanes), shift
         )
         return MemRef(regrouped, 0, sizes, row_major(sizes))
 

@@ -18,9 +18,15 @@ from workbench.ir.attributes import items
 from workbench.ir.tree import Op
 
 TERMINATORS.update(("omp.terminator", "omp.yield"))
+_BY_REFERENCE = ("reduction_byref", "reduction_vars_byref")
+# Which thread gets which iteration does not matter, as long as they do not race.
+_SCHEDULE = (
+    *("schedule_kind", "schedule_mod", "schedule_simd", "order", "order_mod"),
+    *("schedule_val", "schedule_modifier", "simd_modifier", "order_val"),
+)
 
 
-@compiles("omp.parallel", steps=4)
+@compiles("omp.parallel", steps=4, honours=("proc_bind_kind", "proc_bind_val"))
 def _parallel(op: Op, scope: Scope) -> Step:
     body, memory = scope.body(op.regions[0]), scope.machine.memory
     for inner in op.children():
@@ -50,9 +56,11 @@ class _Variable:
         self.value = value
 
 
-@compiles("omp.wsloop", steps=4)
+@compiles("omp.wsloop", steps=4, honours=("reduction_syms", "reductions", *_BY_REFERENCE, *_SCHEDULE))
 def _worksharing_loop(op: Op, scope: Scope) -> Step:
     machine, body = scope.machine, scope.body(op.regions[0])
+    if any("true" in op.attributes.get(name, "") for name in _BY_REFERENCE):
+        raise Unsupported("reduces by reference, which the interpreter does not do")
     names = items(op.attributes.get("reduction_syms") or op.attributes.get("reductions") or "[]")
     variables = scope.getter([value for value in op.operands if value.type == "!llvm.ptr"])
     reductions = []
@@ -72,7 +80,7 @@ def _worksharing_loop(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("omp.loop_nest", steps=20)
+@compiles("omp.loop_nest", steps=20, honours=("inclusive", "loop_inclusive", "collapse_num_loops"))
 def _loop_nest(op: Op, scope: Scope) -> Step:
     body, loop = scope.body(op.regions[0]), op.parent
     bounds = [scope.getter(values) for values in split(op.operands, [len(op.operands) // 3] * 3)]
@@ -89,12 +97,12 @@ def _loop_nest(op: Op, scope: Scope) -> Step:
     return step
 
 
-@evaluates("llvm.alloca", steps=2)
+@evaluates("llvm.alloca", steps=2, honours=("elem_type", "alignment"))
 def _alloca(op: Op, scope: Scope) -> Evaluator:
     return lambda count: _Variable(op.attributes["elem_type"])
 
 
-@evaluates("llvm.store", steps=2)
+@evaluates("llvm.store", steps=2, honours=("ordering",))
 def _store(op: Op, scope: Scope) -> Evaluator:
     def store(value: Any, variable: _Variable) -> None:
         if variable.type != op.operands[0].type:
@@ -106,7 +114,7 @@ def _store(op: Op, scope: Scope) -> Evaluator:
     return store
 
 
-@evaluates("llvm.load", steps=2)
+@evaluates("llvm.load", steps=2, honours=("ordering",))
 def _load(op: Op, scope: Scope) -> Evaluator:
     def load(variable: _Variable) -> Any:
         if variable.type != op.results[0].type or variable.value is None:

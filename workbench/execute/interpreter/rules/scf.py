@@ -12,6 +12,7 @@ from workbench.execute.interpreter.core.engine import (
     Step,
     compiles,
     located,
+    require_honoured,
 )
 from workbench.execute.interpreter.core.loops import (
     loop_range,
@@ -20,7 +21,14 @@ from workbench.execute.interpreter.core.loops import (
     run_in_order,
     trips,
 )
-from workbench.execute.interpreter.core.operands import constant_integer, listed, mixed, segments, slice_of
+from workbench.execute.interpreter.core.operands import (
+    SLICE,
+    constant_integer,
+    listed,
+    mixed,
+    segments,
+    slice_of,
+)
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.tensor import slice_index, slice_source
 from workbench.execute.interpreter.values.model import Tensor, known, marked, numbers
@@ -31,7 +39,7 @@ TERMINATORS.update(
 )
 
 
-@compiles("scf.for", steps=8)
+@compiles("scf.for", steps=8, honours=("unsignedCmp",))
 def _for(op: Op, scope: Scope) -> Step:
     machine, body = scope.machine, scope.body(op.regions[0])
     bounds, initial, set_results = (
@@ -82,7 +90,7 @@ def _if(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("scf.index_switch", steps=4)
+@compiles("scf.index_switch", steps=4, honours=("cases",))
 def _index_switch(op: Op, scope: Scope) -> Step:
     selector, set_results = scope.getter(op.operands), scope.setter(op)
     default, *bodies = map(scope.body, op.regions)
@@ -106,7 +114,7 @@ def _while(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("scf.execute_region", steps=2)
+@compiles("scf.execute_region", steps=2, honours=("no_inline",))
 def _execute_region(op: Op, scope: Scope) -> Step:
     body, set_results = scope.body(op.regions[0]), scope.setter(op)
     return lambda frame: set_results(frame, body.run(frame))
@@ -145,7 +153,7 @@ class _SharedOutput:
         self.data[where], self.marks[where], self._written[where] = part.data, part.all_marks(), True
 
 
-@compiles("scf.forall", steps=20)
+@compiles("scf.forall", steps=20, honours=("staticLowerBound", "staticUpperBound", "staticStep", "mapping"))
 def _forall(op: Op, scope: Scope) -> Step:
     machine, body, set_results = scope.machine, scope.body(op.regions[0]), scope.setter(op)
     block, count = op.regions[0].blocks[0], len(op.operands) - len(op.results)
@@ -158,6 +166,7 @@ def _forall(op: Op, scope: Scope) -> Step:
             raise Unsupported(
                 f"combines its results with {insert.name}, which has no rule in the interpreter"
             )
+        require_honoured(insert, SLICE)
         inserts.append(
             (insert, shared.index(insert.operands[1]), scope.getter(insert.operands), slice_of(insert))
         )

@@ -15,18 +15,21 @@ from workbench.execute.interpreter.core.engine import (
     compiles,
     evaluates,
 )
-from workbench.execute.interpreter.core.operands import listed, mixed, reassociation, slice_of
-from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.core.operands import SLICE, listed, mixed, reassociation, slice_of
+from workbench.execute.interpreter.core.stops import Faulted, UndefinedUse, Unsupported
 from workbench.execute.interpreter.memory.layout import filled_shape, require_fit, shaped_type, static_shape
+from workbench.execute.interpreter.structured.index_maps import INDEX
 from workbench.execute.interpreter.structured.lanes import quiet_body, runs_in_lanes, tabulate
 from workbench.execute.interpreter.values.folding import stacked
 from workbench.execute.interpreter.values.model import (
+    MARK,
     Tensor,
     as_scalar,
     as_tensor,
     checked_indices,
     combined,
     known,
+    marked,
     numbers,
     shape_text,
     undefined,
@@ -35,6 +38,7 @@ from workbench.ir.attributes import integer
 from workbench.ir.tree import Op
 
 TERMINATORS.add("tensor.yield")
+EXPANSION = ("reassociation", "static_output_shape")
 
 
 def require_sizes(sizes: Sequence[int]) -> None:
@@ -60,12 +64,12 @@ def uninitialised(op: Op, scope: Scope, dynamic: Sequence[Any]) -> Tensor:
     return undefined(_result_shape(op, scope, dynamic), scope.element(op.results[0]), mark)
 
 
-@evaluates("tensor.empty", steps=40)
+@evaluates("tensor.empty", steps=40, pure=True)
 def _empty(op: Op, scope: Scope) -> Evaluator:
     return lambda *dynamic: uninitialised(op, scope, dynamic)
 
 
-@evaluates("tensor.splat")
+@evaluates("tensor.splat", pure=True)
 def _splat(op: Op, scope: Scope) -> Evaluator:
     element = scope.element(op.results[0])
     return lambda value, *dynamic: as_tensor(value, element).spread(_result_shape(op, scope, dynamic))
@@ -83,7 +87,7 @@ def _from_elements(op: Op, scope: Scope) -> Evaluator:
     return from_elements
 
 
-@evaluates("tensor.cast", steps=4)
+@evaluates("tensor.cast", steps=4, pure=True)
 def _cast(op: Op, scope: Scope) -> Evaluator:
     def cast(tensor: Tensor) -> Tensor:
         require_fit(tensor.shape, op.results[0].type)
@@ -101,26 +105,44 @@ def dimension(scope: Scope, op: Op, sizes: Sequence[int], axis: Any) -> Any:
     return as_scalar(Tensor(np.asarray(np.array(sizes)[axes])))
 
 
-@evaluates("tensor.dim", steps=3, lanewise=True)
+@evaluates("tensor.dim", steps=3, lanewise=True, pure=True)
 def _dim(op: Op, scope: Scope) -> Evaluator:
     return lambda tensor, axis: dimension(scope, op, tensor.shape, axis)
 
 
-@evaluates("tensor.rank", steps=1, lanewise=True)
+@evaluates("tensor.rank", steps=1, lanewise=True, pure=True)
 def _rank(op: Op, scope: Scope) -> Evaluator:
     return lambda tensor: len(tensor.shape)
 
 
-@evaluates("tensor.extract", steps=12, lanewise=True)
+@evaluates("tensor.extract", steps=12, lanewise=True, pure=True)
 def _extract(op: Op, scope: Scope) -> Evaluator:
+    origins = scope.machine.origins
+
     def extract(tensor: Tensor, *indices: Any) -> Any:
-        at = checked_indices(indices, tensor.shape, "reads", "tensor")
-        return as_scalar(scope.machine.origins.read(tensor.moved(lambda array: array[at]), op))
+        try:
+            at = checked_indices(indices, tensor.shape, "reads", "tensor")
+        except (Faulted, UndefinedUse) as stop:
+            if not tensor.data.size:
+                raise
+            return as_scalar(origins.read(_good_lanes(tensor, indices, origins.deferred(op, stop)), op))
+        return as_scalar(origins.read(tensor.moved(lambda array: array[at]), op))
 
     return extract
 
 
-@evaluates("tensor.insert", steps=16)
+def _good_lanes(tensor: Tensor, indices: Sequence[Any], mark: int) -> Tensor:
+    """The element at each lane of `indices`. A lane whose index is undefined or out of bounds gets a mark."""
+    lanes = [as_tensor(index, INDEX) for index in indices]
+    marks: Any = MARK(0)
+    for lane, size in zip(lanes, tensor.shape, strict=True):
+        outside = np.where((lane.data < 0) | (lane.data >= size), MARK(mark), marks)
+        marks = np.where(lane.all_marks() != 0, lane.all_marks(), outside)
+    found = tensor.moved(lambda array: array[tuple(np.where(marks != 0, 0, lane.data) for lane in lanes)])
+    return marked(found.data, np.where(marks != 0, marks, found.all_marks()))
+
+
+@evaluates("tensor.insert", steps=16, pure=True)
 def _insert(op: Op, scope: Scope) -> Evaluator:
     element = scope.element(op.results[0])
 
@@ -132,6 +154,17 @@ def _insert(op: Op, scope: Scope) -> Evaluator:
     return insert
 
 
+def outside_slice(
+    shape: Sequence[int], offsets: Sequence[int], sizes: Sequence[int], strides: Sequence[int]
+) -> str | None:
+    """The first part of a slice that leaves `shape`, in words. An empty slice has none."""
+    for axis, (extent, first, size, stride) in enumerate(zip(shape, offsets, sizes, strides, strict=True)):
+        last = first + (size - 1) * stride
+        if not (0 <= first < extent and 0 <= last < extent) and 0 not in sizes:
+            return f"indices {first} to {last} of dimension {axis}"
+    return None
+
+
 def slice_index(
     shape: Sequence[int], offsets: Sequence[int], sizes: Sequence[int], strides: Sequence[int], verb: str
 ) -> tuple[Any, ...]:
@@ -139,13 +172,12 @@ def slice_index(
     require_sizes(sizes)
     if 0 in sizes:
         return np.ix_(*[np.zeros(size, int) for size in sizes])
-    ranges = []
-    for axis, (extent, first, size, stride) in enumerate(zip(shape, offsets, sizes, strides, strict=True)):
-        last = first + (size - 1) * stride
-        if not (0 <= first < extent and 0 <= last < extent):
-            text = f"{verb} indices {first} to {last} of dimension {axis} of a tensor of {shape_text(shape)}"
-            raise Faulted("out-of-bounds", text)
-        ranges.append((first, last, stride if size > 1 else 1))
+    if outside := outside_slice(shape, offsets, sizes, strides):
+        raise Faulted("out-of-bounds", f"{verb} {outside} of a tensor of {shape_text(shape)}")
+    ranges = [
+        (first, first + (size - 1) * stride, stride if size > 1 else 1)
+        for first, size, stride in zip(offsets, sizes, strides, strict=True)
+    ]
     if any(stride <= 0 for _, _, stride in ranges):
         return np.ix_(
             *[
@@ -165,7 +197,7 @@ def slice_source(source: Tensor, sizes: Sequence[int]) -> Tensor:
     return source.reshaped(sizes)
 
 
-@evaluates("tensor.extract_slice", steps=30)
+@evaluates("tensor.extract_slice", steps=30, pure=True, honours=SLICE)
 def _extract_slice(op: Op, scope: Scope) -> Evaluator:
     place, static = slice_of(op), listed(op, "static_sizes")
     wanted = list(shaped_type(op.results[0].type).shape or ())
@@ -187,7 +219,7 @@ def _extract_slice(op: Op, scope: Scope) -> Evaluator:
     return extract_slice
 
 
-@evaluates("tensor.insert_slice", steps=45)
+@evaluates("tensor.insert_slice", steps=45, pure=True, honours=SLICE)
 def _insert_slice(op: Op, scope: Scope) -> Evaluator:
     place = slice_of(op)
 
@@ -199,13 +231,13 @@ def _insert_slice(op: Op, scope: Scope) -> Evaluator:
     return insert_slice
 
 
-@evaluates("tensor.collapse_shape")
+@evaluates("tensor.collapse_shape", pure=True, honours=("reassociation",))
 def _collapse_shape(op: Op, scope: Scope) -> Evaluator:
     groups = reassociation(op)
     return lambda it: it.reshaped([math.prod(it.shape[axis] for axis in group) for group in groups])
 
 
-@evaluates("tensor.expand_shape")
+@evaluates("tensor.expand_shape", pure=True, honours=EXPANSION)
 def _expand_shape(op: Op, scope: Scope) -> Evaluator:
     groups, output = reassociation(op), mixed(op, "static_output_shape")
 
@@ -219,7 +251,7 @@ def _expand_shape(op: Op, scope: Scope) -> Evaluator:
     return expand
 
 
-@evaluates("tensor.reshape")
+@evaluates("tensor.reshape", pure=True)
 def _reshape(op: Op, scope: Scope) -> Evaluator:
     def reshape(source: Tensor, shape: Tensor) -> Tensor:
         sizes = known(shape, "a size").tolist()
@@ -230,7 +262,7 @@ def _reshape(op: Op, scope: Scope) -> Evaluator:
     return reshape
 
 
-@evaluates("tensor.concat")
+@evaluates("tensor.concat", pure=True, honours=("dim",))
 def _concat(op: Op, scope: Scope) -> Evaluator:
     axis = integer(op.attributes["dim"])
 
@@ -247,7 +279,7 @@ def _concat(op: Op, scope: Scope) -> Evaluator:
     return concat
 
 
-@compiles("tensor.generate", steps=60)
+@compiles("tensor.generate", steps=60, pure=True)
 def _generate(op: Op, scope: Scope) -> Step:
     body, element = quiet_body(op, scope), scope.element(op.results[0])
     dynamic, out = scope.getter(op.operands), scope.slots[op.results[0]]
@@ -260,7 +292,7 @@ def _generate(op: Op, scope: Scope) -> Step:
     return step
 
 
-@compiles("tensor.pad", steps=80)
+@compiles("tensor.pad", steps=80, pure=True, honours=("static_low", "static_high", "nofold"))
 def _pad(op: Op, scope: Scope) -> Step:
     body, element, block = quiet_body(op, scope), scope.element(op.results[0]), op.regions[0].blocks[0]
     operands, out, padding = (
@@ -308,7 +340,7 @@ def _scattered_index(
     return tuple(index)
 
 
-@evaluates("tensor.gather", steps=100)
+@evaluates("tensor.gather", steps=100, pure=True, honours=("gather_dims", "unique"))
 def _gather(op: Op, scope: Scope) -> Evaluator:
     axes, rank = listed(op, "gather_dims"), len(shaped_type(op.results[0].type).shape or ())
 
@@ -324,7 +356,7 @@ def _gather(op: Op, scope: Scope) -> Evaluator:
     return gather
 
 
-@evaluates("tensor.scatter", steps=100)
+@evaluates("tensor.scatter", steps=100, pure=True, honours=("scatter_dims", "unique"))
 def _scatter(op: Op, scope: Scope) -> Evaluator:
     def scatter(source: Tensor, target: Tensor, coordinates: Tensor) -> Tensor:
         where = _scattered_index(op, "scatter_dims", target.shape, coordinates, "writes")

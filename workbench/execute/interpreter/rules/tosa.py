@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.core.engine import Evaluator, F, Scope, evaluates
+from workbench.execute.interpreter.core.engine import Evaluator, F, Honours, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.memory.layout import require_fit
 from workbench.execute.interpreter.rules.arith import constant_tensor
 from workbench.execute.interpreter.values.elementwise import Site, inheriting, kernel
 from workbench.execute.interpreter.values.integers import lowest, roomy, wrapped
-from workbench.execute.interpreter.values.model import Tensor, known, shape_text
+from workbench.execute.interpreter.values.model import Scalar, Tensor, known, shape_text
 from workbench.ir.attributes import Array, integer
 from workbench.ir.tree import Op
 
 
-def tosa_rule(*names: str) -> Callable[[F], F]:
+def tosa_rule(*names: str, honours: Honours = ()) -> Callable[[F], F]:
     """Register `function(site, *tensors)`. A shape is a tensor of rank 1."""
 
     def register(function: F) -> F:
         def prepare(op: Op, scope: Scope) -> Evaluator:
             site = Site(scope.machine, op, scope.element(op.operands[0]), scope.element(op.results[0]))
-            if "quantization_info" in op.attributes or "u" in site.source.dtype.kind + site.result.dtype.kind:
-                raise Unsupported("is quantised or unsigned")
+            if "u" in site.source.dtype.kind + site.result.dtype.kind:
+                raise Unsupported("is unsigned")
 
             def evaluate(*operands: Tensor) -> Tensor:
                 result: Tensor = function(site, *operands)
@@ -34,7 +34,7 @@ def tosa_rule(*names: str) -> Callable[[F], F]:
 
             return evaluate
 
-        evaluates(*(f"tosa.{name}" for name in names))(prepare)
+        evaluates(*(f"tosa.{name}" for name in names), honours=honours)(prepare)
         return function
 
     return register
@@ -46,7 +46,18 @@ def filled(site: Site, value: float) -> Tensor:
 
 def doubtful(site: Site, result: Tensor, where: Any, deed: str) -> Tensor:
     where = np.broadcast_to(where, result.shape)
-    return inheriting(site, result, site.poison(result.data, where, deed, certain=False))
+    return inheriting(site, result, site.unspecified(result.data, where, deed))
+
+
+def summable(integers: Array, type_: Scalar) -> Array:
+    """The same numbers in a dtype in which sums of them do not wrap."""
+    return integers.astype(np.int64 if type_.width <= 32 else object)
+
+
+def narrowed(site: Site, exact: Any) -> Tensor:
+    """TOSA leaves open what an integer op gives if it overflows."""
+    result = wrapped(exact, site.result)
+    return site.unspecified(result, result != exact, "overflows")
 
 
 def require_no_zero_points(points: tuple[Tensor, ...]) -> None:
@@ -63,7 +74,7 @@ def _broadcast(*operands: Tensor) -> list[Tensor]:
     return [operand.spread(shape) for operand in operands]
 
 
-@evaluates("tosa.const", "tosa.const_shape")
+@evaluates("tosa.const", "tosa.const_shape", honours=("value", "values"))
 def _constant(op: Op, scope: Scope) -> Evaluator:
     type_ = "index" if op.name.endswith("shape") else op.results[0].type
     tensor = constant_tensor(scope.machine, op.attributes.get("values") or op.attributes["value"], type_)
@@ -78,9 +89,6 @@ def _plain(on_integers: str, on_floats: str, site: Site, *operands: Tensor) -> A
 
 
 for _names, _on_integers, _on_floats in (
-    ("add", "arith.addi", "arith.addf"),
-    ("sub", "arith.subi", "arith.subf"),
-    ("abs", "math.absi", "math.absf"),
     ("intdiv int_div", "arith.divsi", ""),
     ("bitwise_and logical_and", "arith.andi", ""),
     ("bitwise_or logical_or", "arith.ori", ""),
@@ -94,6 +102,18 @@ for _names, _on_integers, _on_floats in (
 ):
     tosa_rule(*_names.split())(partial(_plain, _on_integers, _on_floats))
 
+
+def _summing(exact: Callable[..., Any], on_floats: str, site: Site, *operands: Tensor) -> Any:
+    if site.result.kind == "float":
+        return site.apply(on_floats, *_broadcast(*operands))
+    read = [site.machine.origins.read(operand, site.op) for operand in _broadcast(*operands)]
+    total = exact(*[summable(operand.data, site.source) for operand in read])
+    return inheriting(site, narrowed(site, total), *read)
+
+
+tosa_rule("add")(partial(_summing, np.add, "arith.addf"))
+tosa_rule("sub")(partial(_summing, np.subtract, "arith.subf"))
+tosa_rule("abs")(partial(_summing, np.abs, "math.absf"))
 tosa_rule("bitwise_not", "logical_not")(lambda site, value: site.apply("arith.xori", value, filled(site, -1)))
 tosa_rule("reciprocal")(lambda site, value: _plain("", "arith.divf", site, filled(site, 1), value))
 
@@ -121,10 +141,10 @@ def _extreme(side: str, site: Site, left: Tensor, right: Tensor) -> Any:
 for _name in ("equal", "greater", "greater_equal"):
     tosa_rule(_name)(partial(_compare, getattr(np, _name)))
 for _name in ("maximum", "minimum"):
-    tosa_rule(_name)(partial(_extreme, _name[:3]))
+    tosa_rule(_name, honours=("nan_mode",))(partial(_extreme, _name[:3]))
 
 
-@tosa_rule("clamp")
+@tosa_rule("clamp", honours=("min_val", "max_val", "nan_mode", "min_int", "max_int", "min_fp", "max_fp"))
 def _clamp(site: Site, value: Tensor) -> Tensor:
     def bound(side: str) -> Tensor:
         older = f"{side}_fp" if site.result.kind == "float" else f"{side}_int"
@@ -135,7 +155,9 @@ def _clamp(site: Site, value: Tensor) -> Tensor:
 
     low, high = bound("min"), bound("max")
     result = _extreme("max", site, _extreme("min", site, value, high), low)
-    return doubtful(site, result, (value.data != value.data) | (low.data > high.data), "has no clear result")
+    return doubtful(
+        site, result, (value.data != value.data) | (low.data > high.data), "meets a NaN or bounds that cross"
+    )
 
 
 @tosa_rule("negate")
@@ -144,10 +166,10 @@ def _negate(site: Site, value: Tensor, *zero_points: Tensor) -> Any:
     if site.result.kind == "float":
         return site.apply("arith.negf", value)
     result = site.apply("arith.subi", filled(site, 0), value)
-    return doubtful(site, result, value.data == lowest(site.result), "may wrap or saturate")
+    return doubtful(site, result, value.data == lowest(site.result), "overflows")
 
 
-@tosa_rule("mul")
+@tosa_rule("mul", honours=("shift",))
 def _multiply(site: Site, left: Tensor, right: Tensor, shift: Tensor | None = None) -> Any:
     left, right = _broadcast(left, right)
     if site.result.kind == "float":
@@ -158,7 +180,7 @@ def _multiply(site: Site, left: Tensor, right: Tensor, shift: Tensor | None = No
     return doubtful(site, result, (exact != result.data) & (by > 0), "overflows")
 
 
-@tosa_rule("arithmetic_right_shift")
+@tosa_rule("arithmetic_right_shift", honours=("round",))
 def _rounding_shift(site: Site, value: Tensor, distance: Tensor) -> Any:
     value, distance = _broadcast(value, distance)
     result = site.apply("arith.shrsi", value, distance)
@@ -168,7 +190,7 @@ def _rounding_shift(site: Site, value: Tensor, distance: Tensor) -> Any:
     return site.apply("arith.addi", result, Tensor(wrapped(last_out, site.result)))
 
 
-@tosa_rule("cast")
+@tosa_rule("cast", honours=("input_unsigned = false",))
 def _cast(site: Site, value: Tensor) -> Any:
     source, result = site.source, site.result
     if source == result:
@@ -190,12 +212,14 @@ def _cast(site: Site, value: Tensor) -> Any:
     return doubtful(site, inheriting(site, wrapped(saturated, result), value), unclear, "is out of range")
 
 
-@kernel("tosa.apply_scale")
+@kernel("tosa.apply_scale", honours=("rounding_mode", "double_round"))
 def _apply_scale(site: Site, value: Array, multiplier: Array, shift: Array) -> Tensor:
     attributes = site.op.attributes
+    if "INEXACT" in attributes.get("rounding_mode", ""):
+        raise Unsupported("leaves its rounding to the target")
     twice = attributes.get("double_round") == "true" or "DOUBLE" in attributes.get("rounding_mode", "")
     by = np.clip(shift, 1, 62).astype(np.int64)
     nudge = np.where(twice & (by > 31), np.where(value >= 0, 1 << 30, -(1 << 30)), 0)
     exact = np.asarray((value.astype(object) * multiplier + (1 << (by - 1)) + nudge) >> by, object)
     result = wrapped(exact, site.result)
-    return site.poison(result, (by != shift) | (exact != result), "is out of range", certain=False)
+    return site.unspecified(result, (by != shift) | (exact != result), "is out of range")

@@ -17,7 +17,21 @@ def _read_as(array: Array, type_: Scalar, is_unsigned: bool) -> Array:
     return (unsigned(array, type_) if is_unsigned else array).astype(object)
 
 
-@tosa_rule("rescale")
+@tosa_rule(
+    "rescale",
+    honours=(
+        "scale32",
+        "rounding_mode",
+        "per_channel",
+        "input_unsigned",
+        "output_unsigned",
+        "input_zp",
+        "output_zp",
+        "multiplier",
+        "shift",
+        "double_round",
+    ),
+)
 def _rescale(site: Site, value: Tensor, *operands: Tensor) -> Tensor:
     attributes = site.op.attributes
     mode = attributes.get("rounding_mode", "")

@@ -6,10 +6,17 @@ import numpy as np
 
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.tensor import require_reshape
-from workbench.execute.interpreter.rules.tosa import doubtful, filled, require_no_zero_points, tosa_rule
+from workbench.execute.interpreter.rules.tosa import (
+    doubtful,
+    filled,
+    narrowed,
+    require_no_zero_points,
+    summable,
+    tosa_rule,
+)
 from workbench.execute.interpreter.values.elementwise import Site, inheriting
 from workbench.execute.interpreter.values.folding import fold, neutral
-from workbench.execute.interpreter.values.integers import signed
+from workbench.execute.interpreter.values.integers import roomy, signed
 from workbench.execute.interpreter.values.model import Tensor, checked_indices, combined, known, shape_text
 from workbench.ir.attributes import integer, integers
 
@@ -26,14 +33,18 @@ def _axis(site: Site) -> int:
 
 
 tosa_rule("identity")(lambda site, value: value.moved(lambda array: array.view()))
-tosa_rule("reverse")(lambda site, value: value.moved(lambda array: np.flip(array, _axis(site))))
-tosa_rule("transpose")(lambda site, value, order=None: value.transposed(_listed(site, "perms", order)))
-tosa_rule("concat")(
+tosa_rule("reverse", honours=("axis",))(
+    lambda site, value: value.moved(lambda array: np.flip(array, _axis(site)))
+)
+tosa_rule("transpose", honours=("perms",))(
+    lambda site, value, order=None: value.transposed(_listed(site, "perms", order))
+)
+tosa_rule("concat", honours=("axis",))(
     lambda site, *parts: combined(lambda *arrays: np.concatenate(arrays, _axis(site)), *parts)
 )
 
 
-@tosa_rule("reshape")
+@tosa_rule("reshape", honours=("new_shape",))
 def _reshape(site: Site, value: Tensor, shape: Tensor | None = None) -> Tensor:
     sizes = _listed(site, "new_shape", shape)
     if -1 in sizes:
@@ -42,14 +53,14 @@ def _reshape(site: Site, value: Tensor, shape: Tensor | None = None) -> Tensor:
     return value.reshaped(sizes)
 
 
-@tosa_rule("tile")
+@tosa_rule("tile", honours=("multiples",))
 def _tile(site: Site, value: Tensor, multiples: Tensor | None = None) -> Tensor:
     counts = _listed(site, "multiples", multiples)
     site.machine.budget.require_room([*value.shape, *counts])
     return value.moved(lambda array: np.tile(array, counts))
 
 
-@tosa_rule("slice")
+@tosa_rule("slice", honours=("start", "size"))
 def _slice(site: Site, value: Tensor, start: Tensor | None = None, size: Tensor | None = None) -> Tensor:
     starts, sizes = _listed(site, "start", start), _listed(site, "size", size)
     where = []
@@ -92,6 +103,8 @@ def _reduce(on_integers: str, on_floats: str, site: Site, value: Tensor) -> Tens
     axis = _axis(site)
     start = filled(site, 0) if name == "arith.addf" else neutral(name, site.result)
     result = fold(site, name, start, value.moved(lambda array: np.moveaxis(array, axis, 0)))
+    if name == "arith.addi":
+        result = inheriting(site, narrowed(site, summable(value.data, site.source).sum(axis)), result)
     if name.endswith("imumf"):
         result = doubtful(site, result, ~np.isfinite(result.data), "meets a NaN or an infinity")
     return result.moved(lambda array: np.expand_dims(array, axis))
@@ -105,10 +118,10 @@ for _names, _on_integers, _on_floats in (
     ("reduce_all", "andi", ""),
     ("reduce_any", "ori", ""),
 ):
-    tosa_rule(*_names.split())(partial(_reduce, _on_integers, _on_floats))
+    tosa_rule(*_names.split(), honours=("axis", "nan_mode"))(partial(_reduce, _on_integers, _on_floats))
 
 
-@tosa_rule("argmax")
+@tosa_rule("argmax", honours=("axis", "nan_mode"))
 def _argmax(site: Site, value: Tensor) -> Tensor:
     axis = _axis(site)
     data = value.data.astype(np.float64) if site.source.kind == "float" else signed(value.data, site.source)
@@ -134,4 +147,8 @@ def _matmul(site: Site, left: Tensor, right: Tensor, *zero_points: Tensor) -> Te
         left.moved(lambda array: array.transpose(2, 0, 1)[..., None]),
         right.moved(lambda array: array.transpose(1, 0, 2)[:, :, None]),
     )
-    return fold(site, f"arith.add{kind}", filled(site, 0), products)
+    total = fold(site, f"arith.add{kind}", filled(site, 0), products)
+    if kind == "f":
+        return total
+    exact = roomy(left.data, site.source) @ roomy(right.data, site.source)
+    return inheriting(site, narrowed(site, exact), total)

@@ -7,11 +7,15 @@ import numpy as np
 
 from workbench.execute.interpreter.core.operands import listed
 from workbench.execute.interpreter.core.stops import Unsupported
-from workbench.execute.interpreter.rules.tosa import doubtful, tosa_rule
+from workbench.execute.interpreter.rules.tosa import doubtful, narrowed, tosa_rule
 from workbench.execute.interpreter.values.elementwise import Site, inheriting
-from workbench.execute.interpreter.values.integers import lowest, wrapped
+from workbench.execute.interpreter.values.integers import lowest
 from workbench.execute.interpreter.values.model import Tensor, known
 from workbench.ir.attributes import Array
+
+# `local_bound` only says how much rounding to allow. Sums of f32 and of integers have just one `acc_type`.
+_CONVOLUTION = ("pad", "stride", "dilation", "acc_type", "local_bound")
+_POOLING = ("pad", "stride", "kernel")
 
 
 def _exact(site: Site, value: Tensor, zero_point: Tensor | None = None) -> Array:
@@ -45,10 +49,7 @@ def _taps(
 
 
 def _narrowed(site: Site, total: Array) -> Tensor:
-    if site.result.kind == "float":
-        return Tensor(total.astype(site.result.dtype))
-    result = wrapped(total, site.result)
-    return doubtful(site, Tensor(result), result != total, "overflows")
+    return Tensor(total.astype(site.result.dtype)) if site.result.kind == "float" else narrowed(site, total)
 
 
 def _factors(site: Site, value: Tensor, weights: Tensor, zero_points: Sequence[Tensor]) -> list[Array]:
@@ -56,7 +57,7 @@ def _factors(site: Site, value: Tensor, weights: Tensor, zero_points: Sequence[T
     return [_exact(site, tensor, zero_point) for tensor, zero_point in pairs]
 
 
-@tosa_rule("conv2d", "conv3d")
+@tosa_rule("conv2d", "conv3d", honours=_CONVOLUTION)
 def _convolution(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero_points: Tensor) -> Tensor:
     data, kernel = _factors(site, value, weights, zero_points)
     pads, strides, dilations = (listed(site.op, name) for name in ("pad", "stride", "dilation"))
@@ -66,7 +67,7 @@ def _convolution(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero
     )
 
 
-@tosa_rule("depthwise_conv2d")
+@tosa_rule("depthwise_conv2d", honours=_CONVOLUTION)
 def _depthwise(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero_points: Tensor) -> Tensor:
     data, kernel = _factors(site, value, weights, zero_points)
     pads, strides, dilations = (listed(site.op, name) for name in ("pad", "stride", "dilation"))
@@ -75,7 +76,7 @@ def _depthwise(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero_p
     return _narrowed(site, sum(products, _exact(site, bias)))
 
 
-@tosa_rule("transpose_conv2d")
+@tosa_rule("transpose_conv2d", honours=("out_pad", "out_shape", "stride", "acc_type", "local_bound"))
 def _transposed(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero_points: Tensor) -> Tensor:
     data, kernel = _factors(site, value, weights, zero_points)
     (down, across), (top, bottom, left, right) = listed(site.op, "stride"), listed(site.op, "out_pad")
@@ -96,7 +97,7 @@ def _windows(site: Site, array: Array, filler: float = 0) -> Iterator[Array]:
     return (seen for _, seen in _taps(site, _padded(site, array, pads, filler), kernel, strides, (1, 1)))
 
 
-@tosa_rule("max_pool2d")
+@tosa_rule("max_pool2d", honours=(*_POOLING, "nan_mode"))
 def _max_pool(site: Site, value: Tensor) -> Tensor:
     floats = site.source.kind == "float"
     data = known(value, "a pooled value").astype(np.float64 if floats else np.int64)
@@ -105,7 +106,7 @@ def _max_pool(site: Site, value: Tensor) -> Tensor:
     return doubtful(site, result, ~np.isfinite(largest), "meets a NaN or an infinity")
 
 
-@tosa_rule("avg_pool2d")
+@tosa_rule("avg_pool2d", honours=(*_POOLING, "acc_type"))
 def _average_pool(site: Site, value: Tensor, *zero_points: Tensor) -> Tensor:
     data = _exact(site, value, *zero_points[:1])
     total, count = (np.sum(list(_windows(site, each)), axis=0) for each in (data, np.ones_like(data)))

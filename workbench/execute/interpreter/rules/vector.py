@@ -49,13 +49,13 @@ def _shape_cast(op: Op, scope: Scope) -> Evaluator:
     return lambda vector: vector.reshaped(shape)
 
 
-@evaluates("vector.transpose", steps=8)
+@evaluates("vector.transpose", steps=8, honours=("permutation",))
 def _transpose(op: Op, scope: Scope) -> Evaluator:
     order = listed(op, "permutation")
     return lambda vector: vector.transposed(order)
 
 
-@evaluates("vector.flat_transpose")
+@evaluates("vector.flat_transpose", honours=("rows", "columns"))
 def _flat_transpose(op: Op, scope: Scope) -> Evaluator:
     rows, columns = (integer(op.attributes[name]) for name in ("rows", "columns"))
     return lambda vector: vector.moved(lambda array: array.reshape(columns, rows).T.ravel())
@@ -79,7 +79,7 @@ def _position(op: Op, scope: Scope, shape: Sequence[int]) -> Callable[[Sequence[
     return position
 
 
-@evaluates("vector.extract", "vector.extractelement", steps=14)
+@evaluates("vector.extract", "vector.extractelement", steps=14, honours=("static_position",))
 def _extract(op: Op, scope: Scope) -> Evaluator:
     position, finish = _position(op, scope, static_shape(op.operands[0].type)), as_result(op)
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
@@ -93,7 +93,7 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
     return extract
 
 
-@evaluates("vector.insert", "vector.insertelement", steps=20)
+@evaluates("vector.insert", "vector.insertelement", steps=20, honours=("static_position",))
 def _insert(op: Op, scope: Scope) -> Evaluator:
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
     position = _position(op, scope, shape)
@@ -120,13 +120,13 @@ def _to_elements(op: Op, scope: Scope) -> Evaluator:
     return to_elements
 
 
-@evaluates("vector.extract_strided_slice", steps=8)
+@evaluates("vector.extract_strided_slice", steps=8, honours=("offsets", "sizes", "strides"))
 def _extract_strided_slice(op: Op, scope: Scope) -> Evaluator:
     where = _box(op, listed(op, "offsets"), listed(op, "sizes"))
     return lambda vector: vector.moved(lambda array: array[where])
 
 
-@evaluates("vector.insert_strided_slice", steps=16)
+@evaluates("vector.insert_strided_slice", steps=16, honours=("offsets", "strides"))
 def _insert_strided_slice(op: Op, scope: Scope) -> Evaluator:
     offsets, shape = listed(op, "offsets"), static_shape(op.operands[0].type)
     where = _box(op, offsets, [1] * (len(offsets) - len(shape)) + list(shape))
@@ -139,7 +139,7 @@ def _box(op: Op, offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, .
     return tuple(slice(offset, offset + size) for offset, size in zip(offsets, sizes, strict=True))
 
 
-@evaluates("vector.shuffle")
+@evaluates("vector.shuffle", honours=("mask",))
 def _shuffle(op: Op, scope: Scope) -> Evaluator:
     picks, element = np.array(listed(op, "mask")), scope.element(op.results[0])
     shape = static_shape(op.results[0].type)
@@ -202,24 +202,24 @@ def _leading(shape: Sequence[int], counts: Sequence[int]) -> Array:
     return np.asarray(reduce(np.logical_and.outer, rows)).reshape(shape)
 
 
-@evaluates("vector.create_mask")
+@evaluates("vector.create_mask", pure=True)
 def _create_mask(op: Op, scope: Scope) -> Evaluator:
     shape = static_shape(op.results[0].type)
     return lambda *counts: Tensor(_leading(shape, numbers(counts, "the size of a mask")))
 
 
-@evaluates("vector.constant_mask", steps=1)
+@evaluates("vector.constant_mask", steps=1, honours=("mask_dim_sizes",))
 def _constant_mask(op: Op, scope: Scope) -> Evaluator:
     mask = Tensor(_leading(static_shape(op.results[0].type), listed(op, "mask_dim_sizes")))
     return lambda: mask
 
 
-@register_rule("vector.step")
+@register_rule("vector.step", honours=())
 def _step(op: Op) -> Array:
     return np.arange(static_shape(op.results[0].type)[0])
 
 
-@evaluates("vector.print")
+@evaluates("vector.print", honours=("punctuation", "stringLiteral"))
 def _print(op: Op, scope: Scope) -> Evaluator:
     machine = scope.machine
     ending = PUNCTUATION[case_name(op.attributes.get("punctuation", "newline"))]

@@ -1,6 +1,6 @@
 """The vector ops that read and write buffers and tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,11 @@ from workbench.execute.interpreter.core.engine import (
 )
 from workbench.execute.interpreter.core.operands import listed, segment_sizes
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.memory.alignment import alignment_check
 from workbench.execute.interpreter.memory.buffers import MemRef, cell_grid
 from workbench.execute.interpreter.memory.layout import row_major, shaped_type, static_shape
 from workbench.execute.interpreter.memory.store import require_cells
+from workbench.execute.interpreter.rules.memref import ACCESS
 from workbench.execute.interpreter.values.masking import MASKABLE, maskable
 from workbench.execute.interpreter.values.model import (
     Tensor,
@@ -39,6 +41,8 @@ Base = MemRef | Tensor
 
 TERMINATORS.add("vector.yield")
 _STEPS = 80
+_INDEXED = ("vector.gather", "vector.scatter")
+_TRANSFER = ("permutation_map", "in_bounds")
 
 
 @compiles("vector.mask", steps=4)
@@ -123,19 +127,19 @@ def _has_vector_elements(type_: str) -> bool:
     return shaped(shaped_type(type_).element) is not None
 
 
-@evaluates("vector.load", steps=_STEPS)
+@evaluates("vector.load", steps=_STEPS, honours=ACCESS)
 def vector_load(op: Op, scope: Scope) -> Evaluator:
     memory, element, shape = (
         scope.machine.memory,
         scope.element(op.results[0]),
         static_shape(op.results[0].type),
     )
-    if _has_vector_elements(op.operands[0].type):
-        return lambda memref, *indices: memory.gather(
-            memref.buffer, memory.locate(memref, indices, "reads"), op
-        )
+    of_vectors, check = _has_vector_elements(op.operands[0].type), alignment_check(op, op.operands[0].type)
 
     def load(memref: MemRef, *indices: Any) -> Tensor:
+        check(memref.buffer, _first_cell(memref, indices))
+        if of_vectors:
+            return memory.gather(memref.buffer, memory.locate(memref, indices, "reads"), op)
         cells, allocation = _block(memref, indices, shape), memref.buffer.allocation
         allocation.require_live("reads")
         inside = (cells >= 0) & (cells < memref.buffer.cells)
@@ -152,19 +156,40 @@ def vector_load(op: Op, scope: Scope) -> Evaluator:
     return load
 
 
-@evaluates("vector.store", steps=_STEPS)
+@evaluates("vector.store", steps=_STEPS, honours=ACCESS)
 def vector_store(op: Op, scope: Scope) -> Evaluator:
-    memory = scope.machine.memory
-    if _has_vector_elements(op.operands[1].type):
-        return lambda value, memref, *at: memory.scatter(
-            memref.buffer, memory.locate(memref, at, "writes"), value, op
-        )
-    return lambda value, memref, *at: _write(op, scope, memref, _block(memref, at, value.shape), None, value)
+    memory, type_ = scope.machine.memory, op.operands[1].type
+    of_vectors, check = _has_vector_elements(type_), alignment_check(op, type_)
+
+    def store(value: Tensor, memref: MemRef, *indices: Any) -> None:
+        check(memref.buffer, _first_cell(memref, indices))
+        if of_vectors:
+            memory.scatter(memref.buffer, memory.locate(memref, indices, "writes"), value, op)
+        else:
+            _write(op, scope, memref, _block(memref, indices, value.shape), None, value)
+
+    return store
+
+
+def _active_cells(op: Op, scope: Scope, verb: str) -> Callable[[Base, Sequence[Any], Array], Array]:
+    """`_masked_cells`, once those of the active lanes are known to be aligned, and elements of the view."""
+    check, is_indexed = alignment_check(op, op.operands[0].type), op.name in _INDEXED
+
+    def checked(base: Base, rest: Sequence[Any], active: Array) -> Array:
+        cells = _masked_cells(op, base, rest, active)
+        if isinstance(base, MemRef) and (used := cells[active]).size:
+            base.buffer.allocation.require_live(verb)
+            check(base.buffer, used if is_indexed else _first_cell(base, rest))
+            if (strays := used[~base.holds(used)]).size:
+                raise _out_of_bounds(base, f"{verb} element {strays[0] - base.offset}, which is no part")
+        return cells
+
+    return checked
 
 
 def _masked_cells(op: Op, base: Base, rest: Sequence[Any], active: Array) -> Array:
     """The cell of each lane of a masked, expanding, compressing, gathering or scattering op."""
-    if op.name in ("vector.gather", "vector.scatter"):
+    if op.name in _INDEXED:
         *indices, lanes = rest
         offsets: Array = np.where(active, lanes.data, 0).astype(np.int64)
         known(lanes.moved(lambda array: array[active]), "an address")
@@ -183,20 +208,26 @@ def _masked_cells(op: Op, base: Base, rest: Sequence[Any], active: Array) -> Arr
     return _block(base, rest, active.shape)
 
 
-@maskable("vector.maskedload", "vector.expandload", "vector.gather", steps=_STEPS)
+@maskable("vector.maskedload", "vector.expandload", "vector.gather", steps=_STEPS, honours=("alignment",))
 def _masked_load(op: Op, scope: Scope) -> Evaluator:
+    cells = _active_cells(op, scope, "reads")
+
     def load(around: Array | None, base: Base, *rest: Any) -> Tensor:
         active = known(rest[-2], "a mask") & (True if around is None else around)
-        return _read(op, scope, base, _masked_cells(op, base, rest[:-2], active), active, rest[-1])
+        return _read(op, scope, base, cells(base, rest[:-2], active), active, rest[-1])
 
     return load
 
 
-@evaluates("vector.maskedstore", "vector.compressstore", "vector.scatter", steps=_STEPS)
+@evaluates(
+    "vector.maskedstore", "vector.compressstore", "vector.scatter", steps=_STEPS, honours=("alignment",)
+)
 def _masked_store(op: Op, scope: Scope) -> Evaluator:
+    find = _active_cells(op, scope, "writes")
+
     def store(base: Base, *rest: Any) -> Tensor | None:
         active = known(rest[-2], "a mask")
-        cells, value = _masked_cells(op, base, rest[:-2], active), rest[-1]
+        cells, value = find(base, rest[:-2], active), rest[-1]
         if op.name == "vector.scatter" and len(np.unique(cells[active])) < np.count_nonzero(active):
             pairs = set(zip(cells[active].tolist(), value.data[active].tolist(), strict=True))
             if len(pairs) > len(np.unique(cells[active])):
@@ -256,7 +287,7 @@ def _masks(around: Array | None, own: Sequence[Tensor]) -> list[Array]:
     return [known(mask, "a mask") for mask in own] + ([] if around is None else [around])
 
 
-@maskable("vector.transfer_read", steps=_STEPS)
+@maskable("vector.transfer_read", steps=_STEPS, pure="on tensors", honours=_TRANSFER)
 def _transfer_read(op: Op, scope: Scope) -> Evaluator:
     transfer, rank = _Transfer(op, op.operands[0].type, op.results[0].type), segment_sizes(op)[1]
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
@@ -275,7 +306,7 @@ def _transfer_read(op: Op, scope: Scope) -> Evaluator:
     return read
 
 
-@maskable("vector.transfer_write", steps=_STEPS)
+@maskable("vector.transfer_write", steps=_STEPS, pure="on tensors", honours=_TRANSFER)
 def _transfer_write(op: Op, scope: Scope) -> Evaluator:
     transfer, rank = _Transfer(op, op.operands[1].type, op.operands[0].type), segment_sizes(op)[2]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from workbench.execute.interpreter.structured.iteration import (
     tiles,
     whole,
 )
-from workbench.execute.interpreter.values.elementwise import Site, flags_of
+from workbench.execute.interpreter.values.elementwise import Site, flags_of, inheriting
 from workbench.execute.interpreter.values.folding import fold, neutral, stacked
 from workbench.execute.interpreter.values.masking import maskable
 from workbench.execute.interpreter.values.model import Tensor, as_tensor, chosen
@@ -32,7 +33,9 @@ _LANES = 1 << 18
 class _Combiner:
     def __init__(self, op: Op, scope: Scope) -> None:
         self.type = scope.element(op.results[0])
-        self.site = Site(scope.machine, op, self.type, self.type, flags_of(op))
+        self.site = Site(scope.machine, op, self.type, self.type)
+        # Its promises are about the program's values, not the neutral ones that fill in for missing lanes.
+        self._promising = replace(self.site, flags=flags_of(op))
         self._suffix = "f" if self.type.kind == "float" else "i"
         kind = case_name(op.attributes.get("kind", "add"))
         self.name = f"arith.{kind}{self._suffix if kind in ('add', 'mul', 'and', 'or', 'xor') else ''}"
@@ -43,30 +46,34 @@ class _Combiner:
 
     def reduce(self, start: Any, terms: Tensor, axes: Sequence[int], mask: Array | None) -> Tensor:
         """Combine `start` with the terms along `axes`, but for those that are masked off."""
+        terms = inheriting(self._promising, terms)
         if mask is not None:
             terms = chosen(mask, terms, neutral(self.name, self.type))
         kept = [axis for axis in range(len(terms.shape)) if axis not in axes]
         rows = terms.transposed([*axes, *kept]).reshaped((-1, *[terms.shape[axis] for axis in kept]))
-        return fold(self.site, self.name, as_tensor(start, self.type), rows)
+        if start is not None:
+            first = inheriting(self._promising, as_tensor(start, self.type))
+        else:  # MLIR starts a sum of floats at 0.0, so that of -0.0 alone is 0.0.
+            first = as_tensor(0.0, self.type) if self.name == "arith.addf" else neutral(self.name, self.type)
+        total = fold(self.site, self.name, first, rows)
+        return inheriting(self._promising, total) if self.name in ("arith.addf", "arith.mulf") else total
 
 
-@maskable("vector.reduction", steps=50)
+@maskable("vector.reduction", steps=50, honours=("kind", "fastmath"))
 def _reduction(op: Op, scope: Scope) -> Evaluator:
     combiner, finish = _Combiner(op, scope), as_result(op)
-    # MLIR starts a sum of floats at 0.0, so that of -0.0 alone is 0.0.
-    empty = 0.0 if combiner.name == "arith.addf" else neutral(combiner.name, combiner.type)
-    return lambda mask, vector, start=empty: finish(
+    return lambda mask, vector, start=None: finish(
         combiner.reduce(start, vector, range(len(vector.shape)), mask)
     )
 
 
-@maskable("vector.multi_reduction", steps=50)
+@maskable("vector.multi_reduction", steps=50, honours=("kind", "reduction_dims", "fastmath"))
 def _multi_reduction(op: Op, scope: Scope) -> Evaluator:
     combiner, finish, axes = _Combiner(op, scope), as_result(op), sorted(listed(op, "reduction_dims"))
     return lambda mask, vector, start: finish(combiner.reduce(start, vector, axes, mask))
 
 
-@maskable("vector.contract", steps=200)
+@maskable("vector.contract", steps=200, honours=("indexing_maps", "iterator_types", "kind", "fastmath"))
 def _contract(op: Op, scope: Scope) -> Evaluator:
     combiner, finish = _Combiner(op, scope), as_result(op)
     indexings = [indexing(affine_map(text)) for text in items(op.attributes["indexing_maps"])]
@@ -93,7 +100,7 @@ def _contract(op: Op, scope: Scope) -> Evaluator:
     return contract
 
 
-@maskable("vector.outerproduct", steps=40)
+@maskable("vector.outerproduct", steps=40, honours=("kind",))
 def _outer_product(op: Op, scope: Scope) -> Evaluator:
     combiner = _Combiner(op, scope)
 
@@ -111,7 +118,7 @@ def _outer_product(op: Op, scope: Scope) -> Evaluator:
     return outer
 
 
-@evaluates("vector.matrix_multiply", steps=100)
+@evaluates("vector.matrix_multiply", steps=100, honours=("lhs_rows", "lhs_columns", "rhs_columns"))
 def _matrix_multiply(op: Op, scope: Scope) -> Evaluator:
     combiner = _Combiner(op, scope)
     rows, inner, columns = (
@@ -127,7 +134,7 @@ def _matrix_multiply(op: Op, scope: Scope) -> Evaluator:
     return multiply
 
 
-@evaluates("vector.scan", steps=60)
+@evaluates("vector.scan", steps=60, honours=("kind", "reduction_dim", "inclusive"))
 def _scan(op: Op, scope: Scope) -> Evaluator:
     combiner, axis = _Combiner(op, scope), integer(op.attributes["reduction_dim"])
     inclusive = integer(op.attributes["inclusive"])

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.machine import Machine
-from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.core.stops import Faulted, UndefinedUse, Unsupported
 from workbench.execute.interpreter.values.integers import wrapped
 from workbench.execute.interpreter.values.model import (
     MARK,
     Tensor,
     as_scalar,
     as_tensor,
-    known,
     marked,
     scalar_of,
 )
@@ -32,7 +31,7 @@ _LIMIT = 1 << 63
 def index_function(
     machine: Machine, op: Op, index_map: AffineMap
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    """From the operands of a map to its results. Overflow gives poison, as in lowered code."""
+    """From the operands of a map to its results. Overflow and a divisor below 1 give poison."""
     results = index_map.results
     if results == tuple(map(Dimension, range(index_map.dimensions + index_map.symbols))):
         return lambda operands: operands
@@ -90,10 +89,13 @@ def _general(
     left, right = (
         _general(machine, op, side, dimensions, operands) for side in (expression.left, expression.right)
     )
-    if expression.operator not in "+*" and (known(right, "a divisor") <= 0).any():
+    if expression.operator not in "+*" and (bad := (right.data <= 0) | (right.all_marks() != 0)).any():
         if isinstance(expression.right, int) and expression.right < 0:
             raise Unsupported("divides by a negative constant, which the affine dialect gives no meaning")
-        raise Faulted("undefined", f"divides by {right.data.min()}, which is not positive")
+        fault = Faulted("undefined", f"divides by {right.data.min()}, which is not positive")
+        stop = fault if right.marks is None else UndefinedUse(int(right.marks.max()), "a divisor")
+        marks = np.where(bad, MARK(machine.origins.deferred(op, stop)), MARK(0))
+        right = Tensor(np.where(bad, 1, right.data), marks)
     sides = [left.data, right.data]
     machine.budget.reserve(np.broadcast(*sides).shape)
     if any(((side >= _SMALL) | (side <= -_SMALL)).any() for side in sides):

@@ -16,7 +16,6 @@ import numpy as np
 from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
 from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
-    EVERY,
     F,
     Frame,
     Honours,
@@ -40,6 +39,7 @@ from workbench.ir.types import shaped
 
 _DECLINED = (TypeError, ValueError, ArithmeticError)
 _NUMBERED_OVERFLOW_FLAGS = {"1 : i32": "nsw", "2 : i32": "nuw", "3 : i32": "nsw nuw"}
+_SWITCHES = ("isExact", "isDisjoint", "nonNeg", "is_zero_poison", "is_int_min_poison", "roundingmode")
 _FASTMATH_PROMISES = (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity"))
 
 
@@ -53,12 +53,16 @@ class Site:
     result: Scalar
     flags: frozenset[str] = frozenset()
 
-    def poison(self, data: Any, where: Any, deed: str, *, certain: bool = True) -> Tensor:
+    def poison(self, data: Any, where: Any, deed: str) -> Tensor:
+        return self._marked(data, where, deed, self.machine.origins.poison)
+
+    def unspecified(self, data: Any, where: Any, deed: str) -> Tensor:
+        return self._marked(data, where, deed, self.machine.origins.unspecified)
+
+    def _marked(self, data: Any, where: Any, deed: str, mark: Callable[[Op, str], int]) -> Tensor:
         if where is False or not np.count_nonzero(where):
             return Tensor(np.asarray(data))
-        origins = self.machine.origins
-        mark = origins.poison(self.op, deed) if certain else origins.uncertain(self.op, deed)
-        return marked(np.asarray(data), np.where(where, MARK(mark), MARK(0)))
+        return marked(np.asarray(data), np.where(where, MARK(mark(self.op, deed)), MARK(0)))
 
     def apply(self, name: str, *operands: Tensor) -> Any:
         """The Tensor that a kernel gives, or a tuple of them."""
@@ -76,9 +80,12 @@ class Site:
 Shortcut = Callable[..., Any] | None
 KERNELS: dict[str, Callable[..., Any]] = {}
 SHORTCUTS: dict[str, Callable[[Site], Shortcut]] = {}
+#: The kernels that stop the program on bad operands. All others are pure.
+TRAPPING: set[str] = set()
+FASTMATH = ("fastmath",)
 
 
-def tensor_kernel(*names: str, honours: Honours = EVERY) -> Callable[[F], F]:
+def tensor_kernel(*names: str, honours: Honours = ()) -> Callable[[F], F]:
     """Register `function(site, *tensors)`, which looks after the marks itself."""
 
     def register(function: F) -> F:
@@ -91,15 +98,23 @@ def tensor_kernel(*names: str, honours: Honours = EVERY) -> Callable[[F], F]:
     return register
 
 
-def kernel(*names: str, honours: Honours = EVERY) -> Callable[[F], F]:
-    """Register `function(site, *arrays)`. It gives an array, a `site.poison`, or a tuple of them."""
+def kernel(*names: str, honours: Honours = (), keeps_nan: bool = False) -> Callable[[F], F]:
+    """Register `function(site, *arrays)`. It gives an array, a `site.poison`, or a tuple of them.
+
+    With `keeps_nan`, one operand that is NaN makes the result NaN, whatever values the others have.
+    """
 
     def register(function: F) -> F:
         def on_tensors(site: Site, *operands: Tensor) -> Any:
             result = function(site, *[operand.data for operand in operands])
             if type(result) is tuple:
                 return tuple(inheriting(site, each, *operands) for each in result)
-            return inheriting(site, result, *operands)
+            result = inheriting(site, result, *operands)
+            if keeps_nan and result.marks is not None:
+                return settled(
+                    site, result, sum(np.isnan(it.data) & (it.all_marks() == 0) for it in operands)
+                )
+            return result
 
         tensor_kernel(*names, honours=honours)(on_tensors)
         return function
@@ -129,13 +144,21 @@ def inheriting(site: Site, result: Any, *operands: Tensor) -> Tensor:
     return marked(own.data, reduce(lambda first, second: np.where(first != 0, first, second), marks))
 
 
+def settled(site: Site, result: Tensor, where: Any) -> Tensor:
+    """`result`, defined where an unspecified operand makes no difference to it. Poison stays."""
+    if result.marks is None or not np.any(where):
+        return result
+    open_ = site.machine.origins.are("unspecified", result.marks)
+    return marked(result.data, np.where(open_ & (where != 0), MARK(0), result.marks))
+
+
 def flags_of(op: Op) -> frozenset[str]:
     overflow = op.attributes.get("overflowFlags", "")
     listed = op.attributes.get("fastmath", "") + op.attributes.get("fastmathFlags", "")
     listed += _NUMBERED_OVERFLOW_FLAGS.get(overflow, overflow)
     flags = set(re.findall(r"\b(?:nnan|ninf|fast|nsw|nuw)\b", listed))
     flags |= {"nnan", "ninf"} if "fast" in flags else set()
-    flags |= {name for name in ("isExact", "nonNeg", "roundingmode") if name in op.attributes}
+    flags |= {name for name in _SWITCHES if op.attributes.get(name, "false") != "false"}
     return frozenset(flags)
 
 
@@ -161,7 +184,7 @@ def elementwise_step(name: str, op: Op, scope: Scope) -> Step:
         else None
     )
     if quick is None:
-        return general
+        return scope.speculated(op, general) if dynamic and name not in TRAPPING else general
     if site.flags & {"nnan", "ninf"}:
         quick = _finite_only(quick)
     return _quick_step(quick, general, [scope.slots[value] for value in (*op.results, *op.operands)])

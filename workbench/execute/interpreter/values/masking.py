@@ -5,11 +5,11 @@ from typing import Any
 
 from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
-    EVERY,
     Evaluator,
     F,
     Frame,
     Honours,
+    Purity,
     Scope,
     Step,
     compiles,
@@ -20,12 +20,14 @@ from workbench.ir.tree import Op
 MASKABLE: set[str] = set()
 
 
-def maskable(*names: str, steps: int = ARRAY_OP_STEPS, honours: Honours = EVERY) -> Callable[[F], F]:
+def maskable(
+    *names: str, steps: int = ARRAY_OP_STEPS, honours: Honours = (), pure: Purity = False
+) -> Callable[[F], F]:
     """Like `evaluates`, but the evaluator first takes the array of the mask around the op, or None."""
 
     def register(prepare: F) -> F:
         MASKABLE.update(names)
-        compiles(*names, steps=steps, honours=honours)(
+        compiles(*names, steps=steps, honours=honours, pure=pure)(
             lambda op, scope: _masked_step(op, scope, prepare(op, scope))
         )
         return prepare
