@@ -76,7 +76,7 @@ def _launch(op: Op, scope: Scope) -> Step:
 def _launch_function(op: Op, scope: Scope) -> Step:
     machine, given = scope.machine, Launch.of(op).arguments
     if reason := lowered_kernels(machine.tree.ops):
-        raise Unsupported(reason)
+        raise Unsupported(reason, obstacle="device")
     function = machine.symbol(op, op.attributes["kernel"])
     require_honoured(function, KERNEL)
     own, arguments = Scope(machine, function), scope.getter(given)
