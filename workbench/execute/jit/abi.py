@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.jit.llvm_types import Layout, layout_of, struct_of
+from workbench.execute.llvm_types import Layout, layout_of, struct_of
 from workbench.execute.model import Ownership, Unsupported
 from workbench.execute.signature import Port, Signature, wrapped
 from workbench.ir import affine

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from itertools import count
 
-from workbench.execute.jit.llvm_types import layout_of
 from workbench.execute.jit.lowering import labelled_op
+from workbench.execute.llvm_types import layout_of
 from workbench.ir.scan import STRING
 from workbench.toolchain.worker.jit.sizes import FILL_BYTES
 

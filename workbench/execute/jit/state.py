@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from workbench.execute.jit.llvm_types import layout_of
+from workbench.execute.llvm_types import layout_of
 from workbench.execute.signature import Port
 from workbench.ir.scan import STRING, unquote
 from workbench.toolchain.worker.jit.sizes import GLOBALS_FUNCTION

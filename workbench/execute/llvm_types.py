@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from workbench.ir.scan import split_commas
+from workbench.ir.scan import STRING, split_commas
 from workbench.ir.types import integer_width
 
 _FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _SEQUENCE = re.compile(r"(array|vector)<(\d+) ?x ?(.+)>")
-_STRUCT = re.compile(r"struct<\((.*)\)>")
+_STRUCT = re.compile(rf"struct<(?:{STRING}, )?\((.*)\)>")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,19 @@ class Layout:
     parts: tuple["Layout", ...] = ()
     count: int = 0
     offsets: tuple[int, ...] = ()
+    #: For a scalar: the builtin type of its bits. That of a pointer is i64.
+    scalar: str = ""
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.kind in ("array", "struct")
+
+    @property
+    def members(self) -> list[tuple[int, "Layout"]]:
+        """Of an aggregate: each member with its offset."""
+        if self.kind == "struct":
+            return list(zip(self.offsets, self.parts, strict=True))
+        return [(place * self.parts[0].stride, self.parts[0]) for place in range(self.count)]
 
     @property
     def stride(self) -> int:
@@ -36,10 +49,11 @@ def layout_of(text: str) -> Layout | None:
     """None for a type that is not plain data."""
     text = text.removeprefix("!llvm.")
     if text == "ptr" or text.startswith("ptr<"):
-        return Layout("ptr", 8, 8, 64)
+        return Layout("ptr", 8, 8, 64, scalar="i64")
     if bits := _FLOAT_BITS.get(text) or integer_width(text):
         size = (bits + 7) // 8
-        return Layout("float" if text in _FLOAT_BITS else "int", size, min(16, _power_of_two(size)), bits)
+        kind = "float" if text in _FLOAT_BITS else "int"
+        return Layout(kind, size, min(16, _power_of_two(size)), bits, scalar=text)
     if (sequence := _SEQUENCE.fullmatch(text)) and (element := layout_of(sequence[3])):
         count = int(sequence[2])
         if sequence[1] == "array":
