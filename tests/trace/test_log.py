@@ -366,7 +366,7 @@ def test_a_real_compiler_log_shows_only_what_each_pass_changed(tmp_path):
         subprocess.run([*command, "--compile-to=executable-configurations"], stderr=log, check=True)
     trace = read(tmp_path / "log")
     assert len(trace.stages) - 1 == (tmp_path / "log").read_text().count("IR Dump After") > 400
-    assert not trace.gaps and all(stage.ir.text.startswith("module") for stage in trace.stages[1:])
+    assert not trace.gaps and all("\nmodule" in f"\n{stage.ir.text}" for stage in trace.stages[1:])
     # These only look, or only run other passes, yet their dumps are printed otherwise than the ones before.
     idle = [s for s in trace.stages[1:] if "verify" in s.name or s.name == "iree-hal-configure-executables"]
     assert len(idle) > 10 and not [stage.name for stage in idle if stage.changed]

@@ -26,7 +26,7 @@ def without_locations(text: str) -> str:
 def relabel(generic: str, stage: int) -> str:
     """A generic print in which each op's location is its label."""
     lines = _remove(generic, _LAST_PLAIN_LOCATION, lambda line, _, end: end == len(line)).split("\n")
-    for op, index in _last_lines(lines):
+    for op, index in last_lines(lines):
         lines[index] += f" loc({label(OpRef(stage, op))})"
     return "\n".join(lines)
 
@@ -39,7 +39,8 @@ def located_text(ir: Snapshot, location: Callable[[int], str]) -> str:
     return "\n".join(lines)
 
 
-def _last_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
+def last_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
+    """Each op of a generic print, with the index of the line that ends it."""
     count, open_ops = 0, []
     for index, line in enumerate(lines):
         if _OP_LINE.match(line):

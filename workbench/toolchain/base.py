@@ -64,6 +64,10 @@ class Toolchain(ABC):
         holding their data, as stage text does, and the result shares them.
         """
 
+    def generic_forms(self, texts: Sequence[str], limits: Limits, constants: Constants) -> dict[int, str]:
+        """By position, the generic form with locations of those modules that one quick run can read."""
+        return {}
+
     @abstractmethod
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         """Write `before` into `folder`, and give the command that runs one pass on it."""

@@ -3,23 +3,24 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from workbench import files, scratch
+from workbench.errors import WorkbenchError
 from workbench.ir.constants import Constants
+from workbench.ir.relabel import without_locations
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.model import Limits, Outcome, Pass, Source, ToolchainInfo, ToolchainSpec
+from workbench.toolchain.model import Limits, Pass, ToolchainInfo
 from workbench.toolchain.printed import read_diagnostics
 from workbench.trace.dumps.failures import crash_ending, failure_status, pass_after, with_op
 from workbench.trace.dumps.header import read_header
 from workbench.trace.dumps.history import Event, History, replay
 from workbench.trace.dumps.module import Module
 from workbench.trace.dumps.runs import possible_runs, split_runs
-from workbench.trace.dumps.snapshots import LogSnapshot, Reader
+from workbench.trace.dumps.snapshots import LogSnapshot, Reader, read_together
 from workbench.trace.dumps.split import Log, numbered_files, split_log
 from workbench.trace.model import Stage, Trace
 
@@ -52,21 +53,19 @@ def is_log(log: object, dumps: int = 1) -> bool:
     return False
 
 
+@dataclass(frozen=True, eq=False)
 class LoggedRun:
     """One run of a compiler. Stage n of its trace is its nth "After" dump."""
 
-    def __init__(self, log: Log, name: str, constants: Constants, read: Reader, monitor: Monitor) -> None:
-        self._log, self._name, self._constants, self._read, self._monitor = (
-            log,
-            name,
-            constants,
-            read,
-            monitor,
-        )
+    log: Log
+    reader: Reader
+    monitor: Monitor
+    #: Adds what is known of the run from outside its log, such as how its process ended.
+    completed: Callable[[Trace], Trace] = lambda trace: trace
 
     @cached_property
     def _history(self) -> History:
-        return replay(self._log, self._monitor)
+        return replay(self.log, self.monitor)
 
     @cached_property
     def trace(self) -> Trace:
@@ -84,23 +83,23 @@ class LoggedRun:
 
     def as_several(self) -> "list[LoggedRun]":
         """The runs that this may be, where the log cannot tell."""
-        return [
-            LoggedRun(log, self._name, self._constants, self._read, self._monitor)
-            for log in possible_runs(self._log)
-        ]
+        *earlier, last = possible_runs(self.log)
+        return [*(LoggedRun(log, self.reader, self.monitor) for log in earlier), replace(self, log=last)]
 
     def _trace(self, history: History) -> Trace:
-        stages = _Stages(history, self._constants, self._read)
-        gaps = stages.finish(self._log)
-        return Trace(
+        stages, name = _Stages(history, self.reader), self.reader.name
+        gaps = stages.finish(self.log)
+        read_together(stage.ir for stage in stages.stages)
+        trace = Trace(
             tuple(stages.stages),
             tuple(stage.step for stage in stages.stages if stage.step),
-            ToolchainInfo("log", self._name, "unknown"),
-            self._name,
+            ToolchainInfo("log", name, "unknown"),
+            name,
             relocated=False,
-            notes=_notes(history, self._log, self._constants),
+            notes=_notes(history, self.log, self.reader.constants),
             gaps=gaps,
         )
+        return self.completed(trace)
 
 
 def read_runs(
@@ -108,16 +107,16 @@ def read_runs(
 ) -> list[LoggedRun]:
     """`toolchain`, or the default one, reads a stage when its ops are needed."""
     given, constants = _path_or_text(log), Constants()
+    dumps, names = split_log(given, constants, monitor)
+    if not dumps.dumps:
+        raise WorkbenchError(
+            "The log holds no IR dump. Write one with --mlir-print-ir-after-all, and keep stderr: 2> passes.log"
+        )
     name = "pasted.log" if isinstance(given, str) else scratch.shown_name(given)
-    reader = cache(lambda: toolchain or open_toolchain(ToolchainSpec()))
-
-    def read(text: str) -> Outcome:
-        return reader().apply(Source(text, name), (), limits, Monitor(), constants)
-
-    dumps = split_log(given, constants, monitor)
+    reader = Reader(toolchain, name, limits, constants, names)
     # The dumps of a folder are in the order of their files, which is not that of time.
     runs = [dumps] if isinstance(given, Path) and given.is_dir() else split_runs(dumps)
-    return [LoggedRun(run, name, constants, read, monitor) for run in runs]
+    return [LoggedRun(run, reader, monitor) for run in runs]
 
 
 def read_log(
@@ -144,9 +143,9 @@ def _count_headers(text: str) -> int:
 
 
 class _Stages:
-    def __init__(self, history: History, constants: Constants, read: Reader) -> None:
-        self.history, self.constants, self.read = history, constants, read
-        self.last = LogSnapshot(history.first, constants, read) if history.first else None
+    def __init__(self, history: History, reader: Reader) -> None:
+        self.history, self.reader = history, reader
+        self.last = LogSnapshot(history.first, reader) if history.first else None
         self.stages = [Stage(0, None, self.last)]
         #: The dump of each stage whose header says "Failed".
         self.failed: dict[int, str | None] = {}
@@ -158,7 +157,7 @@ class _Stages:
         step = Pass(event.header.name, event.header.options, (event.op,) if event.op else ())
         before, index = self.last, len(self.stages)
         if event.module and not (before and before.version is event.module):
-            self.last = LogSnapshot(event.module, self.constants, self.read)
+            self.last = LogSnapshot(event.module, self.reader)
         ir = self.last if event.module else None
         self.stages.append(
             Stage(
@@ -229,15 +228,15 @@ class _Stages:
         return tuple(gaps)
 
     def as_failed(self, stage: Stage, dump: str | None) -> Stage:
-        status = failure_status(stage.diagnostics, dump, stage.ir, self.read)
+        status = failure_status(stage.diagnostics, dump, stage.ir, self.reader)
         before = next((other for other in reversed(self.stages[: stage.index]) if other.ir), None)
         ir = stage.ir
-        is_mixed = dump and dump.startswith('"') and ir and not ir.text.startswith('"')
+        is_mixed = dump and dump.startswith('"') and isinstance(ir, LogSnapshot) and not ir.is_generic
         if dump and is_mixed and before and before.ir and before.ir.structure:
             # No toolchain gives the ops of invalid IR. In generic form throughout, it needs none.
-            module = Module(before.ir.structure.generic)
+            module = Module(without_locations(before.ir.structure.generic))
             module.update(dump, is_top=False)
-            ir = LogSnapshot(module.version, self.constants, self.read)
+            ir = LogSnapshot(module.version, self.reader)
         holder = replace(stage, ir=ir) if status == "verifier" and ir else before
         diagnostics = tuple(
             with_op(error, holder.ir, holder.index) if holder and holder.ir else error

@@ -12,6 +12,7 @@ from pathlib import Path
 from workbench import scratch
 from workbench.errors import WorkbenchError
 from workbench.ir.constants import Constants
+from workbench.ir.locations import OpRef, label, labels
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import PipelineRejected, Toolchain
@@ -99,6 +100,13 @@ class OptToolchain(Toolchain):
                 if outcome.status != "ok":
                     break
         return replace(outcome, seconds=seconds if passes and outcome.ir else None)
+
+    def generic_forms(self, texts: Sequence[str], limits: Limits, constants: Constants) -> dict[int, str]:
+        labelled = [f"{text.rstrip()} loc({label(OpRef(at, 0))})\n" for at, text in enumerate(texts)]
+        with scratch.folder() as folder:
+            runner = Runner(self.binary, constants, limits, Monitor(), folder)
+            modules = runner.reprint(labelled, "--mlir-print-op-generic")[0]
+        return {op.stage: module for module in modules for op in labels(module[module.rfind(" loc(") :])}
 
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         if not self._is_native(step):

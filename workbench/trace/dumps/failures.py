@@ -57,7 +57,7 @@ def pass_after(done: Sequence[Pass], output: str) -> Pass | None:
 
 
 def failure_status(
-    diagnostics: Sequence[Diagnostic], dump: str | None, ir: Snapshot | None, read: Reader
+    diagnostics: Sequence[Diagnostic], dump: str | None, ir: Snapshot | None, reader: Reader
 ) -> Status:
     """A log says "Failed" for a pass and for the verifier alike. But MLIR prints invalid IR in generic form."""
     error = next((d for d in diagnostics if d.severity == "error"), None)
@@ -67,7 +67,7 @@ def failure_status(
         return "pass-failure"
     try:
         if ir:
-            return "pass-failure" if read(ir.text).status == "ok" else "verifier"
+            return "pass-failure" if reader.read(ir.text).status == "ok" else "verifier"
     except WorkbenchError:
         pass
     return "verifier" if error else "pass-failure"
@@ -80,7 +80,7 @@ def with_op(diagnostic: Diagnostic, ir: Snapshot, stage: int) -> Diagnostic:
         return diagnostic
     wanted = without_locations(shown[1])
     name = wanted.split('"')[1]
-    lines = ir.structure.generic.split("\n")
+    lines = without_locations(ir.structure.generic).split("\n")
     heads = {
         op.id: lines[op.line - 1][lines[op.line - 1].find('"') :] for op in ir.tree.ops if op.name == name
     }

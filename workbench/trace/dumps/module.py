@@ -44,11 +44,15 @@ class Version:
     count: int
 
 
-@lru_cache(16)
-def text_of(version: Version) -> str:
+def pieces_of(version: Version) -> tuple[str, ...]:
     pieces = dict(enumerate(version.pieces[:-1]))
     pieces.update(version.edits[: version.count])
-    return "".join(pieces.values()) + version.pieces[-1]
+    return (*filter(None, pieces.values()), version.pieces[-1])
+
+
+@lru_cache(16)
+def text_of(version: Version) -> str:
+    return "".join(pieces_of(version))
 
 
 @dataclass(frozen=True)

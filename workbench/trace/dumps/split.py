@@ -3,18 +3,17 @@
 import contextlib
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
 from workbench.files import text_pieces
 from workbench.ir.constants import Constants, replace_references
 from workbench.ir.relabel import without_locations
 from workbench.ir.scan import STRING, ParseError, quote, unquote
 from workbench.monitor import Monitor
 from workbench.toolchain.process.watch import Output
-from workbench.trace.dumps.aliases import Aliases, TooLarge, on_one_line
+from workbench.trace.dumps.aliases import Aliases, Names, TooLarge, on_one_line
 from workbench.trace.dumps.header import Header, prefix_pattern, read_header
 from workbench.trace.dumps.lines import LineReader
 
@@ -64,18 +63,20 @@ def numbered_files(folder: Path) -> list[Path]:
     return sorted({path for paths in (folder.iterdir(), *trees) for path in numbered(paths)}, key=order)
 
 
-def split_log(log: Path | str, constants: Constants, monitor: Monitor) -> Log:
-    """From a file, a folder, or the text itself."""
+def split_log(log: Path | str | Iterator[str], constants: Constants, monitor: Monitor) -> tuple[Log, Names]:
+    """From a file, a folder, the text itself, or its pieces as they come. A log may hold no dump."""
     splitter = _Splitter(LineReader(constants, monitor))
     if isinstance(log, str):
         splitter.read(splitter.reader.lines([io.StringIO(log.removeprefix("\ufeff"), newline=None).read()]))
+    elif not isinstance(log, Path):
+        splitter.read(splitter.reader.lines(log))
     elif log.is_dir():
         for index, path in enumerate(numbered_files(log)):
             monitor.report("Reading the log", index, None, path.name)
             splitter.read_file(list(splitter.reader.lines(text_pieces(path))), path.name, is_first=not index)
     else:
         splitter.read(splitter.reader.lines(text_pieces(log)))
-    return splitter.finish()
+    return splitter.finish(), splitter.aliases.names()
 
 
 class _Splitter:
@@ -134,10 +135,6 @@ class _Splitter:
         self.end_dump()
 
     def finish(self) -> Log:
-        if not self.dumps:
-            raise WorkbenchError(
-                "The log holds no IR dump. Write one with --mlir-print-ir-after-all, and keep stderr: 2> passes.log"
-            )
         texts = {text: self.aliases.with_mnemonics(text) for text in self.texts}
         dumps = [replace(dump, text=texts[dump.text]) if dump.text else dump for dump in self.dumps]
         return Log(dumps, self.output.take_now(), self.cut_off or self.reader.damaged)
