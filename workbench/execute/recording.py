@@ -22,11 +22,14 @@ class Product:
     """A result of an op, or a buffer as an op left it."""
 
     step: "Step"
-    array: Array
+    #: None if it was not recorded.
+    array: Array | None
     #: Which elements nothing has defined, if any.
     undefined: Array | None = None
     #: For a buffer: the op that last wrote each element.
     writers: Array | None = None
+    #: The result, or the buffer.
+    value: Value | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +43,22 @@ class Step:
     products: list[Product] = field(default_factory=list)
 
 
-def _is_buffer(value: Value) -> bool:
+class Recording:
+    """One call of a function, step by step."""
+
+    def __init__(self) -> None:
+        self.steps: dict[Op, Step] = {}
+        #: What the function's buffer arguments hold at the end. None for one that it does not write.
+        self.final: list[Product | None] = []
+
+
+def is_buffer(value: Value) -> bool:
     return value.type.startswith("memref<")
 
 
-def _underlying(value: Value) -> Value:
+def underlying(value: Value) -> Value:
     """The buffer that a view is of."""
-    while isinstance(op := value.owner, Op) and op.operands and not op.regions and _is_buffer(op.operands[0]):
+    while isinstance(op := value.owner, Op) and op.operands and not op.regions and is_buffer(op.operands[0]):
         if op.dialect != "memref" or "alloc" in op.name:
             break
         value = op.operands[0]
@@ -64,15 +76,13 @@ def outer_values(op: Op) -> list[Value]:
     return [*op.operands, *(value for value in used if definers[value] not in inside)]
 
 
-class StepRecorder(Listener):
+class StepRecorder(Recording, Listener):
     track_writers = True
 
     def __init__(self, function: Op) -> None:
+        super().__init__()
         self.function = function
-        self.steps: dict[Op, Step] = {}
-        #: What the function's buffer arguments hold at the end.
-        self.final: list[Product | None] = []
-        self._arguments = [value for value in function.regions[0].blocks[0].arguments if _is_buffer(value)]
+        self._arguments = [value for value in function.regions[0].blocks[0].arguments if is_buffer(value)]
         self._buffers: dict[Value, Seen] = {}
         self._latest: dict[Value, Product] = {}
         self._earlier: dict[Value, bytes] = {}
@@ -92,11 +102,11 @@ class StepRecorder(Listener):
             return
         step = self._begin(op)
         for value, seen in zip(op.results, results, strict=True):
-            if seen.is_buffer and _underlying(value) is value:
+            if seen.is_buffer and underlying(value) is value:
                 self._remember(value, seen)
             if not seen.is_buffer or op.regions or "call" in op.name or "global" in op.name:
                 self._produce(step, value, seen)
-        for value in dict.fromkeys(_underlying(value) for value in self._outer[op] if _is_buffer(value)):
+        for value in dict.fromkeys(underlying(value) for value in self._outer[op] if is_buffer(value)):
             buffer = self._buffers.get(value)
             if buffer and (content := _content(buffer)) != self._earlier[value]:
                 self._earlier[value] = content
@@ -114,7 +124,7 @@ class StepRecorder(Listener):
         self._count += 1
         if self._count > len(self._outer) + MAX_REPEATED_STEPS or self._bytes > MAX_RECORDED_BYTES:
             raise TooMuchToRecord
-        self.steps[op] = Step(op, self._count, [self._latest.get(_underlying(v)) for v in self._outer[op]])
+        self.steps[op] = Step(op, self._count, [self._latest.get(underlying(v)) for v in self._outer[op]])
         return self.steps[op]
 
     def _remember(self, value: Value, seen: Seen) -> None:
@@ -125,7 +135,7 @@ class StepRecorder(Listener):
         if array is not None:
             self._bytes += array.nbytes * (4 if seen.is_buffer else 1)
             kept = array.copy() if seen.is_buffer else array
-            step.products.append(Product(step, kept, seen.undefined(), seen.writers()))
+            step.products.append(Product(step, kept, seen.undefined(), seen.writers(), value))
             self._latest[value] = step.products[-1]
 
 
@@ -144,14 +154,14 @@ class ValueRecorder(Listener):
         self.op = op
         self.arrays: tuple[Array, ...] | None = None
         self._inside = set() if op.results else set(op.walk())
-        self._wanted = [value for value in outer_values(op) if _is_buffer(value)]
+        self._wanted = [value for value in outer_values(op) if is_buffer(value)]
         self._buffers: dict[Value, Seen] = {}
         self._at_first: dict[Value, bytes] = {}
         #: Buffers among its results are shown as they are when their last user has run.
         self._result_buffers: Sequence[Seen] = ()
 
     def wants(self, op: Op) -> bool:
-        uses_buffer = any(_is_buffer(value) for value in op.operands)
+        uses_buffer = any(is_buffer(value) for value in op.operands)
         return op is self.op or (uses_buffer and (op in self._inside or "dealloc" in op.name))
 
     def before(self, op: Op, operands: Sequence[Seen]) -> None:

@@ -135,17 +135,16 @@ class Function:
         for port, (offset, layout) in self._results():
             if port.in_memory:
                 view = next(views)
-                results.append(_array(view["data"], port).reshape(view["shape"]))
+                results.append(array_of(view["data"], port).reshape(view["shape"]))
             else:
-                flat = _decode(reply["result"][offset : offset + layout.size], layout, port)
-                results.append(flat.reshape([size or 0 for size in port.shape]))
+                results.append(decode(reply["result"][offset : offset + layout.size], layout, port))
         return tuple(results)
 
     def buffers(self, reply: dict[str, Any], values: Sequence[Array]) -> dict[int, Array]:
         ports = self.signature.inputs
         return {
             position: _place(ports[position], values[position].shape)
-            .within(_array(data, ports[position]))
+            .within(array_of(data, ports[position]))
             .copy()
             for position, data in zip(self.buffer_positions, reply["buffers"], strict=True)
             if ports[position].kind == "memref"
@@ -154,7 +153,7 @@ class Function:
     def state(self, reply: dict[str, Any]) -> dict[str, Array]:
         ports = dict(self.signature.state)
         return {
-            name: _array(data, ports[name]).reshape([size or 0 for size in ports[name].shape])
+            name: array_of(data, ports[name]).reshape([size or 0 for size in ports[name].shape])
             for name, data in reply["state"].items()
         }
 
@@ -239,19 +238,24 @@ def _encode(value: Array, layout: Layout) -> bytes:
     return packed.to_bytes(layout.size, "little")
 
 
+def decode(data: bytes, layout: Layout, port: Port) -> Array:
+    """A scalar or vector, from the bytes of its lowered type."""
+    return _decode(data, layout, port).reshape([size or 0 for size in port.shape])
+
+
 def _decode(data: bytes, layout: Layout, port: Port) -> Array:
     element = layout.parts[0] if layout.parts else layout
     if layout.kind == "array":
         rows = (data[row * element.stride :][: element.size] for row in range(layout.count))
         return np.concatenate([_decode(row, element, port) for row in rows])
     if element.kind == "float" or element.bits == 8 * port.dtype.itemsize:
-        return _array(data, port)
+        return array_of(data, port)
     packed, bits = int.from_bytes(data, "little"), element.bits
     numbers = [(packed >> (bits * place)) % (1 << bits) for place in range(layout.count or 1)]
     return wrapped(np.array(numbers, np.uint64).astype(port.dtype), bits)
 
 
-def _array(data: bytes, port: Port) -> Array:
+def array_of(data: bytes, port: Port) -> Array:
     if port.element == "i1":
         return (np.frombuffer(data, np.uint8) & 1).astype(bool)
     return wrapped(np.frombuffer(data, port.dtype).copy(), integer_width(port.element))

@@ -9,6 +9,7 @@ from functools import partial
 
 from workbench.execute.jit.lowering import Lowered, Lowering
 from workbench.execute.jit.program import CHECKED, FAST, FAST_CHECKED, UNLIMITED, Build, Program, TooLong
+from workbench.execute.jit.taps import Tap
 from workbench.execute.model import Run, RunOptions, Unsupported
 from workbench.execute.signature import Signature
 from workbench.ir.attributes import Array
@@ -37,6 +38,7 @@ class Unit:
     lowering: str
     shared_libs: tuple[str, ...]
     trusted: bool
+    taps: tuple[Tap, ...] = ()
 
     @classmethod
     def of(
@@ -156,7 +158,7 @@ class Compiler:
 
     def _lowerings(self, unit: Unit, options: RunOptions) -> Iterator[Callable[[], Lowered]]:
         """In the order in which they are tried."""
-        lowering = Lowering(unit.ir, unit.entries, options, self._monitor)
+        lowering = Lowering(unit.ir, unit.entries, unit.taps, options, self._monitor)
         toolchain = self._toolchain or default_toolchain()
         choices = (True,) if unit.alternative else (False, True)
         if unit.ir.structure:

@@ -26,6 +26,9 @@ _DESCRIPTOR = "!llvm.struct<(ptr, ptr, "
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _OTHER_WRITES = ("atomicrmw", "cmpxchg", "intr.memset", "intr.masked.store", "intr.masked.scatter")
 
+#: A pointer, a size that is a value or a number, and whether it is written.
+_Range = tuple[str, str | int, bool]
+
 
 @dataclass(frozen=True)
 class _Origin:
@@ -188,14 +191,9 @@ class _Guards:
         return True
 
     def _check(self, name: str, rest: str, line: str) -> None:
-        access = (
-            _LOAD.fullmatch(rest) if name == "load" else _STORE.fullmatch(rest) if name == "store" else None
-        )
-        if access and (layout := layout_of(access[2])):
-            self._check_range(access[1], layout.size, _tag(line, writes=name == "store"))
-        elif name in ("intr.memcpy", "intr.memmove") and (copy := _COPY.fullmatch(rest)):
-            self._check_range(copy[2], copy[3], _tag(line))
-            self._check_range(copy[1], copy[3], _tag(line, writes=True))
+        if ranges := _ranges(name, rest):
+            for pointer, size, writes in ranges:
+                self._check_range(pointer, size, _tag(line, writes))
         elif name in ("load", "store", *_DIVISIONS, *_OTHER_WRITES) or name.startswith("intr.masked."):
             self._invoke("wb_at", [], [_tag(line, writes=name in ("store", *_OTHER_WRITES))])
 
@@ -204,6 +202,20 @@ class _Guards:
             self._invoke("wb_check_within", [pointer, origin.pointer], [size, tag, origin.size, origin.op])
         else:
             self._invoke("wb_check", [pointer], [size, tag])
+
+
+def ranges_of(line: str) -> list[_Range]:
+    """What the op on a line reads and writes, if it is a plain load, store or copy."""
+    return _ranges(op[2], op[3]) if (op := _OP.match(line)) else []
+
+
+def _ranges(name: str, rest: str) -> list[_Range]:
+    access = _LOAD.fullmatch(rest) if name == "load" else _STORE.fullmatch(rest) if name == "store" else None
+    if access and (layout := layout_of(access[2])):
+        return [(access[1], layout.size, name == "store")]
+    if name in ("intr.memcpy", "intr.memmove") and (copy := _COPY.fullmatch(rest)):
+        return [(copy[2], copy[3], False), (copy[1], copy[3], True)]
+    return []
 
 
 def _op_of(line: str) -> int:

@@ -1,6 +1,6 @@
 """The native half of the runtime, in the LLVM dialect. A module gets only the parts that it names."""
 
-from workbench.toolchain.worker.jit.sizes import ARENA_BYTES, FILL_BYTES, TABLE_SHIFT
+from workbench.toolchain.worker.jit.sizes import ARENA_BYTES, FILL_BYTES, NOTES_BYTES, TABLE_SHIFT
 
 #: What the worker supplies by address.
 _IMPORTS = {
@@ -8,6 +8,8 @@ _IMPORTS = {
     "wb_fill": f"llvm.mlir.global external constant @wb_fill() : !llvm.array<{FILL_BYTES} x i8>",
     "wb_arena": "llvm.mlir.global external @wb_arena() : !llvm.array<0 x i8>",
     "wb_bounds": "llvm.mlir.global external @wb_bounds() : !llvm.array<0 x i64>",
+    "wb_notes": f"llvm.mlir.global external @wb_notes() : !llvm.array<{NOTES_BYTES} x i8>",
+    "wb_enough": "llvm.func @wb_enough()",
     "wb_allocate": "llvm.func @wb_allocate(i64, i64, i64) -> (!llvm.ptr {llvm.noalias})",
     "wb_dead_stack": "llvm.func @wb_dead_stack(i64) -> !llvm.ptr",
     "wb_out_of_steps": "llvm.func @wb_out_of_steps()",
@@ -18,6 +20,9 @@ _IMPORTS = {
 
 #: A loop looks at the budget once in so many steps.
 _STEP_BATCH = 4096
+#: The slot of a watched load holds the time, the address, the size and so many bytes of what it read.
+READ_BYTES = 64
+SLOT_BYTES = 24 + READ_BYTES
 _INLINED = 'attributes {passthrough = ["alwaysinline"]}'
 
 _COUNT = """
@@ -41,6 +46,13 @@ _COUNT = """
     %empty = llvm.icmp "eq" %size, %zero : i64
     llvm.cond_br %empty, ^fine, ^check
   ^check:"""
+
+_HIT = "".join(
+    f"""
+    %field{place} = llvm.getelementptr %notes[{place}] : (!llvm.ptr) -> !llvm.ptr, i64
+    llvm.store %{value}, %field{place} : i64, !llvm.ptr"""
+    for place, value in enumerate(("next", "now", "op", "address", "offset", "size", "byte"), 2)
+)
 
 _HELPERS = {
     "wb_check": f"""
@@ -112,6 +124,65 @@ _HELPERS = {
   ^spent:
     llvm.call @wb_out_of_steps() : () -> ()
     llvm.unreachable
+  ^fine:
+    llvm.return
+  }}""",
+    "wb_loading": f"""
+  llvm.func internal @wb_loading(%pointer: !llvm.ptr, %size: i64, %offset: i64) {_INLINED} {{
+    %notes = llvm.mlir.addressof @wb_notes : !llvm.ptr
+    %slot = llvm.getelementptr %notes[%offset] : (!llvm.ptr, i64) -> !llvm.ptr, i8
+    %hit_at = llvm.getelementptr %notes[3] : (!llvm.ptr) -> !llvm.ptr, i64
+    %hit = llvm.load %hit_at : !llvm.ptr -> i64
+    %then = llvm.load %slot : !llvm.ptr -> i64
+    %fed_it = llvm.icmp "ult" %then, %hit : i64
+    llvm.cond_br %fed_it, ^keep, ^note
+  ^keep:
+    %length = llvm.mlir.constant({SLOT_BYTES} : i64) : i64
+    %second = llvm.getelementptr %slot[{SLOT_BYTES}] : (!llvm.ptr) -> !llvm.ptr, i8
+    "llvm.intr.memcpy"(%second, %slot, %length) <{{isVolatile = false}}> : (!llvm.ptr, !llvm.ptr, i64) -> ()
+    llvm.br ^note
+  ^note:
+    %now = llvm.load %notes : !llvm.ptr -> i64
+    llvm.store %now, %slot : i64, !llvm.ptr
+    %address_at = llvm.getelementptr %slot[1] : (!llvm.ptr) -> !llvm.ptr, i64
+    llvm.store %pointer, %address_at : !llvm.ptr, !llvm.ptr
+    %size_at = llvm.getelementptr %slot[2] : (!llvm.ptr) -> !llvm.ptr, i64
+    llvm.store %size, %size_at : i64, !llvm.ptr
+    %data_at = llvm.getelementptr %slot[3] : (!llvm.ptr) -> !llvm.ptr, i64
+    %most = llvm.mlir.constant({READ_BYTES} : i64) : i64
+    %kept = llvm.intr.umin(%size, %most) : (i64, i64) -> i64
+    "llvm.intr.memcpy"(%data_at, %pointer, %kept) <{{isVolatile = false}}> : (!llvm.ptr, !llvm.ptr, i64) -> ()
+    llvm.return
+  }}""",
+    "wb_stored": f"""
+  llvm.func internal @wb_stored(%pointer: !llvm.ptr, %size: i64, %op: i64) {_INLINED} {{
+    %notes = llvm.mlir.addressof @wb_notes : !llvm.ptr
+    %then = llvm.load %notes : !llvm.ptr -> i64
+    %until_at = llvm.getelementptr %notes[2] : (!llvm.ptr) -> !llvm.ptr, i64
+    %until = llvm.load %until_at : !llvm.ptr -> i64
+    %late = llvm.icmp "uge" %then, %until : i64
+    llvm.cond_br %late, ^late, ^count
+  ^late:
+    llvm.call @wb_enough() : () -> ()
+    llvm.unreachable
+  ^count:
+    %one = llvm.mlir.constant(1 : i64) : i64
+    %now = llvm.add %then, %one : i64
+    llvm.store %now, %notes : i64, !llvm.ptr
+    %watched_at = llvm.getelementptr %notes[1] : (!llvm.ptr) -> !llvm.ptr, i64
+    %watched = llvm.load %watched_at : !llvm.ptr -> i64
+    %address = llvm.ptrtoint %pointer : !llvm.ptr to i64
+    %offset = llvm.sub %watched, %address : i64
+    %is_hit = llvm.icmp "ult" %offset, %size : i64
+    llvm.cond_br %is_hit, ^hit, ^fine
+  ^hit:
+    %byte_at = llvm.getelementptr %pointer[%offset] : (!llvm.ptr, i64) -> !llvm.ptr, i8
+    %narrow = llvm.load %byte_at : !llvm.ptr -> i8
+    %byte = llvm.zext %narrow : i8 to i64
+    %first_at = llvm.getelementptr %notes[9] : (!llvm.ptr) -> !llvm.ptr, i64
+    %first = llvm.load %first_at : !llvm.ptr -> i1
+    %next = llvm.select %first, %now, %until : i1, i64{_HIT}
+    llvm.br ^fine
   ^fine:
     llvm.return
   }}""",

@@ -8,6 +8,7 @@ from workbench.execute.jit.prepare import with_data
 from workbench.execute.model import Unsupported
 from workbench.ir.scan import STRING, unquote
 from workbench.toolchain import native
+from workbench.toolchain.worker.jit.sizes import TAP_PREFIX
 
 _SYMBOL = rf"@({STRING}|[\w$.]+)"
 _DECLARATION = re.compile(
@@ -44,7 +45,7 @@ _HARMLESS = re.compile(
     rf"(?:{_MATHS})[fl]?|{'|'.join(_REDIRECTED)}|memrefCopy|mem(?:cpy|move|set)|puts|putchar|printf|rtclock|"
     r"(?:_mlir_ciface_)?(?:nanoTime|print(?:Memref\w+|[IU]64|B?F\d\d|String|Open|Close|Comma|Newline|Flops))|"
     r"(?:_mlir_ciface_)?(?:verifyMemRef\w+|stdSort[IF]\d\d|shuffle)|rt[sd]?rand|"
-    r"omp_(?:get|set|in)_\w+"
+    rf"omp_(?:get|set|in)_\w+|{TAP_PREFIX}\d+_\d\d?_\d\d?"
 )
 
 

@@ -10,6 +10,7 @@ from workbench.execute.jit.kernels import launches_to_loops
 from workbench.execute.jit.pipelines import DIALECTS, reference_pipeline
 from workbench.execute.jit.prepare import prepare
 from workbench.execute.jit.rewrites import rewrite
+from workbench.execute.jit.taps import Tap, add_taps
 from workbench.execute.model import RunOptions, Unsupported
 from workbench.ir.attributes import integer
 from workbench.ir.constants import Constants
@@ -78,7 +79,10 @@ def describe_errors(errors: str) -> tuple[str, int | None]:
 
 
 class Lowering:
-    def __init__(self, ir: Snapshot, entries: Sequence[str], options: RunOptions, monitor: Monitor) -> None:
+    def __init__(
+        self, ir: Snapshot, entries: Sequence[str], taps: Sequence[Tap], options: RunOptions, monitor: Monitor
+    ) -> None:
+        self.taps = taps
         self.ir, self.entries, self.options, self.monitor = ir, entries, options, monitor
         self.limits = own_work(options.limits, ir.text)
         self.names: dict[int, str] = {}
@@ -118,6 +122,7 @@ class Lowering:
         self, toolchain: Toolchain, ir: Snapshot, origin: Callable[[Op], int | None], alternative: bool
     ) -> Lowered:
         module = prepare(ir, self.entries, origin)
+        add_taps(module, self.taps, _label_of)
         if self.options.lowering:
             module = prepare(self._users_lowering(toolchain, module), self.entries, _label_of)
         keep_unused_values(module)

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from workbench.execute.jit import abi, linking
 from workbench.execute.jit.faults import Wording
@@ -13,6 +14,8 @@ from workbench.execute.jit.lowering import Lowered, describe_errors, own_work
 from workbench.execute.jit.portable import to_default_syntax
 from workbench.execute.jit.state import expose_globals
 from workbench.execute.jit.steps import count_steps
+from workbench.execute.jit.taps import note_values
+from workbench.execute.jit.watch import watch_accesses
 from workbench.execute.model import Leak, Obstacle, Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import Signature
 from workbench.ir.attributes import Array
@@ -36,6 +39,8 @@ class Build:
     guarded: bool
     #: Test each load and store against the bounds of its buffer.
     checked: bool
+    #: Let a run watch an address.
+    watched: bool = False
 
 
 #: Exact, quick to compile, and hides no undefined behaviour.
@@ -43,6 +48,7 @@ CHECKED = Build(0, guarded=True, checked=True)
 #: For long runs. Guard pages and red zones catch what goes wrong, but not which op did it.
 FAST = Build(1, guarded=True, checked=False)
 FAST_CHECKED = Build(1, guarded=True, checked=True)
+WATCHED = Build(1, guarded=True, checked=False, watched=True)
 TIMED = Build(3, guarded=False, checked=False)
 
 
@@ -59,9 +65,11 @@ class Program:
         start = time.perf_counter()
         self.lowered, self.build, self.alive = lowered, build, True
         self._functions: dict[Signature, abi.Function] = {}
+        text, self.notes = note_values(lowered.text)
         if not options.trusted:
-            linking.refuse_untrusted(lowered.text)
-        text = count_steps(add_guards(lowered.text, checked=build.checked)) if build.guarded else lowered.text
+            linking.refuse_untrusted(text)
+        text = count_steps(add_guards(text, checked=build.checked)) if build.guarded else text
+        text = watch_accesses(text, self.notes) if build.watched else text
         text = _FUNCTION.sub(_compile_quickly, text) if build.level == 1 else text
         linked = linking.link(lowered, text, options.shared_libs, guarded=build.guarded)
         text, self._globals = expose_globals(linked.text)
@@ -122,17 +130,16 @@ class Program:
         self.alive = False
         self._engine.close()
 
-    def call(
+    def _ask(
         self,
         signature: Signature,
         values: Sequence[Array],
         options: RunOptions,
-        *,
         accesses: int = UNLIMITED,
         repeats: int = 1,
         keep: bool = False,
-    ) -> Timing:
-        """Call a function by its own signature. With `keep`, the next call finds the globals as this one left them."""
+        probe: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
         if signature not in self._functions:
             self._functions[signature] = abi.Function(self.lowered.text, signature)
         function = self._functions[signature]
@@ -157,14 +164,37 @@ class Program:
                 if (found := self._globals.get(name)) and found.holds(port)
             },
             "global_count": len(self._globals),
+            "probe": probe,
         }
         try:
-            reply = self._engine.call(request, settings, options.limits.seconds * repeats, keep)
+            return self._engine.call(request, settings, options.limits.seconds * repeats, keep)
         except BaseException as error:
             self.close()
             if isinstance(error, ProcessDied | WorkerError):
                 raise _worker_failed(error) from None
             raise
+
+    def probe(
+        self, signature: Signature, values: Sequence[Array], options: RunOptions, header: bytes, room: int
+    ) -> dict[str, Any]:
+        """Run traced code for its notes and taps alone. See `worker.jit.probes`."""
+        return self._ask(
+            signature, values, options, probe={"header": header, "size": self.notes.size, "room": room}
+        )
+
+    def call(
+        self,
+        signature: Signature,
+        values: Sequence[Array],
+        options: RunOptions,
+        *,
+        accesses: int = UNLIMITED,
+        repeats: int = 1,
+        keep: bool = False,
+    ) -> Timing:
+        """Call a function by its own signature. With `keep`, the next call finds the globals as this one left them."""
+        reply = self._ask(signature, values, options, accesses, repeats, keep)
+        function = self._functions[signature]
         printed = _ADDRESS.sub("base@ = 0x0", reply["printed"].decode(errors="replace"))
         wording = Wording(
             self.lowered, options, function.buffer_positions, function.view_positions, self.build.checked

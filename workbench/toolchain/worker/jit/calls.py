@@ -79,7 +79,9 @@ class Caller:
                 facts["block"] = block and block.facts(facts["address"], facts.get("length", 1))
                 facts["stack_op"] = self.runtime.stack_op(facts["address"])
                 facts["region"] = self.runtime.region(facts["address"])
-            self._send({"stop": facts, "steps": self.budget - self.runtime.state[2]})
+            self._send(
+                {"stop": facts, "steps": self.budget - self.runtime.state[2], **self.runtime.probes.report()}
+            )
         finally:
             os._exit(0)
 
@@ -95,8 +97,14 @@ class Caller:
         steps: int,
         state: dict[str, tuple[int, int]],
         global_count: int,
+        probe: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """`views` are the returned buffers. See `_argument`, `_view` and `_returned`. For `state`, see `_state`."""
+        """`views` are the returned buffers. See `_argument`, `_view` and `_returned`. For `state`, see `_state`.
+
+        With `probe`, for `Probes.start`, the reply holds only what the probes saw.
+        """
+        if probe:
+            self.runtime.probes.start(**probe)
         heap = self.runtime.heap
         self.buffers = [heap.allocate(len(content), alignment, -1) for content in buffers]
         for number, block in enumerate(self.buffers):
@@ -113,6 +121,8 @@ class Caller:
             start = time.perf_counter()
             function(packed)
             seconds.append(time.perf_counter() - start)
+        if probe:
+            raise Stop("enough")
         self.runtime.state[0] = 0
         for block in list(heap.blocks.values()):
             heap.check_red_zones(block)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from ctypes import c_int, c_int64, c_size_t, c_void_p
 from typing import Any, NoReturn
 
 from . import descriptors, libc
 from .heap import Arena, Block, Heap, Stop
 from .library import Functions, runner_functions
+from .probes import Probes
 from .sizes import FILL_BYTES, STACK_BYTES
 
 #: A frame of any likely size that does not fit the stack ends in here.
@@ -28,6 +29,7 @@ class Runtime:
 
     def __init__(self) -> None:
         self.arena = Arena()
+        self.probes = Probes(self.checked)
         self._lowest = libc.reserve(_BELOW_STACK + STACK_BYTES + libc.PAGE)
         self.stack = self._lowest + _BELOW_STACK
         libc.open_pages(self.stack, STACK_BYTES)
@@ -44,11 +46,16 @@ class Runtime:
     def writes(self) -> bool:
         return bool(self.state[0] & 1)
 
-    def symbols(self, wanted: Container[str]) -> dict[str, int]:
-        functions = {**self._memory_functions(), **runner_functions(self.checked)}
+    def symbols(self, wanted: Collection[str]) -> dict[str, int]:
+        functions = {
+            **self._memory_functions(),
+            **runner_functions(self.checked),
+            **self.probes.functions(wanted),
+        }
         return {
             "wb_state": ctypes.addressof(self.state),
             "wb_fill": self.fill,
+            "wb_notes": self.probes.notes,
             "wb_arena": self.arena.start,
             "wb_bounds": self.arena.table,
             **{
@@ -107,6 +114,7 @@ class Runtime:
             "wb_abort": (lambda: stop("abort"), None),
             "wb_exit": (lambda _: stop("exit"), None, c_int),
             "wb_out_of_steps": (lambda: stop("steps"), None),
+            "wb_enough": (lambda: stop("enough"), None),
             "wb_too_long": (lambda: stop("too-long"), None),
             "wb_bad_access": (self._bad_access, None, c_size_t, c_int64),
             "wb_outside": (self._outside, None, c_int64, c_int64, c_int64, c_int64),

@@ -8,6 +8,9 @@ FILL_BYTES = 4096
 STACK_BYTES = 8 << 20
 #: It fills a table with the addresses of the module's globals.
 GLOBALS_FUNCTION = "wb_list_globals"
+#: Traced code writes its notes at `wb_notes`. The header starts with the number of stores so far.
+NOTES_BYTES, NOTES_HEADER = 1 << 28, 80
+TAP_PREFIX = "wb_tap_"
 
 
 def longest_wait(seconds: float) -> float:
