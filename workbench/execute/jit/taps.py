@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from workbench.execute.jit.llvm_types import Layout, layout_of
+from workbench.execute.llvm_types import Layout, layout_of
 from workbench.execute.signature import Port, port_of
 from workbench.ir.tree import Op, Region, Value
 from workbench.ir.types import shaped
