@@ -1,8 +1,9 @@
 """The public functions."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,7 +11,7 @@ from workbench.case import Case
 from workbench.comparison import Comparison
 from workbench.demos import COMPARISONS, demo_job
 from workbench.demos.comparisons import demo_plan
-from workbench.localize.job.jobs import Options, make_checks, make_job
+from workbench.localize.job.jobs import Options, make_checks
 from workbench.localize.model import Checks, Job
 from workbench.localize.triage import run_job
 from workbench.toolchain.bindings.capture import Captured
@@ -18,6 +19,7 @@ from workbench.toolchain.bindings.capture import capture as capture_runs
 from workbench.toolchain.pipeline.syntax import PipelineLike
 from workbench.trace.inputs import ModuleInput
 from workbench.variants.run import run_comparison
+from workbench.widgets.again import Arguments
 from workbench.widgets.progress import notebook_progress
 
 
@@ -34,7 +36,9 @@ def triage(
     which bring their own pipeline. The main options are `inputs`, `expect`, `entry`, `opt`, `bindings`
     and `timeout`. Without `execute`, it only steps through the passes.
     """
-    return _run(make_job(module, pipeline, execute=execute, **options))
+    arguments = Arguments(module, pipeline, {"execute": execute, **options})
+    job = arguments.job()
+    return _run(job, partial(arguments.again, job))
 
 
 def demo(name: str) -> Case | Comparison:
@@ -90,6 +94,6 @@ class _CapturedCases(Sequence[Case]):
         return f"<{len(self)} captured runs of a PassManager>"
 
 
-def _run(job: Job) -> Case:
+def _run(job: Job, again: Callable[[], Job] | None = None) -> Case:
     with notebook_progress() as monitor:
-        return Case(run_job(job, monitor))
+        return Case(run_job(job, monitor), again)

@@ -1,7 +1,7 @@
 """Case and Stage: a triage as users hold it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,7 +11,7 @@ from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import OpTree
-from workbench.localize.model import Finding, Mark, Triage
+from workbench.localize.model import Finding, Job, Mark, Triage
 from workbench.localize.stage import inspect
 from workbench.localize.stage.sweep import REPEATS, Sweep
 from workbench.outputs import expanded
@@ -29,11 +29,20 @@ if TYPE_CHECKING:
     from workbench.replay.rerun import Replayed
 
 
+class Markdown(str):
+    """A string that a notebook renders."""
+
+    def _repr_markdown_(self) -> str:
+        return str(self)
+
+
 class Case:
     """One triage. As the value of a notebook cell, it is the workbench."""
 
-    def __init__(self, triage: Triage) -> None:
+    def __init__(self, triage: Triage, again: Callable[[], Job] | None = None) -> None:
         self.triage = triage
+        #: Makes the job anew from the user's files, for the widget's "Rerun".
+        self._again = again
 
     @property
     def finding(self) -> Finding:
@@ -54,10 +63,10 @@ class Case:
         return triage_json(self.triage)
 
     def markdown(self) -> str:
-        """The text for an issue."""
+        """The text for an issue. As the value of a notebook cell, it is rendered."""
         from workbench.views.markdown import markdown
 
-        return markdown(self.triage)
+        return Markdown(markdown(self.triage))
 
     def report(self, path: str | os.PathLike[str], *, include_data: bool = False) -> Path:
         """Write one HTML file that works offline. Weights and inputs go in only with `include_data`."""
@@ -100,12 +109,12 @@ class Case:
     def _repr_mimebundle_(self, **keywords: Any) -> Any:
         from workbench.widgets.case_view import CaseView
 
-        return CaseView(self.triage)._repr_mimebundle_(**keywords)
+        return CaseView(self.triage, self._again)._repr_mimebundle_(**keywords)
 
     def _ipython_display_(self) -> None:
         from workbench.widgets.case_view import CaseView
 
-        CaseView(self.triage)._ipython_display_()
+        CaseView(self.triage, self._again)._ipython_display_()
 
 
 class Replay:

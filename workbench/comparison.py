@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from workbench.case import Case
+from workbench.case import Case, Markdown
 from workbench.localize.job.jobs import Options
 from workbench.outputs import expanded
 from workbench.variants.gate import Limit
@@ -66,7 +66,7 @@ class Comparison(Mapping[str, Variant]):
 
     def markdown(self) -> str:
         """The text for a pull request, or for the summary of a CI job."""
-        return comparison_text.comparison_markdown(self.measured)
+        return Markdown(comparison_text.comparison_markdown(self.measured))
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write one HTML file that works offline."""

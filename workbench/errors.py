@@ -15,6 +15,11 @@ class WorkbenchError(Exception):
 class UnreadableModule(WorkbenchError):
     """This toolchain cannot parse the module."""
 
+    def __init__(self, message: str, place: tuple[int, int] | None = None) -> None:
+        super().__init__(message)
+        #: The line and column at which the parser stopped, from 1.
+        self.place = place
+
 
 class InvalidPipeline(WorkbenchError):
     """The pipeline is malformed, or this toolchain lacks one of its passes or options."""

@@ -19,7 +19,9 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(prog="%%mlir_triage", add_help=False, allow_abbrev=False)
     parser.add_argument(
-        "--pipeline", help="text or a file; the rest of the line is a pipeline too, as text or flags"
+        "--pipeline",
+        "--pass-pipeline",
+        help="text or a file; the rest of the line is a pipeline too, as text or flags",
     )
     for name in ("opt", "bindings", "python", "entry"):
         parser.add_argument(f"--{name}")

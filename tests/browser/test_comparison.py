@@ -16,4 +16,4 @@ def test_the_plot_is_to_scale_in_the_colour_of_the_page(browser, tmp_path, schem
         assert slow == pytest.approx(4 * fast, rel=0.01)
         label = page.locator("svg text", has_text=NAME)
         assert label.evaluate("text => getComputedStyle(text).fill") == ink
-        assert page.get_by_role("row").last.inner_text().split("\t")[-1] == "4.0x"
+        assert page.get_by_role("row").last.inner_text().split("\t")[-1] == "4.0x faster"

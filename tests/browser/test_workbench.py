@@ -133,7 +133,9 @@ def test_change_options_and_edit_the_ir(lab):
     field(view, "IR of stage 1").fill(field(view, "IR of stage 1").input_value().replace("mulf", "addf"))
     view.get_by_label("Expect the same outputs").uncheck()
     press(view, "Rerun from here")
-    expect(chosen_run(view)).to_contain_text("Run 3: ok, from stage 1, edited")
+    expect(chosen_run(view)).to_contain_text(
+        "Run 3: ok, other options for affine-loop-unroll, stage 1 edited"
+    )
     assert lab.python("", "[s.ir.text.count('arith.addf') for s in w.triage.trace.stages]") == [1, 4]
 
 

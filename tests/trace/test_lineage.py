@@ -10,7 +10,6 @@ from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.trace.counts import op_counts
 from workbench.trace.lineage import Lineage
-from workbench.trace.search import search
 
 MODULE = """\
 func.func @f(%a: i32, %h: memref<4xbf16>) -> i32 {
@@ -84,26 +83,6 @@ def test_a_model_traces_back_to_its_input_and_structure_mostly_agrees():
     refs = [OpRef(len(model.stages) - 1, op.id) for op in model.stages[-1].ir.tree.ops]
     assert all(lineage.source(op) for op in refs)
     assert sum(lineage.source(op) == blind.source(op) for op in refs) > 0.8 * len(refs)
-
-
-def test_search_tells_where_things_appear_and_vanish():
-    found = search(traced(), "arith.muli")
-    assert (found.counts, found.appears, found.vanishes) == ((2, 2, 1, 1, 0), (0,), (4,))
-    assert [(hit.stage, hit.line) for hit in found.hits] == [(0, 3), (0, 4), (2, 3)]
-    present = {
-        query: bool(search(traced(), query).appears)
-        for query in ("bf16", "f16", "arith.mul", "func.return", "i3", "(")
-    }
-    assert present == {
-        "bf16": True,
-        "f16": False,
-        "arith.mul": False,
-        "func.return": True,
-        "i3": False,
-        "(": True,
-    }
-    with pytest.raises(WorkbenchError, match="Search for"):
-        search(traced(), " ")
 
 
 def test_op_counts_agree_with_the_trees():

@@ -39,7 +39,7 @@ def failing(module):
 def test_a_rerun_says_that_it_keeps_the_code_of_a_function():
     view = CaseView(wb.triage("func.func @f() { return }", [failing], execute=False).triage)
     view._handlers["rerun"](0)
-    assert view._session["runs"][-1]["label"] == "Run 2: pass-failure, again, scripted passes not read anew"
+    assert "a function in a cell, ran as it was" in view._session["runs"][-1]["remark"]
 
 
 def test_a_rerun_reads_the_file_of_a_python_pass_anew(tmp_path):

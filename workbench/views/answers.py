@@ -16,6 +16,7 @@ from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff, text_diff
+from workbench.ir_diff.model import Diff
 from workbench.localize.model import Triage
 from workbench.localize.stage.inspect import fetch_value
 from workbench.localize.stage.op_errors import op_errors
@@ -36,6 +37,19 @@ QUESTIONS = QUICK | {
     *("stage", "functions", "find", "occurrences", "summary", "diff", "marks"),
     *("ops", "links", "sources", "graph", "arrays", "block"),
 }
+
+
+def _search_pattern(query: str) -> re.Pattern[str]:
+    """A query that ends in a digit is a type, a name or a number: `f16` finds `4xf16`, but not `bf16`."""
+    pattern = literal = re.escape(query)
+    if re.search(r"\d$", query):
+        # What precedes is checked second, so that the search can skip ahead to the literal text.
+        if re.match(r"[a-zA-Z]", query):
+            pattern += rf"(?:(?<![a-z]{literal})|(?<=[\d?\]*]x{literal}))"
+        elif re.match(r"\d", query):
+            pattern += rf"(?<!\d{literal})"
+        pattern += r"(?!\d)"
+    return re.compile(pattern, re.I)
 
 
 class _Memo:
@@ -75,12 +89,7 @@ class Answers:
         if isinstance(subject, Triage):
             self.triages[run] = subject
 
-    def remove(self, run: int) -> None:
-        self._lineages.pop(run, None)
-
     def lineage(self, run: int) -> Lineage:
-        if run not in self._lineages:
-            raise WorkbenchError("A later run has taken the place of this one.")
         return self._lineages[run]
 
     def finished(self, run: int) -> Triage:
@@ -126,9 +135,7 @@ class Answers:
 
     def find(self, run: int, stage: int, query: str) -> list[int]:
         """The lines that hold `query`, in any case."""
-        places = [
-            match.start() for match in re.finditer(re.escape(query), self.module(run, stage).text, re.I)
-        ]
+        places = [match.start() for match in _search_pattern(query).finditer(self.module(run, stage).text)]
         lines: list[int] = np.unique(np.searchsorted(self._line_starts(run, stage), places, "right")).tolist()
         return lines
 
@@ -154,21 +161,22 @@ class Answers:
             text = f"{len(tree.ops) - 1:,} ops" if tree else f"{lines:,} lines"
         return {"text": text, "dialects": Counter(op.dialect for op in tree.ops[1:]) if tree else {}}
 
+    def _changes(self, run: int, stage: int, base_run: int, base: int) -> Diff:
+        if run == base_run:
+            return self.lineage(run).diff(base, stage)
+        return diff(self.module(base_run, base), self.module(run, stage))
+
     def packed(self, run: int, stage: int, base_run: int, base: int, plain: bool) -> PackedDiff:
         def compute() -> PackedDiff:
-            before, after = self.module(base_run, base), self.module(run, stage)
             if plain:
-                return pack(text_diff(before, after), self.page_size)
-            return pack(
-                self.lineage(run).diff(base, stage) if run == base_run else diff(before, after),
-                self.page_size,
-            )
+                return pack(text_diff(self.module(base_run, base), self.module(run, stage)), self.page_size)
+            return pack(self._changes(run, stage, base_run, base), self.page_size)
 
         return self._diffs.get((run, stage, base_run, base, plain), compute)
 
     def diff(self, run: int, stage: int, base_run: int, base: int, plain: bool) -> Json:
         packed = self.packed(run, stage, base_run, base, plain)
-        return {"runs": packed.runs, "notice": packed.notice}
+        return {"runs": packed.runs, "notice": packed.notice, "summary": packed.summary}
 
     def marks(
         self, run: int, stage: int, base_run: int, base: int, plain: bool, side: str, page: int
@@ -212,15 +220,28 @@ class Answers:
         ]
 
     def graph(
-        self, run: int, stage: int, focus: int | None, folded: list[int] | None, by_error: bool
+        self,
+        run: int,
+        stage: int,
+        focus: int | None,
+        folded: list[int] | None,
+        by_error: bool,
+        base: Json | None = None,
     ) -> Json:
+        """Coloured against `base`, a `Side` of static/types.d.ts, or else against the stage before."""
         options = GraphOptions(focus, None if folded is None else frozenset(folded))
-        if (previous := self.previous(run, stage)) is not None:
-            changed = self.lineage(run).diff(previous, stage)
+        base_run, before = (base["run"], base["stage"]) if base else (run, self.previous(run, stage))
+        if before is not None and (base_run, before) != (run, stage):
+            changed = self._changes(run, stage, base_run, before)
             options = replace(options, status=changed.right_status)
             if by_error:
-                errors = partial(op_errors, self.finished(run), previous, stage, changed, self._monitor)
-                options = replace(options, status={}, errors=self._texts.get(("errors", run, stage), errors))
+                if base_run != run:
+                    raise WorkbenchError(
+                        "Errors are measured within one run. Compare with a stage of this one."
+                    )
+                errors = partial(op_errors, self.finished(run), before, stage, changed, self._monitor)
+                key = ("errors", run, stage, before)
+                options = replace(options, status={}, errors=self._texts.get(key, errors))
         graph = dataflow_graph(self.module(run, stage), options)
         return {
             "svg": graph.svg(),

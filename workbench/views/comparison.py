@@ -35,13 +35,13 @@ def cells(measured: Measured, variant: Variant) -> tuple[str, ...]:
         "" if variant.error is None or is_reference else f"{variant.error:.1e}" if variant.error else "0",
         "" if compiling is None else duration(compiling),
         *_run_cells(times),
-        "baseline" if variant.name == measured.baseline else "" if speedup is None else factor(speedup),
+        "baseline" if variant.name == measured.baseline else "" if speedup is None else _speed(speedup),
     )
 
 
 def stage_cells(each: StageTime) -> tuple[str, ...]:
     change = each.change
-    words = "" if not change else f"{factor(change)} slower" if change > 1 else f"{factor(1 / change)} faster"
+    words = _speed(1 / change) if change else ""
     remark = each.problem or ("after our lowering" if each.times and each.times.lowered else "")
     return (f"{each.stage} {each.name}", *_run_cells(each.times), words, remark)
 
@@ -54,6 +54,10 @@ def _run_cells(times: Times | None) -> tuple[str, str]:
 
 def factor(ratio: float) -> str:
     return f"{ratio:.0f}x" if ratio >= 9.95 else f"{ratio:#.2g}x"
+
+
+def _speed(speedup: float) -> str:
+    return f"{factor(speedup)} faster" if speedup >= 1 else f"{factor(1 / speedup)} slower"
 
 
 def stage_summary(stages: tuple[StageTime, ...]) -> str:
@@ -77,7 +81,23 @@ def stage_summary(stages: tuple[StageTime, ...]) -> str:
 
 
 def verdict(measured: Measured) -> str:
-    """One sentence, after the outcome."""
+    """What follows the outcome."""
+    return " ".join(filter(None, [_accuracy(measured), _fastest(measured)]))
+
+
+def _fastest(measured: Measured) -> str:
+    """Of the variants that are right. One whose timings overlap with it is named too."""
+    timed = [(v.times, v.name) for v in measured.variants if v.times and v.state == "right"]
+    if not timed or len(measured.variants) < 2:
+        return ""
+    (best, name), *others = sorted(timed, key=lambda pair: pair[0].median)
+    reach = best.median * (1 + best.spread)
+    close = [other for times, other in others if times.median * (1 - times.spread) <= reach]
+    rivals = f", but not clearly faster than {' or '.join(close)}" * bool(close)
+    return f"The fastest right variant is {name}{rivals}."
+
+
+def _accuracy(measured: Measured) -> str:
     endings = {"wrong": "is wrong", "failed": "did not get to its end", "not checked": "could not be checked"}
     parts = [f"variant {v.name} {endings[v.state]}" for v in measured.variants if v.state != "right"]
     missed = sum(each.outcome == "failed" for each in measured.thresholds)

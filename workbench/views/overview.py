@@ -40,14 +40,9 @@ def overview(trace: Trace, triage: Triage | None) -> Json:
     """`triage` is None while the stages are still coming."""
     checks = triage.checks if triage else [_unjudged(stage) for stage in trace.stages]
     notes = [*(Note("trace", text) for text in trace.notes), *(triage.notes if triage else ())]
-    can_rerun = triage and triage.job.module
     return {
         "finding": triage and _finding(triage.finding),
         "stages": [_row(*row, checks) for row in zip(trace.stages, text_owners(trace), strict=True)],
-        "passes": [
-            {"name": step.name, "options": step.options, "native": step.kind == "native"}
-            for step in (trace.passes if can_rerun else ())
-        ],
         "planned": len(trace.passes),
         "notes": [asdict(note) for note in notes],
         "about": _facts(triage) if triage else [],

@@ -64,7 +64,7 @@ class TensorView(Viewer):
 
     def __init__(self, actual: object, expected: object = None) -> None:
         try:
-            arrays = [np.asarray(array) for array in (actual, *[expected] * (expected is not None))]
+            arrays = [np.array(np.asarray(array)) for array in (actual, *[expected] * (expected is not None))]
         except ValueError:  # Ragged lists.
             arrays = []
         if not arrays or not all(np.can_cast(array.dtype, np.complex128) for array in arrays):

@@ -9,15 +9,16 @@ from typing import Any
 import anywidget
 import traitlets
 
-from workbench.errors import Cancelled, WorkbenchError
+from workbench.errors import Cancelled, UnreadableModule, WorkbenchError
 from workbench.ir.locations import OpRef
 from workbench.monitor import Monitor
 from workbench.views import assets
 from workbench.views.answers import QUESTIONS, QUICK, Answers
 from workbench.views.wire import Json, encode
+from workbench.widgets.downloads import Downloads
 
 _PAGE_SIZE = 128
-NO_SESSION: Json = {"runs": [], "current": None, "revision": 0, "progress": None, "error": ""}
+NO_SESSION: Json = {"runs": [], "current": None, "revision": 0, "progress": None}
 
 
 def message_of(error: Exception) -> str:
@@ -54,12 +55,20 @@ class Viewer(anywidget.AnyWidget):
         self._handlers: dict[str, Callable[..., object]] = {
             name: getattr(self._answers, name) for name in QUESTIONS
         }
+        self._downloads = Downloads()
+        self._handlers |= {"module": self._offer_module, "piece": self._downloads.piece}
         self.on_msg(self._receive)
 
     def close(self) -> None:
         if hasattr(self, "_closing"):
             self._closing.cancel()
         super().close()
+
+    def _offer_module(self, run: int, stage: int) -> Json:
+        ir = self._answers.module(run, stage)
+        return self._downloads.offer(
+            f"stage-{stage}.mlir", lambda path: path.write_text(ir.source(), "utf-8", "replace")
+        )
 
     @traitlets.validate("stage")
     def _check_stage(self, proposal: Any) -> int:
@@ -68,7 +77,7 @@ class Viewer(anywidget.AnyWidget):
         # The browser may still be a run behind, so only what Python sets is checked.
         if run is not None and "stage" not in self._property_lock:
             last = len(self._answers.lineage(run).trace.stages) - 1
-            if stage > last:
+            if stage > max(0, last):
                 raise WorkbenchError(f"There is no stage {stage}. Choose one from 0 to {last}.")
         return stage
 
@@ -95,7 +104,8 @@ class Viewer(anywidget.AnyWidget):
                 quick.append(request)
             else:
                 threading.Thread(target=self._reply, args=([request],), daemon=True).start()
-        if quick:
+        # Even an empty reply tells the viewer that the kernel is listening.
+        if quick or not message["requests"]:
             self._reply(quick)
 
     def _reply(self, requests: list[Json]) -> None:
@@ -108,9 +118,11 @@ class Viewer(anywidget.AnyWidget):
 
         for request in requests:
             try:
-                reply = {"json": encode(self._handlers[request["kind"]](*request["args"]), store)}
+                reply: Json = {"json": encode(self._handlers[request["kind"]](*request["args"]), store)}
             except Cancelled:
                 reply = {"error": "Cancelled."}
+            except UnreadableModule as error:
+                reply = {"error": str(error), "place": error.place}
             except Exception as error:
                 reply = {"error": message_of(error)}
             replies.append(reply | {"id": request["id"]})

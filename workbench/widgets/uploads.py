@@ -8,7 +8,7 @@ from workbench import scratch
 from workbench.errors import WorkbenchError
 from workbench.toolchain.inputs.source import MAX_MODULE_BYTES
 
-_MOST_NAMES = 50
+_MOST_NAMES = 1000
 
 
 class Uploads:

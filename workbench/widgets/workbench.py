@@ -1,58 +1,74 @@
 """The empty workbench: a form that starts cases, above the view of them."""
 
 import os
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from workbench.localize.job.jobs import make_job, toolchain_spec
-from workbench.localize.model import Triage
-from workbench.monitor import Monitor
+import traitlets
+
+from workbench.files import is_bundle
+from workbench.localize.job.jobs import toolchain_spec
+from workbench.localize.model import Job, Triage
 from workbench.replay.bundle import load_bundle
+from workbench.replay.choice import Choices
+from workbench.replay.comparison import is_comparison, load_comparison
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.discover import discover
 from workbench.views.wire import Json
+from workbench.widgets.again import Arguments
 from workbench.widgets.case_view import CaseView
-from workbench.widgets.uploads import browse
+from workbench.widgets.runs import Run
+
+#: The options that the form may give as paths, with a "~".
+_PATHS = ("inputs", "expect", "opt")
 
 
 class Workbench(CaseView):
-    def __init__(self, triage: Triage | None = None) -> None:
-        super().__init__(triage, "workbench")
+    #: What the form's first field holds until the user changes it.
+    _file = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, triage: Triage | None = None, again: Callable[[], Job] | None = None) -> None:
+        super().__init__(triage, again, "workbench")
         self._handlers |= {
-            "browse": browse,
-            "toolchains": _toolchains,
-            "pass_names": lambda options: open_toolchain(toolchain_spec(**options)).pass_names(),
-            "start": lambda form: self._work(lambda monitor: self._open(form, monitor)),
+            "is_bundle": lambda path: is_bundle(_path(path)),
+            "pass_names": lambda options: open_toolchain(toolchain_spec(**_expanded(options))).pass_names(),
+            "start": self._start,
         }
 
-    def _open(self, form: Json, monitor: Monitor) -> None:
-        path, name = os.path.expanduser(form["module"]), self._uploads.shown_name(form["module"])
-        if path.endswith(".zip"):
-            triage = load_bundle(path, trust=form["trust"])
-            if form["toolchain"]:  # For "Rerun".
-                triage = replace(
-                    triage, job=replace(triage.job, toolchain=toolchain_spec(**form["toolchain"]))
-                )
-            self._add(triage, name)
+    def _offer_file(self, path: Path) -> None:
+        """A bundle opens at once, since that runs nothing. Any other file waits in the form."""
+        self._file = str(path)
+        if is_bundle(path):
+            self._open_bundle(path, str(path), False, {})
+
+    def _start(self, form: Json) -> None:
+        """`form` has the `module`, its `pipeline`, `trust`, the `toolchain`, and the other `options` of a triage."""
+        path, name = _path(form["module"]), self._uploads.shown_name(form["module"])
+        if is_bundle(path):
+            with self._working():
+                self._open_bundle(path, name, form["trust"], Choices(**_expanded(form["toolchain"])))  # type: ignore[typeddict-item]
             return
-        files = {key: os.path.expanduser(form[key]) for key in ("inputs", "expect") if form[key]}
-        options = form["toolchain"] | files | {"entry": form["entry"], "all": form["all_stages"]}
-        job = make_job(Path(path), form["pipeline"].strip() or None, execute=form["execute"], **options)
-        if job.module:
-            job = job.with_passes(job.passes, replace(job.module.source, name=name))
-        self._triage(job, name, monitor)
+        pipeline, options = form["pipeline"].strip() or None, _expanded(form["toolchain"] | form["options"])
+
+        def named(job: Job) -> Job:
+            return job.with_passes(job.passes, replace(job.module.source, name=name)) if job.module else job
+
+        arguments = Arguments(path, pipeline, options)
+        self._triage(Run(name, lambda: named(arguments.job())), may_refuse=True)
+
+    def _open_bundle(self, path: Path, name: str, trust: bool, choices: Choices) -> None:
+        if is_comparison(path):
+            variants = load_comparison(path, trust=trust).variants
+            runs = [Run.of(each.triage, f"{name}, {each.name}") for each in variants if each.triage]
+        else:
+            runs = [Run.of(load_bundle(path, trust=trust), name)]
+        for run in runs:
+            self._open(run.on_toolchain(choices) if choices else run)
 
 
-def _toolchains() -> list[Json]:
-    return [
-        {
-            "label": str(found.info),
-            "spec": {
-                key: value
-                for key, value in asdict(found.spec).items()
-                if key in ("opt", "bindings", "python") and value
-            },
-        }
-        for found in discover()
-        if found.info
-    ]
+def _path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed))
+
+
+def _expanded(options: Json) -> Json:
+    return {name: os.path.expanduser(value) if name in _PATHS else value for name, value in options.items()}

@@ -104,4 +104,4 @@ def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> 
     )
     if not odd.isascii():
         advice = f"That is a {unicodedata.name(odd, repr(odd))}, as copied from a web page. Type it in ASCII."
-    return UnreadableModule(f"{place}: {message}{excerpt}\n{advice}")
+    return UnreadableModule(f"{place}: {message}{excerpt}\n{advice}", (number, column) if excerpt else None)

@@ -1,5 +1,7 @@
 // Builds elements. Every string becomes a text node or an attribute's value, so a user's text stays text.
 
+const PATIENCE_MS = 300;
+
 /**
  * @template {Element} T
  * @param {T} element @param {Props} props @param {Child[]} children
@@ -121,6 +123,31 @@ export function download(name, content) {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Gives whether the browser let it. The older way also works without HTTPS, and in a frame. @param {string} text */
+export async function copy(text) {
+  /** @param {ClipboardEvent} event */
+  const write = (event) => (event.clipboardData?.setData("text/plain", text), event.preventDefault());
+  addEventListener("copy", write, true);
+  const copied = document.execCommand("copy");
+  removeEventListener("copy", write, true);
+  return (
+    copied ||
+    !!(await navigator.clipboard?.writeText(text).then(
+      () => true,
+      () => false,
+    ))
+  );
+}
+
+/**
+ * What is on the screen stays there for a moment, so that stepping does not flicker, but must not outstay its title.
+ * @template T @param {Promise<T>} work @param {() => unknown} late is called if the work takes longer
+ */
+export function promptly(work, late) {
+  const timer = setTimeout(late, PATIENCE_MS);
+  return work.finally(() => clearTimeout(timer));
 }
 
 /** @param {number} number @param {string} noun */

@@ -1,9 +1,15 @@
 // The verdict above the viewer, and the pages of details behind it.
 
-import { button, count, download, empty, fill, h, link, problem, range, section, select, table } from "./dom.js";
+import { button, count, download, empty, fill, h, link, problem, range, section, table } from "./dom.js";
 
 /** @type {Record<string, string>} */
 const TONES = { ok: "good", inconclusive: "unsure", precision: "unsure" };
+/** @type {Record<string, string>} */
+const UNJUDGED = {
+  working: "Stages appear as they come.",
+  stopped: "It was cancelled, so there is no verdict. Rerun takes it up again.",
+  error: "It stopped at an error, so there is no verdict. Rerun takes it up again.",
+};
 
 /** Advice names commands between backticks. @param {string} text */
 function withCode(text) {
@@ -62,21 +68,24 @@ function operandTable(store, { stage, operands }) {
   return table(["Operand", "Type", "Defined by", "In this pass"], rows);
 }
 
-/** @param {import("./store.js").Store} store @param {boolean} canStart whether there is a form for a new case */
-export function verdictBar(store, canStart) {
+/** All of it comes from one overview, as does the run's name above it. @param {import("./store.js").Store} store */
+export function verdictBar(store) {
   const words = h("div", "wb-words");
-  const actions = h("div", "wb-actions");
-  const element = h("header", { class: "wb-verdict", "aria-live": "polite" }, words, actions);
+  const element = h("header", { class: "wb-verdict", "aria-live": "polite" }, words);
 
   store.watch(
-    (state) => [state.overview?.run, state.overview?.finding?.summary, !state.session.progress],
+    (state) => [state.overview?.run, state.overview?.name?.state],
     () => {
-      const finding = store.state.overview?.finding;
-      const working = store.state.session.progress || store.state.session.current !== store.run;
-      element.dataset.tone = finding ? (TONES[finding.verdict] ?? "bad") : "";
+      const { finding, name } = store.state.overview ?? {};
+      const remark = name?.remark && store.reword(name.remark);
+      element.dataset.tone = finding ? (TONES[finding.verdict] ?? "bad") : name?.state === "error" ? "unsure" : "";
       if (!finding) {
-        const text = working ? "Stages appear as they come." : "These are the stages so far. None was judged.";
-        return void fill(words, h("p", "wb-summary", h("span", "wb-badge", working ? "working" : "stopped"), text));
+        const state = name?.state ?? "working";
+        return void fill(
+          words,
+          h("p", "wb-summary", h("span", "wb-badge", state), UNJUDGED[state]),
+          state === "error" && problem(remark),
+        );
       }
       const [unchecked, notes] = [finding.unchecked.length, store.state.overview?.notes.length];
       const more = [unchecked && `${count(unchecked, "thing")} not checked`, notes && count(notes, "note")].filter(
@@ -84,7 +93,8 @@ export function verdictBar(store, canStart) {
       );
       fill(
         words,
-        h("p", "wb-summary", h("span", "wb-badge", finding.verdict), finding.summary),
+        h("p", "wb-summary", h("span", "wb-badge", finding.verdict), store.reword(finding.summary)),
+        remark && h("p", "wb-remark", withCode(remark)),
         finding.places.length > 0 &&
           h(
             "p",
@@ -92,35 +102,13 @@ export function verdictBar(store, canStart) {
             finding.places.slice(0, 3).map((place) => placeLink(store, place)),
           ),
         finding.shapes?.checks.map((check) => h("p", {}, h("b", {}, "Shapes: "), shapeCheck(check))),
-        finding.nextStep && h("p", {}, h("b", {}, "Next: "), withCode(finding.nextStep)),
+        finding.nextStep && h("p", {}, h("b", {}, "Next: "), withCode(store.reword(finding.nextStep))),
         more.length > 0 &&
           h(
             "p",
             {},
             link(more.join(", "), () => store.set({ tab: "Finding" })),
           ),
-      );
-    },
-  );
-  store.watch(
-    (state) => [JSON.stringify(state.session.runs), state.session.current, !state.session.progress],
-    () => {
-      const { runs, current, progress } = store.state.session;
-      if (!store.source.live) return;
-      fill(
-        actions,
-        runs.length > 1 &&
-          select(
-            "Run",
-            runs.map(({ id, label }) => [String(id), label]),
-            (id) => store.act("show", +id),
-            String(current),
-          ),
-        button("Rerun", () => store.act("rerun", store.run), {
-          disabled: !!progress,
-          title: "Do the same again, as after rebuilding the compiler",
-        }),
-        canStart && button("New…", () => store.set({ setup: true }), { disabled: !!progress }),
       );
     },
   );
@@ -158,7 +146,7 @@ export function findingPane(store) {
           ]),
           section("Ops", [bullets(finding.places.map((place) => placeLink(store, place)))]),
           section("Still suspect", [bullets(finding.suspects.map(stageLink))]),
-          section("Not checked", [bullets(finding.unchecked)]),
+          section("Not checked", [bullets(finding.unchecked.map(store.reword))]),
         ],
         [...new Set(notes.map((note) => note.topic))].map((topic) =>
           section(`Notes: ${topic}`, [

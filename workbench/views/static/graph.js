@@ -1,12 +1,19 @@
 // The dataflow graph of the selected stage. Graph and text select each other.
 
-import { button, clamp, count, download, empty, fill, h, problem, select, svg } from "./dom.js";
+import { button, clamp, download, empty, fill, h, problem, select, svg } from "./dom.js";
+import { snapshot } from "./snapshot.js";
 import { Text } from "./text.js";
 
 const SHAPES = new Set(["g", "path", "polygon", "polyline", "ellipse", "text"]);
 const GEOMETRY = /^(class|d|points|c[xy]|r[xy]|[xy]|transform|text-anchor|font-size|stroke-dasharray)$/;
 /** @type {Record<string, string>} */
 const SIGNS = { added: "+", modified: "~", replaced: "⇒", moved: "↕" };
+/** The classes of views/graph.py for an op's relative error, with the colour and the words for each. */
+const ERRORS = [
+  [".error-0", "wb-dim", "no error"],
+  [".error-1, .error-2", "wb-modified", "error up to 1e-4"],
+  [".error-3, .error-4", "wb-removed", "larger error, or undefined"],
+];
 
 /** Copies only shapes and words, so nothing active can come in with the picture. @param {Element} from @returns {Child} */
 function redraw(from) {
@@ -127,12 +134,15 @@ export function graphPane(store) {
       key,
       present.map((status) => h("span", `wb-tag wb-${status}`, `${SIGNS[status]} ${status}`)),
     );
-    if (byError)
-      key.append(`${count(canvas.querySelectorAll("[class*=error-]").length, "op")} compared with the stage before`);
+    for (const [classes, tone, words] of ERRORS)
+      if (canvas.querySelector(classes)) key.append(h("span", `wb-tag ${tone}`, words));
     const culprit = nodeOf(blamed());
     culprit?.classList.add("wb-blamed");
     culprit?.querySelector("text")?.prepend("! ");
     if (culprit) key.append(h("span", "wb-tag wb-removed", "! at fault"));
+    const before = store.source.live ? store.before() : { run: 0, stage: store.textBefore(textStage() ?? 0) ?? 0 };
+    if (before && (before.run !== store.run || before.stage !== textStage()))
+      key.append(h("span", {}, `against ${store.sideTitle(before)}`));
     scale(clamp((canvas.clientWidth - 16) / (size[0] * 1.2), 0.7, 1) / zoom);
     centre(canvas.querySelector(".focus") ?? canvas.querySelector("[class*=status-]"), true);
   }
@@ -141,13 +151,25 @@ export function graphPane(store) {
   async function load(stale) {
     const stage = textStage();
     if (store.state.tab !== "Graph" || stage === null) return;
-    const subject = `${store.run}/${stage}`;
-    if (!drawn.startsWith(`${subject}/`)) folded = null;
+    const subject = `${store.run}/${stage}/${JSON.stringify(store.before())}`;
+    if (!drawn.startsWith(`${subject}/`)) {
+      [folded, picture, drawn] = [null, null, ""];
+      fill(canvas);
+      fill(key);
+    }
     const inSight = selected() === null || nodeOf(selected()) || !store.source.live;
     if (drawn === `${subject}/${version}` && inSight) return markSelection();
     fill(note, "Laying out the graph…").hidden = false;
     try {
-      const answer = await store.ask("graph", store.run, stage, selected() ?? blamed(), folded, byError);
+      const answer = await store.ask(
+        "graph",
+        store.run,
+        stage,
+        selected() ?? blamed(),
+        folded,
+        byError,
+        store.before(),
+      );
       if (stale()) return;
       [picture, drawn] = [answer, `${subject}/${version}`];
       if (picture) draw(picture);
@@ -179,10 +201,19 @@ export function graphPane(store) {
     ),
     store.source.live && fold,
     store.source.live && colouring,
-    button("Save SVG", () => picture && download(`stage-${textStage()}.svg`, picture.svg)),
+    button(
+      "Save SVG",
+      () =>
+        picture &&
+        canvas.firstElementChild &&
+        download(`stage-${textStage()}.svg`, snapshot(canvas.firstElementChild, key)),
+    ),
     button("Save DOT", () => picture && download(`stage-${textStage()}.dot`, picture.dot)),
     key,
   );
-  store.watch((state) => [state.tab, state.overview?.run, textStage(), selected(), version], load);
+  store.watch(
+    (state) => [state.tab, state.overview?.run, textStage(), JSON.stringify(store.before()), selected(), version],
+    load,
+  );
   return { element: h("div", "wb-pane", bar, note, canvas) };
 }

@@ -1,6 +1,6 @@
 // The selected op: what it uses, where it came from, and what becomes of it.
 
-import { button, fill, h, link, problem } from "./dom.js";
+import { button, fill, h, link, problem, promptly } from "./dom.js";
 import { goToDefinition } from "./ir_pane.js";
 import { followOp } from "./lineage.js";
 import { usedNames } from "./syntax.js";
@@ -21,8 +21,9 @@ export function inspector(store) {
       const name = table.names[table.name[op]];
       byName.get(name)?.push(op) ?? byName.set(name, [op]);
     }
-    /** @type {string | undefined} */
-    const source = stage ? undefined : (await store.get("sources", store.run))[ops[0]];
+    /** @type {string[]} */
+    const sources = stage ? [] : await store.get("sources", store.run);
+    const places = [...new Map(ops.filter((op) => sources[op]).map((op) => [sources[op], op]))];
     return h(
       "li",
       { "aria-current": stage === store.state.op?.stage && "step" },
@@ -37,7 +38,12 @@ export function inspector(store) {
             link(more.length ? `${more.length + 1} × ${name}` : name, () => store.show(stage, table.first[op], op)),
           ),
         byName.size > NAMES_PER_STEP && h("span", "wb-dim", `and ${byName.size - NAMES_PER_STEP} more kinds`),
-        source && h("span", "wb-dim", source),
+        places
+          .slice(0, NAMES_PER_STEP)
+          .map(([source, op]) =>
+            link(source, () => store.show(stage, table.first[op], op), { class: "wb-link wb-dim" }),
+          ),
+        places.length > NAMES_PER_STEP && h("span", "wb-dim", `and ${places.length - NAMES_PER_STEP} more places`),
         first && stage > 0 && h("span", "wb-dim", "first seen here"),
         inferred && h("span", { class: "wb-tag", title: "Found by matching structure, not by a location" }, "inferred"),
       ),
@@ -59,6 +65,7 @@ export function inspector(store) {
       h("li", "wb-dim", "Following the op through the passes…"),
     );
     element.hidden = false;
+    element.dataset.op = JSON.stringify(ref);
     fill(
       element,
       h(
@@ -97,7 +104,11 @@ export function inspector(store) {
     (stale) => {
       const { op, tab } = store.state;
       if (!op || (tab !== "IR" && tab !== "Graph")) element.hidden = true;
-      else show(op, stale).catch((error) => stale() || ((element.hidden = false), fill(element, problem(error))));
+      else
+        promptly(
+          show(op, stale),
+          () => stale() || element.dataset.op === JSON.stringify(op) || (element.hidden = true),
+        ).catch((error) => stale() || ((element.hidden = false), fill(element, problem(error))));
     },
   );
   return element;

@@ -1,10 +1,12 @@
 // The IR of the selected stage, as a diff: layout, folding, the cursor, and jumps to definitions.
 
 import { Comparison, diagnosticBox } from "./comparison.js";
-import { button, checkbox, clamp, download, empty, fill, h, problem, range, select } from "./dom.js";
-import { functionFilter, searchBox, sideTitles, stageNotices } from "./ir_tools.js";
+import { button, checkbox, clamp, download, empty, fill, h, problem, promptly, range, select } from "./dom.js";
+import { functionFilter, sideTitles, stageNotices } from "./ir_tools.js";
 import { FOLD, Rows, around } from "./rows.js";
+import { searchBox } from "./search.js";
 import { definition } from "./syntax.js";
+import { saveFile } from "./transfer.js";
 import { VirtualList } from "./virtual.js";
 
 /** @typedef {import("./rows.js").Stretch} Stretch */
@@ -12,7 +14,6 @@ import { VirtualList } from "./virtual.js";
 
 const NARROW = 620;
 const SCREENFUL = 36;
-const PATIENCE_MS = 300;
 
 /**
  * Goes to where a name is defined.
@@ -46,8 +47,13 @@ export function irPane(store) {
   const heads = h("div", "wb-heads");
   const search = searchBox(
     store,
-    () => shown?.right,
+    () => shown,
     () => list.refresh(),
+    (side, line) => {
+      const text = shown?.[side];
+      if (text?.run === store.run) store.set({ line: { stage: text.stage, line } });
+      else reveal(side, line);
+    },
   );
   const functions = functionFilter(store, () => layOut(0));
   /** @type {Comparison | undefined} */
@@ -149,16 +155,14 @@ export function irPane(store) {
     const { stage, base, tab } = store.state;
     if (!store.stages[stage] || tab !== "IR") return;
     const { run } = store;
-    const previous = store.textBefore(stage);
-    const text = store.stages[stage].text ?? previous;
-    const other = base?.run === run ? store.stages[base.stage]?.text : base ? base.stage : previous;
-    const before = other == null ? null : { run: base?.run ?? run, stage: other };
+    const [text, before] = [store.stages[stage].text ?? store.textBefore(stage), store.before()];
     element.setAttribute("aria-busy", "true");
     try {
       /** @type {Promise<StageDetail>} */
       const detail = store.ask("stage", run, stage);
+      const wait = () => stale() || showNothing(empty("Waiting for the kernel…"));
       if (text === null) {
-        const { diagnostics } = await detail;
+        const { diagnostics } = await promptly(detail, wait);
         if (!stale()) showNothing([diagnostics.map(diagnosticBox), empty("There is no IR for this stage.")]);
       } else {
         // A diff can take the kernel seconds. One is asked for at a time, and none for a stage that was only passed through.
@@ -166,15 +170,21 @@ export function irPane(store) {
         const ask = () => (stale() ? null : Comparison.load(store, { run, stage: text }, before, plain, detail));
         const loading = ready ? Promise.resolve(ask()) : (queue = queue.then(ask, ask));
         if (
-          await Promise.race([loading.then(() => false), new Promise((late) => setTimeout(late, PATIENCE_MS, true))])
+          await new Promise((late) =>
+            promptly(loading, () => late(true)).then(
+              () => late(false),
+              () => late(false),
+            ),
+          )
         ) {
+          wait();
           const meanwhile = await Comparison.load(store, { run, stage: text }, null, plain, detail);
           meanwhile.diff.notice = "Working out the diff. Meanwhile, this is the stage's text.";
           await present(meanwhile, await detail, stale);
           if (!stale()) element.dataset.stage = String(stage);
         }
         const comparison = await loading;
-        if (comparison) await present(comparison, await detail, stale);
+        if (comparison) await promptly(present(comparison, await detail, stale), wait);
       }
     } catch (error) {
       if (!stale()) showNothing(problem(error));
@@ -184,16 +194,20 @@ export function irPane(store) {
     element.dataset.stage = String(stage);
   }
 
-  /** Brings the selected line into sight, unfolding it if need be. */
   function revealLine() {
     const { line } = store.state;
     const side = line && shown?.sideOf(line.stage);
-    if (!line || !side) return list.refresh();
-    unfolded.push(around(side, line.line));
-    if (rows.find(side, line.line) < 0) functions.clear();
-    const at = rows.find(side, line.line);
+    if (line && side) reveal(side, line.line);
+    else list.refresh();
+  }
+
+  /** Brings a line into sight, unfolding it if need be. @param {SideName} side @param {number} line */
+  function reveal(side, line) {
+    unfolded.push(around(side, line));
+    if (rows.find(side, line) < 0) functions.clear();
+    const at = rows.find(side, line);
     if (at < 0 || rows.at(at).kind === FOLD) layOut();
-    cursor = rows.find(side, line.line);
+    cursor = rows.find(side, line);
     list.refresh();
     list.reveal(cursor, 4);
   }
@@ -249,7 +263,12 @@ export function irPane(store) {
   }
 
   async function save() {
-    if (shown) download(`stage-${shown.right.stage}.mlir`, `${(await shown.right.lines()).join("\n")}\n`);
+    const text = shown?.right;
+    if (!text) return;
+    if (store.source.live) return store.attempt(() => saveFile(store, "module", text.run, text.stage));
+    const module = `${(await text.lines()).join("\n")}\n`;
+    const lack = "// A report leaves out the data of the dense_resource constants. A bundle has it.\n";
+    download(`stage-${text.stage}.mlir`, module.includes("dense_resource<") ? module + lack : module);
   }
 
   const layouts = select(
@@ -276,7 +295,7 @@ export function irPane(store) {
         button("↑", () => change(-1), { "aria-label": "Previous change", title: "Previous change (p)" }),
         button("↓", () => change(1), { "aria-label": "Next change", title: "Next change (n)" }),
       ),
-      button("Save", save, { title: "Download this stage's text" }),
+      button("Save", save, { title: "Download this stage's module" }),
       search.element,
     ),
     notices,

@@ -1,86 +1,10 @@
-// What stands above the IR: the search box, the filter by function, notices, and the titles of the sides.
+// What stands above the IR: the filter by function, notices, and the titles of the sides.
 
 import { SIDES, diagnosticBox } from "./comparison.js";
-import { button, count, fill, h, range, table } from "./dom.js";
+import { fill, h, table } from "./dom.js";
 
 /** What can wait until the user pauses waits this long. */
 const IDLE_MS = 150;
-
-/**
- * @param {import("./store.js").Store} store
- * @param {() => import("./text.js").Text | undefined} current @param {() => void} redraw
- */
-export function searchBox(store, current, redraw) {
-  const input = h("input", {
-    type: "search",
-    placeholder: "Search",
-    "aria-label": "Search the IR",
-    oninput,
-    onkeydown,
-  });
-  const status = h("span", { class: "wb-dim wb-hits", role: "status" });
-  const everywhere = button("All stages", searchAll, {
-    hidden: true,
-    title: "List the passes where this appears or vanishes",
-  });
-  /** @type {number[]} */
-  let hits = [];
-  let [at, timer] = [-1, 0];
-  let searching = Promise.resolve();
-
-  async function find() {
-    const [text, query] = [current(), input.value];
-    const found = text && query ? await store.ask("find", text.run, text.stage, query) : [];
-    if (query !== input.value || text !== current()) return;
-    [hits, at] = [found, -1];
-    fill(status, query && count(hits.length, "line"));
-  }
-
-  function oninput() {
-    everywhere.hidden = !input.value;
-    redraw();
-    clearTimeout(timer);
-    timer = setTimeout(again, IDLE_MS);
-  }
-
-  function again() {
-    clearTimeout(timer);
-    timer = 0;
-    searching = find();
-  }
-
-  /** @param {KeyboardEvent} event */
-  async function onkeydown(event) {
-    if (event.key !== "Enter") return;
-    if (timer) again();
-    await searching;
-    const text = current();
-    if (!text || !hits.length) return;
-    at = event.shiftKey ? (at > 0 ? at : hits.length) - 1 : (at + 1) % hits.length;
-    fill(status, `${at + 1} of ${hits.length.toLocaleString("en")}`);
-    store.set({ line: { stage: text.stage, line: hits[at] } });
-  }
-
-  async function searchAll() {
-    const query = input.value;
-    const texts = range(store.stages.length).filter((index) => store.stages[index].text === index);
-    /** @type {number[]} */
-    const counts = await store.ask("occurrences", store.run, texts, query);
-    const [first, last] = [counts.findIndex(Boolean), counts.findLastIndex(Boolean)];
-    const end = last + 1 < texts.length ? `is gone after ${store.title(texts[last + 1])}` : "stays to the end";
-    const label =
-      first < 0 ? `No stage has “${query}”.` : `“${query}” appears in ${store.title(texts[first])} and ${end}.`;
-    const stages = texts.filter((_, index) => counts[index] !== (counts[index - 1] ?? 0));
-    store.go(texts[first] ?? store.state.stage, { only: { label, stages } });
-  }
-
-  return {
-    element: h("span", "wb-search", status, everywhere, input),
-    again,
-    query: () => input.value,
-    focus: () => input.select(),
-  };
-}
 
 /** @param {import("./store.js").Store} store @param {() => void} onchange */
 export function functionFilter(store, onchange) {
@@ -177,8 +101,6 @@ export function stageNotices(store, comparison, { diagnostics, statistics, stder
 export function sideTitles(store, comparison) {
   return SIDES.map((side) => {
     const text = comparison[side];
-    const other = store.state.session.runs.find(({ id }) => id === text?.run && id !== store.run);
-    const name = text && (other ? `${other.label}, stage ${text.stage}` : store.title(text.stage));
-    return h("span", {}, h("b", {}, side === "left" ? "− " : "+ "), name);
+    return h("span", {}, h("b", {}, side === "left" ? "− " : "+ "), text && store.sideTitle(text));
   });
 }

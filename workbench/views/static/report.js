@@ -1,14 +1,15 @@
 // The report's entry: mounts the viewer on the embedded data, and keeps the address in step with it.
 
+import { button, copy, fill, h } from "./dom.js";
 import { embeddedSource } from "./sources.js";
 import { Store } from "./store.js";
 import { viewer } from "./viewer.js";
 
 async function openReport() {
-  const store = new Store(embeddedSource(), { runs: [], current: 0, revision: 0, progress: null, error: "" });
+  const store = new Store(embeddedSource(), { runs: [], current: 0, revision: 0, progress: null });
   /** @type {Overview & {opening: number}} */
   const overview = await store.ask("overview", 0);
-  const root = viewer(store, false);
+  const root = viewer(store, null);
   const tabs = [...root.querySelectorAll("[role=tab]")].map((tab) => tab.textContent);
   document.querySelector("main")?.replaceChildren(root);
 
@@ -31,7 +32,7 @@ async function openReport() {
     });
   }
 
-  function writeAddress() {
+  function fragment() {
     const { stage, line, base, tab } = store.state;
     const other = line && line.stage !== overview.stages[stage].text;
     const parts = {
@@ -42,7 +43,29 @@ async function openReport() {
       tab: tab === "IR" ? undefined : tab,
     };
     const text = Object.entries(parts).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
-    history.replaceState(null, "", `#${text.join("&")}`);
+    return `#${text.join("&")}`;
+  }
+
+  const address = h("input", { type: "text", readonly: true, hidden: true, "aria-label": "Link" });
+  const share = button("Copy link", copyLink, { title: "A link to this stage and line" });
+  root.querySelector(".wb-stage")?.append(address, share);
+
+  async function copyLink() {
+    // JupyterLab shows a copy of the file in a frame, and tells the file's own address by a <base>.
+    address.value = new URL(fragment(), document.baseURI).href;
+    address.hidden = await copy(address.value);
+    if (address.hidden) fill(share, "Copied");
+    else address.select();
+  }
+
+  function writeAddress() {
+    fill(share, "Copy link");
+    address.hidden = true;
+    try {
+      history.replaceState(null, "", new URL(fragment(), location.href));
+    } catch {
+      // A frame may have no address to change, and a browser limits how often. "Copy link" serves then.
+    }
   }
 
   readAddress();

@@ -1,6 +1,10 @@
 // The two sources of data: a kernel, and the payloads of a report.
 
 import { compareTexts } from "./line_diff.js";
+import { searchPattern } from "./syntax.js";
+
+const TICK_MS = 400;
+const SILENT_TICKS = 6;
 
 /** @type {Record<string, new (buffer: ArrayBuffer) => ArrayBufferView>} */
 const ARRAYS = {
@@ -26,8 +30,11 @@ function revive(json, bytesOf) {
   });
 }
 
-/** @param {WidgetModel} model @returns {Source & {close(): void}} */
-export function kernelSource(model) {
+/**
+ * @param {WidgetModel} model @param {(silent: boolean) => void} onsilence hears when the kernel stops and starts to answer
+ * @returns {Source & {close(): void}}
+ */
+export function kernelSource(model, onsilence) {
   /** @type {Map<string, {resolve(value: unknown): void, reject(error: Error): void}>} */
   const waiting = new Map();
   /** @type {unknown[]} */
@@ -35,16 +42,34 @@ export function kernelSource(model) {
   // Every view of a widget hears every reply.
   const prefix = Math.random().toString(36).slice(2);
   let serial = 0;
+  // An answer may be slow because it is hard. An empty list of requests tells that from a kernel that is not listening.
+  let ticks = 0;
+  const watch = setInterval(() => {
+    if (!waiting.size && ticks < SILENT_TICKS) return void (ticks = 0);
+    if (++ticks === 2) send([]);
+    if (ticks === SILENT_TICKS) onsilence(true);
+  }, TICK_MS);
 
-  /** @param {{replies: {id: string, json?: string, error?: string}[]}} message @param {DataView[]} buffers */
+  /** @param {unknown[]} requests @param {ArrayBuffer[]} [buffers] */
+  function send(requests, buffers) {
+    try {
+      model.send({ requests }, undefined, buffers);
+    } catch {
+      // The kernel is gone, which its silence will show.
+    }
+  }
+
+  /** @param {{replies: {id: string, json?: string, error?: string, place?: number[]}[]}} message @param {DataView[]} buffers */
   function receive({ replies }, buffers) {
     /** @param {number} index */
     const bytesOf = (index) => {
       const { buffer, byteOffset, byteLength } = buffers[index];
       return /** @type {ArrayBuffer} */ (buffer.slice(byteOffset, byteOffset + byteLength));
     };
-    for (const { id, json, error } of replies) {
-      if (json === undefined) waiting.get(id)?.reject(new Error(error));
+    if (ticks >= SILENT_TICKS) onsilence(false);
+    ticks = 0;
+    for (const { id, json, error, place } of replies) {
+      if (json === undefined) waiting.get(id)?.reject(new Error(error, { cause: place }));
       else waiting.get(id)?.resolve(revive(json, bytesOf));
       waiting.delete(id);
     }
@@ -53,13 +78,13 @@ export function kernelSource(model) {
 
   return {
     live: true,
-    close: () => model.off("msg:custom", receive),
+    close: () => (model.off("msg:custom", receive), clearInterval(watch)),
     ask(kind, args, bytes) {
       const request = { id: `${prefix}-${serial++}`, kind, args };
-      if (bytes) model.send({ requests: [request] }, undefined, [bytes]);
+      if (bytes) send([request], [bytes]);
       else if (batch.push(request) === 1) {
         queueMicrotask(() => {
-          model.send({ requests: batch });
+          send(batch);
           batch = [];
         });
       }
@@ -100,8 +125,8 @@ export function embeddedSource() {
     graph: (run, stage) => open("graph", [run, stage]),
     block: (run, stage, op, name) => open("block", [run, stage, op, name]),
     async find(_, stage, query) {
-      const wanted = query.toLowerCase();
-      return (await lines(stage)).flatMap((line, index) => (line.toLowerCase().includes(wanted) ? [index + 1] : []));
+      const pattern = searchPattern(query);
+      return (await lines(stage)).flatMap((line, index) => (line.search(pattern) >= 0 ? [index + 1] : []));
     },
     async occurrences(run, stages, query) {
       const counts = [];

@@ -1,13 +1,17 @@
 // The viewer's state, and a cache in front of its source.
 
 import { clamp } from "./dom.js";
+import { Kept } from "./kept.js";
 
 const CACHED_ANSWERS = 1500;
 
 export class Store {
-  /** @param {Source} source @param {Session} session */
-  constructor(source, session) {
+  /** @param {Source} source @param {Session} session @param {string} widget what tells it from other widgets */
+  constructor(source, session, widget = "") {
     this.source = source;
+    this.kept = new Kept(widget);
+    /** Rewords a message of the kernel for this kind of widget. @type {(text: string) => string} */
+    this.reword = String;
     /** @type {State} */
     this.state = {
       session,
@@ -20,6 +24,8 @@ export class Store {
       value: null,
       only: null,
       setup: false,
+      complaint: "",
+      silent: false,
     };
     /** @type {(() => void)[]} */
     this.watchers = [];
@@ -86,9 +92,21 @@ export class Store {
 
   /** Asks the kernel to do something, and shows a refusal. @param {string} kind @param {unknown[]} args */
   act(kind, ...args) {
-    return this.ask(kind, ...args).catch((error) => {
-      this.set({ session: { ...this.state.session, error: error.message } });
-    });
+    return this.attempt(() => this.ask(kind, ...args));
+  }
+
+  /** Does what the user asked for, and shows why if it fails. @param {() => Promise<unknown>} action */
+  async attempt(action) {
+    this.set({ complaint: "" });
+    await action().catch((error) => this.set({ complaint: error.message }));
+  }
+
+  /** The stage that this one is compared with, as the owner of its text. @returns {Side | null} */
+  before() {
+    const { base, stage } = this.state;
+    if (base && base.run !== this.run) return base;
+    const text = base ? this.stages[base.stage]?.text : this.textBefore(stage);
+    return text == null ? null : { run: this.run, stage: text };
   }
 
   /** @param {number} stage @param {Partial<State>} [more] */
@@ -107,6 +125,12 @@ export class Store {
   /** The nearest stage before this one that has a text. @param {number} stage */
   textBefore(stage) {
     return this.stages.findLast((row, index) => index < stage && row.text !== null)?.text ?? null;
+  }
+
+  /** @param {Side} side */
+  sideTitle({ run, stage }) {
+    const other = this.state.session.runs.find(({ id }) => id === run && id !== this.run);
+    return other ? `${other.label}, stage ${stage}` : this.title(stage);
   }
 
   /** @param {number} stage */

@@ -22,6 +22,16 @@ const TOKEN = new RegExp(
 const NAME = /[%@^#!][\w$.-]+|@"[^"]*"/g;
 
 /**
+ * As `views/answers.py` has it: a query that ends in a digit is a type, a name or a number, and is found only whole.
+ * @param {string} query
+ */
+export function searchPattern(query) {
+  const literal = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const start = /^[a-z]/i.test(query) ? "(?:(?<![a-z])|(?<=[\\d?\\]*]x))" : /^\d/.test(query) ? "(?<!\\d)" : "";
+  return new RegExp(/\d$/.test(query) ? `${start}${literal}(?!\\d)` : literal, "gi");
+}
+
+/**
  * @param {string} line @param {number[]} changed start, end, start, ... @param {string} query
  * @returns {Child[]}
  */
@@ -41,8 +51,8 @@ export function highlight(line, changed, query) {
     if (/^[%@^#!]/.test(match[0])) for (let i = match.index; i < end; i++) names[i] = match[0];
   }
   for (let i = 0; i < changed.length; i += 2) paint(changed[i], changed[i + 1], "changed");
-  const [lower, wanted] = [text.toLowerCase(), query.toLowerCase()];
-  for (let at = -1; wanted && (at = lower.indexOf(wanted, at + 1)) >= 0;) paint(at, at + wanted.length, "hit");
+  for (const hit of query ? text.matchAll(searchPattern(query)) : [])
+    paint(hit.index, hit.index + hit[0].length, "hit");
 
   const pieces = [];
   for (let start = 0, end = 1; start < text.length; end++) {
@@ -55,9 +65,9 @@ export function highlight(line, changed, query) {
   return [pieces, cut > 0 && h("span", "wb-comment", ` … ${cut.toLocaleString("en")} more characters`)];
 }
 
-/** @param {string} text @returns {string[]} */
+/** Not those in a comment, such as the predecessors of a block. @param {string} text @returns {string[]} */
 function namesIn(text) {
-  return text.match(NAME) ?? [];
+  return text.replace(/\s\/\/ .*/, "").match(NAME) ?? [];
 }
 
 /** The names that a line defines as results, aliases or a block. @param {string} line */
@@ -98,6 +108,7 @@ export function definition(lines, from, name) {
     for (let at = from - 1, depth = start; at >= 0 && at < lines.length; at += step) {
       const [line, here] = [lines[at], depthOf(lines[at])];
       if (here < 0 || here > depth) continue;
+      if (here < start && name[0] === "^") break; // A branch stays in its region.
       if (defines(line)) return at + 1;
       if (here < depth && step < 0 && name[0] === "%" && namesIn(line).includes(name)) opener = at + 1;
       depth = here;

@@ -65,13 +65,36 @@ interface PassRow {
   native: boolean;
 }
 
+interface RunRow {
+  /** What answers are asked by. A run gets another when it finishes. */
+  id: number;
+  /** What the user knows it by. */
+  number: number;
+  /** With its case, variation and toolchain; and in short, for a list. */
+  name: string;
+  label: string;
+  state: "working" | "finished" | "stopped" | "error";
+  remark: string;
+  /** The toolchain that its bundle was made with, while the user has yet to choose one. */
+  wants: string | null;
+}
+
+/** A file that the kernel holds ready. */
+interface Offer {
+  id: string;
+  name: string;
+  size: number;
+}
+
 interface Overview {
   run: number;
+  /** Only where a kernel has runs. */
+  name?: RunRow;
   /** Null while the work goes on, or if it was stopped. */
   finding: Finding | null;
   stages: StageRow[];
-  /** Empty if the pipeline cannot be run again, as from a log. */
-  passes: PassRow[];
+  /** Only if the pipeline can be run again, as that of a log cannot. */
+  passes?: PassRow[] | null;
   /** How many passes the pipeline has, whether they ran or not. */
   planned: number;
   notes: { topic: string; text: string; stage: number | null; detail: string }[];
@@ -109,6 +132,7 @@ interface DiffAnswer {
   /** Four numbers a run: kind, first left line, first right line, count. Line 0 is an absent side. */
   runs: Int32Array;
   notice: string;
+  summary?: string;
 }
 
 /** By line number: the changed stretches as start, end, start, ..., and what changed in words. */
@@ -178,11 +202,10 @@ interface Source {
 }
 
 interface Session {
-  runs: { id: number; label: string }[];
+  runs: RunRow[];
   current: number | null;
   revision: number;
   progress: { text: string; done: number; total: number | null } | null;
-  error: string;
 }
 
 interface Side {
@@ -214,6 +237,16 @@ interface State {
   only: { label: string; stages: number[] } | null;
   /** Whether the form for a new case is open. */
   setup: boolean;
+  /** Why the user's last request failed. */
+  complaint: string;
+  /** Whether the kernel has stopped answering. */
+  silent: boolean;
+}
+
+interface CellOutputs {
+  length: number;
+  get(index: number): { type: string; data: Record<string, unknown>; metadata: object };
+  set(index: number, output: object): void;
 }
 
 /** The part of anywidget's model that is used here. */
@@ -224,4 +257,6 @@ interface WidgetModel {
   on(event: string, callback: (...args: any[]) => void): void;
   off(event: string, callback: (...args: any[]) => void): void;
   send(content: unknown, callbacks?: unknown, buffers?: ArrayBuffer[]): void;
+  /** In JupyterLab and Notebook 7, it leads to the notebook. */
+  widget_manager?: { context?: { model?: { cells?: Iterable<{ outputs?: CellOutputs }> } } };
 }

@@ -7,17 +7,19 @@ import { inspector } from "./inspector.js";
 import { irPane } from "./ir_pane.js";
 import { numbersPane } from "./numbers.js";
 import { markIcon, passList } from "./pass_list.js";
-import { setupForm } from "./setup.js";
+import { runBar } from "./run_bar.js";
 import { whatIfPane } from "./what_if.js";
 
 /** @typedef {import("./store.js").Store} Store */
 /** @typedef {Record<string, (() => unknown) | undefined>} Keys */
 
+const SILENT =
+  "The kernel does not answer. If it is busy, this goes on when it is free. If it was restarted, run the cell again.";
 const KEYS = [
   ["j  k", "Next and previous pass; or the arrows in the list"],
   ["c", "The culprit"],
   ["n  p", "Next and previous change"],
-  ["/", "Search; then Enter and Shift+Enter"],
+  ["/", "Search; then Enter and Shift+Enter. Esc leaves it"],
   ["↑  ↓  Enter", "In the IR: move, and select an op or open a fold. Shift+Enter takes the left side"],
   ["1 to 6", "The tabs"],
   ["Esc", "Clear the selection"],
@@ -33,16 +35,42 @@ export function frame(keys, ...content) {
     const action = !typing && !event.ctrlKey && !event.metaKey && !event.altKey && keys[event.key];
     // The notebook would take these keys as commands of its own, and move the focus away.
     event.stopPropagation();
+    if (typing && event.key === "Escape") root.focus({ preventScroll: true });
     if (!action) return;
     event.preventDefault();
     action();
   }
-  return h("div", { class: "wb", tabindex: -1, "data-lm-suppress-shortcuts": "true", onkeydown }, content);
+  const root = h("div", { class: "wb", tabindex: -1, "data-lm-suppress-shortcuts": "true", onkeydown }, content);
+  holdFocus(root);
+  return root;
+}
+
+/** A link or button often goes away when it is used, and would take the keyboard with it. @param {HTMLElement} root */
+function holdFocus(root) {
+  /** @type {Element | null} */
+  let holder = null;
+  const isGone = () => holder && (!holder.checkVisibility() || holder.matches(":disabled"));
+  function recover() {
+    if (!isGone()) return;
+    const isLoose = [holder, document.body].includes(document.activeElement);
+    holder = null;
+    if (isLoose) root.focus({ preventScroll: true });
+  }
+  root.addEventListener("focusin", (event) => (holder = /** @type {Element} */ (event.target)));
+  // The user may also have gone elsewhere, which shows only once the element has stayed or not.
+  root.addEventListener("focusout", ({ target }) =>
+    queueMicrotask(() => (isGone() ? recover() : holder === target && (holder = null))),
+  );
+  new MutationObserver(recover).observe(root, {
+    subtree: true,
+    childList: true,
+    attributeFilter: ["hidden", "disabled"],
+  });
 }
 
 /** @param {Store} store */
 function progressBar(store) {
-  const [text, bar, complaint] = [h("span", { role: "status" }), h("progress", { "aria-label": "Progress" }), h("div")];
+  const [text, bar] = [h("span", { role: "status" }), h("progress", { "aria-label": "Progress" })];
   const working = h(
     "div",
     "wb-progress",
@@ -53,15 +81,31 @@ function progressBar(store) {
   store.watch(
     (state) => [state.session],
     () => {
-      const { progress, error } = store.state.session;
+      const { progress } = store.state.session;
       working.hidden = !progress;
       fill(text, progress?.text);
       if (progress?.total) Object.assign(bar, { max: progress.total, value: progress.done });
       else bar.removeAttribute("value");
-      fill(complaint, error && problem(error));
     },
   );
-  return [working, complaint];
+  return working;
+}
+
+/** What went wrong with the user's last request, and whether the kernel is there. @param {Store} store */
+export function alerts(store) {
+  const element = h("div");
+  store.watch(
+    (state) => [state.complaint, state.silent],
+    () => {
+      const { complaint, silent } = store.state;
+      fill(
+        element,
+        silent && h("div", { class: "wb-silent", role: "alert" }, SILENT),
+        complaint && problem(store.reword(complaint)),
+      );
+    },
+  );
+  return element;
 }
 
 /** The selected stage's name and status, what it is compared with, and the button that runs it. @param {Store} store */
@@ -78,12 +122,23 @@ function stageBar(store) {
 
   function onchange() {
     const [id, stage] = base.value.split("/").map(Number);
-    store.set({ base: base.value ? { run: id, stage } : null, tab: "IR" });
+    store.set({ base: base.value ? { run: id, stage } : null, tab: store.state.tab === "Graph" ? "Graph" : "IR" });
+  }
+
+  /** What changed, against the stage that the user chose or else the one before. */
+  async function changes() {
+    const { base, stage } = store.state;
+    if (!base) return store.peek("summary", store.run, stage)?.text;
+    const [before, text] = [store.before(), store.stages[stage].text];
+    if (!before || text === null) return "";
+    /** @type {DiffAnswer} */
+    const { summary } = await store.get("diff", store.run, text, before.run, before.stage, false);
+    return [`against ${store.sideTitle(base)}`, summary].filter(Boolean).join(": ");
   }
 
   /** @param {() => boolean} stale */
   async function listBases(stale) {
-    const others = store.state.session.runs.filter(({ id }) => id !== store.run);
+    const others = store.state.session.runs.filter(({ id, state }) => id !== store.run && state !== "working");
     /** @type {Overview[]} */
     const overviews = await Promise.all(
       others.map(({ id }) => store.get("overview", id).catch(() => ({ stages: [] }))),
@@ -98,8 +153,8 @@ function stageBar(store) {
       base,
       h("option", { value: "" }, "Against the stage before"),
       options(store.run, store.stages, ""),
-      others.map(({ id, label }, index) =>
-        h("optgroup", { label }, options(id, overviews[index].stages, `${label.split(":")[0].toLowerCase()}, `)),
+      others.map(({ id, label, number }, index) =>
+        h("optgroup", { label }, options(id, overviews[index].stages, `run ${number}, `)),
       ),
     );
     showBase();
@@ -110,25 +165,33 @@ function stageBar(store) {
   }
 
   store.watch(
-    (state) => [state.overview?.run, state.overview?.finding && store.stages.length, state.session.runs.length],
+    (state) => [state.overview?.run, state.overview?.name?.state, JSON.stringify(state.session.runs)],
     listBases,
   );
   store.watch((state) => [state.base], showBase);
   store.watch(
-    (state) => [state.overview, state.stage, !state.session.progress, store.peek("summary", store.run, state.stage)],
-    () => {
+    (state) => [
+      state.overview,
+      state.stage,
+      state.base,
+      !state.session.progress,
+      store.peek("summary", store.run, state.stage),
+    ],
+    async (stale) => {
       const { overview, stage: index, session } = store.state;
       const stage = store.stages[index];
       if (!stage) return;
-      run.disabled = stage.text === null || stage.mark === "failed" || !overview?.finding || !!session.progress;
+      run.disabled =
+        stage.text === null ||
+        stage.mark === "failed" ||
+        !overview?.finding ||
+        !!session.progress ||
+        !!overview.name?.wants;
       const status = [stage.mark !== "input" && stage.mark, stage.detail].filter(Boolean).join(": ");
-      const words = [status, store.peek("summary", store.run, index)?.text].filter(Boolean).join(" · ");
-      fill(
-        title,
-        markIcon(stage.mark),
-        h("b", { title: stage.pass }, store.title(index)),
-        h("span", { class: "wb-dim", title: words }, words),
-      );
+      const words = h("span", "wb-dim", status);
+      fill(title, markIcon(stage.mark), h("b", { title: stage.pass }, store.title(index)), words);
+      const text = [status, await changes().catch(() => "")].filter(Boolean).join(" · ");
+      if (!stale()) fill(words, text).title = text;
     },
   );
   return h("div", "wb-bar wb-stage", title, base, store.source.live && run);
@@ -159,8 +222,8 @@ function tabBar(store, panes) {
   return h("div", { class: "wb-tabs", role: "tablist", onkeydown }, tabs);
 }
 
-/** @param {Store} store @param {boolean} canStart whether to offer the form for a new case */
-export function viewer(store, canStart) {
+/** @param {Store} store @param {HTMLElement | null} form the one for a new case */
+export function viewer(store, form) {
   const [passes, ir] = [passList(store), irPane(store)];
   const panes = {
     IR: ir,
@@ -187,13 +250,14 @@ export function viewer(store, canStart) {
     Object.values(panes).map((pane) => pane.element),
     inspector(store),
   );
-  const [verdict, body] = [verdictBar(store, canStart), h("div", "wb-body", passes.element, stage)];
-  const form = canStart ? setupForm(store) : null;
+  const head = h("div", {}, store.source.live && runBar(store, !!form), verdictBar(store));
+  const body = h("div", "wb-body", passes.element, stage);
   store.watch(
-    (state) => [!state.overview, state.setup],
+    (state) => [!state.overview, !store.stages.length, state.setup],
     () => {
-      verdict.hidden = body.hidden = !store.state.overview || store.state.setup;
-      if (form) form.hidden = !body.hidden;
+      head.hidden = !store.state.overview || store.state.setup;
+      body.hidden = head.hidden || !store.stages.length;
+      if (form) form.hidden = !head.hidden;
     },
   );
   store.set({});
@@ -212,6 +276,6 @@ export function viewer(store, canStart) {
     "?": () => (help.open = !help.open),
     Escape: () => ((help.open = false), store.set({ op: null, line: null, only: null, base: null })),
   };
-  const root = frame(keys, form, verdict, progressBar(store), body);
+  const root = frame(keys, form, head, progressBar(store), alerts(store), body);
   return root;
 }

@@ -1,8 +1,9 @@
 // Variations of a case: passes switched off, other options, or edited IR.
 
-import { button, checkbox, empty, fill, h, section } from "./dom.js";
+import { button, checkbox, empty, fill, h, problem, section } from "./dom.js";
+import { editor } from "./editor.js";
 import { Text } from "./text.js";
-import { sendFile } from "./upload.js";
+import { sendFile } from "./transfer.js";
 
 /** @param {import("./store.js").Store} store */
 export function whatIfPane(store) {
@@ -23,12 +24,20 @@ export function whatIfPane(store) {
     { class: "wb-button wb-primary" },
   );
 
+  let submit = async () => {};
+  const from = button("Rerun from here", () => submit(), { class: "wb-button wb-primary", title: "Ctrl+Enter" });
+
   function listEdits() {
     rerun.disabled = !edits.size || !!store.state.session.progress;
+    from.disabled = !!store.state.session.progress;
     fill(
       pending,
       [...edits].map(([stage, { on }]) =>
-        h("li", {}, `${store.title(stage)}: ${on ? "other options" : "switched off"}`),
+        h(
+          "li",
+          {},
+          `${stage} ${store.state.overview?.passes?.[stage - 1].name}: ${on ? "other options" : "switched off"}`,
+        ),
       ),
     );
   }
@@ -59,70 +68,113 @@ export function whatIfPane(store) {
     ];
   }
 
-  /** @param {number} stage @param {number} text */
-  async function openEditor(stage, text) {
-    const { run } = store;
-    const editor = h("textarea", { rows: 14, spellcheck: "false", wrap: "off", "aria-label": `IR of stage ${stage}` });
-    editor.value = (await new Text(store, run, text).lines()).join("\n");
-    if (stage !== store.state.stage) return;
+  /** Where the text that was typed for a stage is kept. @param {number} stage */
+  const draftOf = (stage, number = store.state.overview?.name?.number) => `draft/${number}/${stage}`;
+
+  /** @param {number} stage @param {string} text */
+  function openEditor(stage, text) {
+    const [run, key, complaint] = [store.run, draftOf(stage), h("div")];
+    const field = editor(`IR of stage ${stage}`, text, (typed) => store.kept.set(key, typed));
     let hold = true;
-    const go = async () =>
-      store.act(
-        "edit",
-        run,
-        stage,
-        await sendFile(store, new File([editor.value], `stage-${stage}-edited.mlir`)),
-        hold,
-      );
+    /** @param {string} message @param {unknown} place a line and a column */
+    function complain(message, place) {
+      fill(complaint, problem(store.reword(message)));
+      if (Array.isArray(place)) field.goTo(place[0], place[1]);
+      element.scrollTop += editing.getBoundingClientRect().top - element.getBoundingClientRect().top - 8;
+    }
+    submit = async () => {
+      const typed = field.area.value;
+      fill(complaint);
+      try {
+        const number = await store.ask(
+          "edit",
+          run,
+          stage,
+          await sendFile(store, new File([typed], "edited.mlir")),
+          hold,
+        );
+        // The new run begins with this text, so the edit goes on there as it was typed.
+        store.kept.set(draftOf(0, number), typed);
+        if (store.state.overview?.name?.number === number) showStage(() => false);
+      } catch (error) {
+        const { message, cause } = /** @type {Error} */ (error);
+        if (field.area.isConnected) complain(message, cause);
+        else store.set({ complaint: message });
+      }
+    };
+    field.area.addEventListener(
+      "keydown",
+      (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && from.click(),
+    );
     fill(
       editing,
       section(`The IR after stage ${stage}`, [
-        editor,
+        complaint,
+        field.element,
         h(
           "div",
           "wb-actions",
-          button("Rerun from here", go, { class: "wb-button wb-primary" }),
+          from,
+          button("Discard", () => (store.kept.set(key, null), showStage(() => false))),
           checkbox("Expect the same outputs as before", (on) => (hold = on), true),
         ),
       ]),
     );
-    editor.focus();
-    editor.setSelectionRange(0, 0);
+    return { field, complain };
+  }
+
+  /** @param {() => boolean} stale */
+  async function showStage(stale) {
+    const { overview, stage, tab } = store.state;
+    if (tab !== "What if") return;
+    fill(editing);
+    if (!overview?.passes) return void fill(passes, empty("This case has no pipeline that could be run again."));
+    // The pass that a run was stopped in has no stage of its own to be selected by.
+    const isLast = !overview.finding && stage === store.stages.length - 1;
+    const forms = [stage, ...(isLast ? [stage + 1] : [])].flatMap((at) => {
+      const pass = overview.passes?.[at - 1];
+      return pass ? [h("div", "wb-pass-form", passForm(at, pass))] : [];
+    });
+    fill(
+      passes,
+      section("The pipeline", [
+        forms.length ? forms : h("p", "wb-dim", "Select a pass to switch it off or change its options."),
+        pending,
+        rerun,
+      ]),
+    );
+    const [text, draft] = [store.stages[stage]?.text ?? null, store.kept.get(draftOf(stage))];
+    if (text === null) return;
+    if (draft !== null) {
+      const { complain } = openEditor(stage, draft);
+      if (stage || store.stages[0].mark !== "failed") return;
+      /** @type {StageDetail} */
+      const { diagnostics } = await store.ask("stage", store.run, 0);
+      const error = diagnostics.find(({ severity }) => severity === "error");
+      if (error && !stale()) complain(error.message, error.line && [error.line, 1]);
+      return;
+    }
+    async function edit() {
+      const lines = await new Text(store, store.run, /** @type {number} */ (text)).lines();
+      if (stale()) return;
+      openEditor(stage, lines.join("\n")).field.area.focus({ preventScroll: true });
+      element.scrollTop = element.scrollHeight;
+    }
+    const advice = "The edited module becomes the input of the passes that follow. This run stays, for comparison.";
+    fill(
+      editing,
+      section(`The IR after stage ${stage}`, [
+        h("p", "wb-dim", advice),
+        button("Edit the IR", () => store.attempt(edit)),
+      ]),
+    );
   }
 
   store.watch(
-    (state) => [state.overview?.run],
+    (state) => [state.overview?.name?.number],
     () => edits.clear(),
   );
   store.watch((state) => [state.overview?.run, !state.session.progress], listEdits);
-  store.watch(
-    (state) => [state.overview?.run, state.stage],
-    () => {
-      const { overview, stage } = store.state;
-      const text = store.stages[stage]?.text ?? null;
-      fill(editing);
-      if (!overview?.passes.length)
-        return void fill(passes, empty("This case has no pipeline that could be run again."));
-      const pass = overview.passes[stage - 1];
-      fill(
-        passes,
-        section("The pipeline", [
-          pass ? passForm(stage, pass) : h("p", "wb-dim", "Select a pass to switch it off or change its options."),
-          pending,
-          rerun,
-        ]),
-      );
-      if (text === null) return;
-      const advice = h(
-        "p",
-        "wb-dim",
-        "The edited module becomes the input of the passes that follow. This run stays, for comparison.",
-      );
-      fill(
-        editing,
-        section(`The IR after stage ${stage}`, [advice, button("Edit the IR", () => openEditor(stage, text))]),
-      );
-    },
-  );
+  store.watch((state) => [state.overview?.run, state.overview?.name?.state, state.stage, state.tab], showStage);
   return { element };
 }

@@ -3,23 +3,29 @@
 import { fill, h, problem } from "./dom.js";
 import { graphPane } from "./graph.js";
 import { irPane } from "./ir_pane.js";
+import { keepSaved } from "./notebook.js";
+import { inFormWords, setupForm } from "./setup.js";
 import { kernelSource } from "./sources.js";
 import { Store } from "./store.js";
 import { arrayChooser } from "./tensor.js";
 import { Text } from "./text.js";
-import { frame, viewer } from "./viewer.js";
+import { alerts, frame, viewer } from "./viewer.js";
 
-/** @type {Record<string, (store: Store) => HTMLElement>} */
+/** @type {Record<string, (store: Store, model: WidgetModel) => HTMLElement>} */
 const VIEWS = {
-  case: (store) => viewer(store, false),
-  workbench: (store) => viewer(store, true),
+  case: (store, model) => (keepSaved(model, store), viewer(store, null)),
+  workbench(store, model) {
+    store.reword = inFormWords;
+    keepSaved(model, store);
+    return viewer(store, setupForm(store, model.get("_file")));
+  },
   diff(store) {
     const { keys, element } = irPane(store);
-    return frame(keys, h("div", "wb-alone", element));
+    return frame(keys, alerts(store), h("div", "wb-alone", element));
   },
   graph(store) {
     store.set({ tab: "Graph" });
-    return frame({}, h("div", "wb-alone", graphPane(store).element));
+    return frame({}, alerts(store), h("div", "wb-alone", graphPane(store).element));
   },
   tensor(store) {
     const page = h("div", "wb-page");
@@ -27,7 +33,7 @@ const VIEWS = {
       .ask("arrays", 0, 0, null)
       .then((arrays) => arrayChooser(store, arrays, 0, null), problem)
       .then((view) => fill(page, view));
-    return frame({}, page);
+    return frame({}, alerts(store), page);
   },
 };
 
@@ -51,7 +57,8 @@ function synchronise(model, store) {
     writing = true;
     store.set({
       overview,
-      ...(another ? { base: null, only: null, value: null, op: null, setup: false } : {}),
+      ...(another ? { base: null, only: null, value: null, op: null, line: null } : {}),
+      ...(overview?.name?.number !== store.state.overview?.name?.number ? { setup: false, complaint: "" } : {}),
       stage: stageIn(overview),
     });
     writing = false;
@@ -102,15 +109,15 @@ function synchronise(model, store) {
 export default {
   /** @param {{model: WidgetModel, el: HTMLElement}} context */
   render({ model, el }) {
-    const source = kernelSource(model);
-    const store = new Store(source, model.get("_session"));
+    const source = kernelSource(model, (silent) => store.set({ silent }));
+    const store = new Store(source, model.get("_session"), model.get("_saved"));
     // The output after this one holds the verdict for readers without a kernel.
     const hideSaved = h(
       "style",
       {},
       `.jp-OutputArea-child:has(.${model.get("_saved")}), .${model.get("_saved")} {display: none !important}`,
     );
-    el.append(hideSaved, VIEWS[model.get("_view")](store));
+    el.append(hideSaved, VIEWS[model.get("_view")](store, model));
     const listeners = Object.entries(synchronise(model, store));
     for (const [event, listener] of listeners) model.on(event, listener);
     return () => {

@@ -1,0 +1,52 @@
+"""Makes a job anew for "Rerun". What came from a file is read again, and all else stays as it was given."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.localize.job.jobs import as_arrays, make_job
+from workbench.localize.model import Job
+from workbench.toolchain.model import Pass
+from workbench.toolchain.pipeline.scripted import read_anew
+from workbench.toolchain.pipeline.syntax import parse_pipeline
+
+_FILES = ("module", "pipeline", "inputs", "expect")
+
+
+class Arguments:
+    """Those of `wb.triage`."""
+
+    def __init__(self, module: object, pipeline: Any, options: Mapping[str, Any]) -> None:
+        self._given = {"module": module, "pipeline": pipeline, **options}
+        self._paths = {
+            name: os.path.abspath(value)
+            for name, value in self._given.items()
+            if name in _FILES and isinstance(value, str | os.PathLike) and os.path.exists(value)
+        }
+
+    def job(self) -> Job:
+        return make_job(**self._given | self._files())
+
+    def again(self, job: Job) -> Job:
+        """`job` is what these arguments gave at first."""
+        files = self._files()
+        if "module" in files or not job.module:
+            return self.job()
+        # An object may have been changed since, by the very passes in question, so its module is kept.
+        job = with_scripts_anew(job, parse_pipeline(files["pipeline"]) if "pipeline" in files else job.passes)
+        arrays = {name: as_arrays(files[name]) for name in files.keys() & {"inputs", "expect"}}
+        return replace(job, checks=replace(job.checks, **arrays))
+
+    def _files(self) -> dict[str, Any]:
+        """As the user typed them, unless the notebook has changed its folder since."""
+        return {
+            name: self._given[name] if os.path.abspath(self._given[name]) == path else Path(path)
+            for name, path in self._paths.items()
+        }
+
+
+def with_scripts_anew(job: Job, passes: tuple[Pass, ...]) -> Job:
+    """`job` with these passes, of which Python passes and schedules are as their files now have them."""
+    return job.with_passes(tuple(map(read_anew, passes))) if job.module else job
