@@ -62,11 +62,11 @@ class Case:
         """The object that `workbench triage --json` prints."""
         return triage_json(self.triage)
 
-    def markdown(self) -> str:
+    def markdown(self, *, include_data: bool = False) -> str:
         """The text for an issue. As the value of a notebook cell, it is rendered."""
         from workbench.views.markdown import markdown
 
-        return Markdown(markdown(self.triage))
+        return Markdown(markdown(self.triage, include_data=include_data))
 
     def report(self, path: str | os.PathLike[str], *, include_data: bool = False) -> Path:
         """Write one HTML file that works offline. Weights and inputs go in only with `include_data`."""

@@ -119,4 +119,4 @@ def test_report_writes_the_page_and_never_over_the_bundle(tmp_path):
     path = miscompile().save(tmp_path / "bug.zip")
     assert cli("report", path).returncode == 0
     assert "swap_subtractions" in (tmp_path / "bug.html").read_text()
-    assert "would replace" in cli("report", path, "-o", path).stderr
+    assert "it is an input" in cli("report", path, "-o", path).stderr

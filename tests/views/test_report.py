@@ -1,8 +1,4 @@
-import base64
 import json
-import re
-import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.support import model_trace
+from tests.views.unpacking import contents
 from workbench.localize.model import Finding, Job, StageCheck, Triage
 from workbench.trace.inputs import RecordedInput
 from workbench.views.privacy import Scrubber
@@ -27,14 +24,6 @@ func.func @main(%x: memref<200xf32>) -> vector<200xf32> {{
 """
 
 
-def contents(path):
-    """All that a report holds, unpacked: its text, and the bytes of its arrays."""
-    html = path.read_text()
-    payloads = re.findall(r'octet-stream" id="[^"]*">([^<]*)<', html)
-    text = html + "".join(zlib.decompress(base64.b64decode(payload)).decode() for payload in payloads)
-    return text, b"".join(map(base64.b64decode, re.findall(r'"data":"([^"]*)"', text)))
-
-
 @pytest.fixture(scope="module")
 def case():
     return wb.triage(MODULE, "lower-affine", inputs=[SECRET])
@@ -45,21 +34,12 @@ def test_weights_inputs_and_home_folders_stay_out(case, tmp_path):
     assert "~/a.py" in text and "~/model.py" in text and "someone" not in text
     assert WEIGHTS[:8].tobytes().hex() not in text.lower()
     assert SECRET[:4].tobytes() not in arrays and "7777.25" not in text
-    assert (SECRET * WEIGHTS).tobytes() in arrays
 
 
 def test_they_go_in_when_asked_for(case, tmp_path):
     text, arrays = contents(case.report(tmp_path / "bug.html", include_data=True))
     assert SECRET.tobytes() in arrays and WEIGHTS.tobytes().hex().upper().encode() in arrays
     assert "someone" not in text and b"someone" not in arrays
-
-
-def test_a_constant_that_a_pass_prints_stays_out(case, tmp_path):
-    trace = case.triage.trace
-    stages = (trace.stages[0], replace(trace.stages[1], stderr=MODULE))
-    write_report(replace(case.triage, trace=replace(trace, stages=stages)), tmp_path / "bug.html")
-    text, _ = contents(tmp_path / "bug.html")
-    assert "dense<__elided__>" in text and WEIGHTS[:8].tobytes().hex() not in text.lower()
 
 
 def test_a_report_that_cannot_be_written_says_so(case, tmp_path):
@@ -82,6 +62,7 @@ def test_the_report_of_attention_leaves_room_for_outputs_within_1_mb(tmp_path):
         (json.dumps("C:\\Users\\ann\\x"), json.dumps("~\\x")),
         ("/srv/home/ann and /homework/x", "/srv/home/ann and /homework/x"),
         (f"{Path.home()}/x", "~/x"),
+        ("in /tmp/pytest-of-ann/run-1/m.mlir:3", "in $TMPDIR/m.mlir:3"),
     ],
 )
 def test_home_folders_are_stripped(text, scrubbed):

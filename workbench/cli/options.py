@@ -43,6 +43,9 @@ Report = Annotated[
         "--report", metavar="F.html", help="Write the one-file HTML report; to F.md, the text for an issue."
     ),
 ]
+IncludeData = Annotated[
+    bool, Option("--include-data", help="Put the weights and inputs into the report too.")
+]
 OnePass = Annotated[
     Path | None,
     Option(

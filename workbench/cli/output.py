@@ -116,14 +116,20 @@ def check_writable(context: typer.Context) -> None:
     check_outputs(wanted, [*words, *(part for word in words for part in re.split(r"[=:@\s]", word) if part)])
 
 
-def write_files(triage: "Triage", report: Path | None, save: Path | None, one_pass: Path | None) -> None:
+def write_files(
+    triage: "Triage",
+    report: Path | None,
+    save: Path | None,
+    one_pass: Path | None,
+    include_data: bool = False,
+) -> None:
     from workbench.case import Case
 
     case, culprit = Case(triage), triage.finding.culprit
     if save:
         print(f"Saved {case.save(save)}", file=sys.stderr)
     if report:
-        print(f"Wrote {case.report(report)}", file=sys.stderr)
+        print(f"Wrote {case.report(report, include_data=include_data)}", file=sys.stderr)
     if one_pass and culprit:
         try:
             said = f"To run pass {culprit.stage} alone:\n  {case.stages[culprit.stage].command(one_pass)}"
@@ -135,7 +141,12 @@ def write_files(triage: "Triage", report: Path | None, save: Path | None, one_pa
 
 
 def finish(
-    triage: "Triage", as_json: bool, report: Path | None, save: Path | None, one_pass: Path | None
+    triage: "Triage",
+    as_json: bool,
+    report: Path | None,
+    save: Path | None,
+    one_pass: Path | None,
+    include_data: bool,
 ) -> NoReturn:
     """Print the triage, write the files, and exit by its verdict."""
     from workbench.localize.model import exit_code
@@ -143,7 +154,7 @@ def finish(
     from workbench.views.text import triage_text
 
     show(json.dumps(triage_json(triage), indent=2) if as_json else triage_text(triage))
-    write_files(triage, report, save, one_pass)
+    write_files(triage, report, save, one_pass, include_data)
     if not (as_json or save or report or one_pass) and triage.finding.verdict != "ok":
         print("\nAdd --report bug.html to step through the passes, and --save bug.zip to replay them.")
     raise typer.Exit(exit_code(triage.finding.verdict))

@@ -73,6 +73,7 @@ def replay(
     ] = False,
     as_json: options.Json = False,
     report: options.Report = None,
+    include_data: options.IncludeData = False,
     save: options.Save = None,
     one_pass: options.OnePass = None,
 ) -> None:
@@ -97,7 +98,7 @@ def replay(
     with progress() as monitor:
         replayed = replay_triage(load_bundle(bundle), monitor, repeat, **choices)
     _print(replayed, as_json)
-    write_files(replayed.triage, report, save, one_pass)
+    write_files(replayed.triage, report, save, one_pass, include_data)
     raise Exit(exit_code(replayed.triage.finding.verdict))
 
 
@@ -175,9 +176,7 @@ def report(
             help="Default: beside the bundle. F.md gets the text for an issue.",
         ),
     ] = None,
-    include_data: Annotated[
-        bool, Option("--include-data", help="Put in the weights and inputs too.")
-    ] = False,
+    include_data: options.IncludeData = False,
 ) -> None:
     """Write the HTML report of a bundle. It needs no toolchain, and runs nothing."""
     from workbench.outputs import check_outputs, expanded, unused

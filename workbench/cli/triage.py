@@ -88,6 +88,7 @@ def triage(
     memory: Memory = None,
     as_json: options.Json = False,
     report: options.Report = None,
+    include_data: options.IncludeData = False,
     save: options.Save = None,
     one_pass: options.OnePass = None,
 ) -> None:
@@ -123,7 +124,7 @@ def triage(
     )
     with progress() as monitor:
         result = run_job(job, monitor)
-    finish(result, as_json, report, save, one_pass)
+    finish(result, as_json, report, save, one_pass, include_data)
 
 
 def _spooled_stdin(context: Context) -> Path:
@@ -146,6 +147,7 @@ def demo(
     name: Annotated[str, Argument(metavar="NAME", help="Leave it out for the list.")] = "",
     as_json: options.Json = False,
     report: options.Report = None,
+    include_data: options.IncludeData = False,
     save: options.Save = None,
     one_pass: options.OnePass = None,
 ) -> None:
@@ -173,4 +175,4 @@ def demo(
         print(f"Demo: {DEMOS[name].story} The fault is planted.\n")
     with progress() as monitor:
         result = run_job(job, monitor)
-    finish(result, as_json, report, save, one_pass)
+    finish(result, as_json, report, save, one_pass, include_data)

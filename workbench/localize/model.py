@@ -128,6 +128,8 @@ class Mismatch:
     max_error: float
     #: Where the wrong elements are and what they look like, in a sentence.
     description: str
+    #: The same without any element's value, for a public report.
+    outline: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
 from workbench.replay.distrust import distrusted
 from workbench.replay.environment import environment
+from workbench.replay.folders import opened_manifest, saved_manifest
 from workbench.replay.store import StoredConstant, StoreReader, StoreWriter
 from workbench.trace.inputs import RecordedInput
 
@@ -33,19 +34,14 @@ def save_bundle(triage: Triage, path: str | os.PathLike[str]) -> None:
         store = StoreWriter(writer, triage.trace)
         facts = triage.recorded.environment if triage.recorded else environment()
         write = manifest.Writer(store).write
-        writer.finish(
-            {
-                "environment": write(facts, _Facts),
-                **write(saved),
-                "constants": write(store.constants(), _Constants),
-            }
-        )
+        content = {"environment": write(facts, _Facts), **write(saved)}
+        writer.finish(saved_manifest(content) | {"constants": write(store.constants(), _Constants)})
 
 
 def load_bundle(path: str | os.PathLike[str], *, trust: bool = False) -> Triage:
     """Without `trust`, what the bundle names to run stays out of the job, and is only in `Triage.recorded`."""
     with archive.reading(Path(path)) as reader:
-        store, content = StoreReader(reader), reader.manifest
+        store, content = StoreReader(reader), opened_manifest(reader.manifest)
         if COMPARISON in content:
             raise WorkbenchError(
                 f"{path} holds a comparison, not a triage. `workbench compare {path}` shows it, and in Python "

@@ -7,6 +7,7 @@ from workbench import scratch
 from workbench.replay import archive, manifest
 from workbench.replay.archive import Damaged
 from workbench.replay.bundle import COMPARISON, load_bundle, save_bundle
+from workbench.replay.folders import saved_manifest
 from workbench.variants.model import Measured
 from workbench.variants.variants import MAX_VARIANTS
 
@@ -27,7 +28,7 @@ def save_comparison(measured: Measured, path: Path) -> None:
             if variant.triage:
                 save_bundle(variant.triage, inner)
                 writer.add(_member(index), inner.read_bytes())
-        writer.finish({COMPARISON: manifest.Writer().write(measured)})
+        writer.finish(saved_manifest({COMPARISON: manifest.Writer().write(measured)}))
 
 
 def load_comparison(path: Path, *, trust: bool = False) -> Measured:

@@ -14,6 +14,7 @@ from workbench.ir.constants import INLINE_LIMIT, Blob, Constants, references
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import Span
 from workbench.replay.archive import ArchiveReader, ArchiveWriter, Damaged, checksum
+from workbench.replay.folders import saved_ir
 from workbench.toolchain.model import Source
 from workbench.trace.model import Trace
 
@@ -84,7 +85,7 @@ class StoreWriter:
                 self._named[name] = ir.constants[name]
 
         def add(suffix: str, content: str) -> str:
-            return self._archive.add(f"{stem}.{suffix}", content.encode(errors="replace"))
+            return self._archive.add(f"{stem}.{suffix}", saved_ir(content).encode(errors="replace"))
 
         if not structure:
             return StoredModule(add("mlir", text))
@@ -114,12 +115,18 @@ class StoreWriter:
         is_text = isinstance(source.data, str)
         data = source.data.encode(errors="replace") if isinstance(source.data, str) else source.data
         kept, cuts, position = bytearray(), [], 0
+
+        def piece(start: int, end: int) -> bytes:
+            return saved_ir(data[start:end].decode()).encode() if is_text else data[start:end]
+
         for start, end, raw, encoding in self._in_text(data) if is_text else self._in_bytecode(data):
             if start >= position:
-                kept += data[position:start]
+                kept += piece(position, start)
                 cuts.append(Cut(len(kept), self._archive.add_data(raw), encoding))
                 position = end
-        file = self._archive.add("input.mlir" if is_text else "input.mlirbc", bytes(kept) + data[position:])
+        file = self._archive.add(
+            "input.mlir" if is_text else "input.mlirbc", bytes(kept) + piece(position, len(data))
+        )
         return StoredInput(source.name, file, not is_text, tuple(cuts))
 
     def _in_text(self, data: bytes) -> Iterator[tuple[int, int, bytes, Encoding]]:

@@ -78,6 +78,15 @@ class ArrayPair:
             "worst": worst,
         }
 
+    def errors_only(self) -> "ArrayPair":
+        """Where it is wrong and by about how much. An exact error would give away a value that became 0."""
+        assert self.expected is not None
+        with np.errstate(all="ignore"):
+            sizes = 10 ** np.round(
+                np.log10(_distance(_widen(self.actual).ravel(), _widen(self.expected).ravel()))
+            )
+            return ArrayPair(f"error of {self.name}", sizes.astype(np.float32).reshape(self.actual.shape))
+
     def _element(self, at: int, distance: float) -> Json:
         assert self.expected is not None
         index = tuple(map(int, np.unravel_index(at, self.actual.shape)))
@@ -110,7 +119,7 @@ class ArrayPair:
             "expected": expected,
         }
 
-    def block_around_worst(self, elements: int) -> Json:
+    def block_around(self, centre: Sequence[int], elements: int) -> Json:
         """At most so many elements. Leading axes are cut first, so that whole planes remain if they can."""
         shape, extent = self.actual.shape, list(self.actual.shape)
         long = [axis for axis, length in enumerate(shape) if length > 1]
@@ -118,7 +127,6 @@ class ArrayPair:
             leading = [axis for axis in long[:-2] if extent[axis] > 1]
             axis = leading[0] if leading else max(long[-2:], key=lambda axis: extent[axis])
             extent[axis] = (extent[axis] + 1) // 2
-        centre = self.info["worst"][0]["index"] if self.info["worst"] else [0] * len(shape)
         origin = [
             min(max(0, at - size // 2), length - size)
             for at, size, length in zip(centre, extent, shape, strict=True)

@@ -12,6 +12,7 @@ from workbench.views import comparison as words
 from workbench.views.comparison_text import comparison_markdown
 from workbench.views.markdown import wants_markdown
 from workbench.views.privacy import Scrubber
+from workbench.views.public import public_comparison
 
 # Each is legible on white and on black.
 _BLUE, _GREEN, _RED, _AMBER, _GREY = "#3d84d6", "#2f9446", "#e0473d", "#b07c12", "#8b929b"
@@ -49,9 +50,11 @@ def write_comparison_report(measured: Measured, path: Path) -> None:
         {"report": path}, [each.triage.trace.input_name for each in measured.variants if each.triage]
     )
     if wants_markdown(path):
-        page = Scrubber().text(comparison_markdown(measured))
+        page = comparison_markdown(measured)
     else:
-        page = _PAGE.format(outcome=measured.outcome, body=comparison_html(measured, Scrubber().text))
+        page = _PAGE.format(
+            outcome=measured.outcome, body=comparison_html(public_comparison(measured), Scrubber().text)
+        )
     outputs.write_text(path, page)
 
 

@@ -10,6 +10,7 @@ from workbench.views import comparison as words
 from workbench.views.as_json import json_number, triage_json
 from workbench.views.markdown import as_prose, fenced, folded
 from workbench.views.privacy import Scrubber
+from workbench.views.public import public_comparison
 from workbench.views.text import printable
 
 _BAR = 24
@@ -49,7 +50,7 @@ def _table(head: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[in
 
 
 def comparison_markdown(measured: Measured) -> str:
-    scrub = Scrubber().text
+    scrub, measured = Scrubber().text, public_comparison(measured)
 
     def prose(text: str) -> str:
         return as_prose(scrub(text))

@@ -7,6 +7,7 @@ from workbench.localize.model import Triage
 from workbench.views.excerpt import culprit_diff
 from workbench.views.overview import about, culprit_pass, evidence, one_pass_command, opening_stage
 from workbench.views.privacy import Scrubber
+from workbench.views.public import public
 
 #: The most characters that GitHub takes in a comment.
 LIMIT = 65_536
@@ -21,7 +22,8 @@ def wants_markdown(path: Path) -> bool:
     return path.suffix.lower() == ".md"
 
 
-def markdown(triage: Triage) -> str:
+def markdown(triage: Triage, *, include_data: bool = False) -> str:
+    triage = triage if include_data else public(triage)
     scrub, finding = Scrubber().text, triage.finding
 
     def prose(text: str) -> str:

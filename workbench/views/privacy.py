@@ -1,26 +1,29 @@
-"""Takes out of a text what should not travel with a public bug report."""
+"""Takes the names of home and temporary folders out of a text that will travel."""
 
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
-_ANY_HOME = r"(?:/(?:usr/|var/)?home|/Users|\b[A-Za-z]:\\+Users)[/\\]+[^/\\\s\"':<>&]+"
-# Diagnostics and crash logs print whole ops, with constants that stage text only names.
-_CONSTANT = re.compile(r'(?<=dense<)(?:"0x[0-9A-Fa-f]{513,}"?|\[[^>"\n]{2048,})|"0x[0-9A-Fa-f]{513,}"?')
+_NAME = r"[^/\\\s\"':<>&]+"
+_ANY_HOME = rf"(?:/(?:usr/|var/)?home|/Users|\b[A-Za-z]:\\+Users)[/\\]+{_NAME}"
 
 
 class Scrubber:
-    def __init__(self, *, keep_constants: bool = False) -> None:
-        home = str(Path.home())
+    def __init__(self) -> None:
+        home, temporary = str(Path.home()), tempfile.gettempdir()
         own = rf"{re.escape(home)}(?![\w-])|" if len(Path(home).parts) > 1 else ""
-        self._home = re.compile(rf"(?:(?<![\w.~-])|(?<=-[IL]))(?:{own}{_ANY_HOME})")
-        self._hints = ("home", "Users", home)
-        self._keep_constants = keep_constants
+        self._folder = re.compile(
+            rf"(?:(?<![\w.~-])|(?<=-[IL]))"
+            rf"(?:(?P<home>{own}{_ANY_HOME})|(?:{re.escape(temporary)}|/tmp)(?:/{_NAME})*(?=/))"
+        )
+        self._hints = ("home", "Users", "/tmp/", home, temporary)
 
     def text(self, text: str) -> str:
-        if any(hint in text for hint in self._hints):
-            text = self._home.sub("~", text)
-        return text if self._keep_constants or len(text) < 512 else _CONSTANT.sub("__elided__", text)
+        """Of a temporary file, only its own name stays."""
+        if not any(hint in text for hint in self._hints):
+            return text
+        return self._folder.sub(lambda found: "~" if found["home"] else "$TMPDIR", text)
 
     def all(self, value: Any) -> Any:
         """The same lists and dictionaries, with every text in them scrubbed."""

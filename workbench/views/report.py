@@ -6,21 +6,24 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.ir.attributes import Array
 from workbench.localize.model import Triage
 from workbench.outputs import check_outputs, replacing, write_text
 from workbench.views import assets
 from workbench.views.answers import Answers
+from workbench.views.arrays import ArrayPair
 from workbench.views.excerpt import culprit_diff, excerpt_html
+from workbench.views.literals import HIDDEN
 from workbench.views.markdown import markdown, wants_markdown
 from workbench.views.overview import opening_stage, text_owners
 from workbench.views.privacy import Scrubber
+from workbench.views.public import LEFT_OUT, Copier
 from workbench.views.wire import Json, encode
 
 _PAGE_SIZE = 2048
@@ -44,9 +47,11 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
     """Weights and inputs go in only with `include_data`, as files to download. A `.md` file gets Markdown."""
     check_outputs({"report": path}, [triage.trace.input_name])
     if wants_markdown(path):
-        write_text(path, markdown(triage))
+        write_text(path, markdown(triage, include_data=include_data))
         return
-    answers, scrub = Answers(_PAGE_SIZE), Scrubber(keep_constants=include_data)
+    copier = None if include_data else Copier([triage])
+    arrays = _outputs(triage, bool(copier and copier.hides_values))
+    triage, answers, scrub = copier.copy(triage) if copier else triage, Answers(_PAGE_SIZE), Scrubber()
     answers.add(0, triage)
     finding = triage.finding
     lines = culprit_diff(triage, _FALLBACK_LINES, scrub.text, answers.lineage(0))
@@ -61,7 +66,7 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
             f"<p>{escape(scrub.text(str(triage.trace.toolchain)))}. "
             f"With scripts on: {_contents(triage, include_data)}</p>\n</article></main>\n"
         )
-        for question, answer in _entries(triage, answers, include_data):
+        for question, answer in chain(_entries(triage, answers, include_data), arrays):
             packed = zlib.compress(encode(scrub.all(answer), _base64).encode(), 7)
             key = "/".join(
                 "" if part is None else str(part).lower() if part is False else str(part) for part in question
@@ -80,11 +85,11 @@ def _contents(triage: Triage, include_data: bool) -> str:
     data = (
         "It also holds the module with its weights, and the inputs."
         if include_data
-        else "It leaves out the inputs, and the data of large constants such as weights."
+        else "It leaves out the inputs, large constants such as weights, and the numbers that come from either."
     )
     return (
         f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage, "
-        f"one graph, and a bounded part of the outputs. {data} Home folders are written as ~."
+        f"one graph, and a bounded part of the outputs. {data} Home and temporary folders are not named."
     )
 
 
@@ -117,54 +122,52 @@ def _entries(triage: Triage, answers: Answers, include_data: bool) -> Iterator[E
         )
         with suppress(WorkbenchError):  # A graph that Graphviz gives up on is no reason to write no report.
             yield ("graph", 0, drawn), answers.graph(0, drawn, focus, None, False)
-    yield from _outputs(triage, answers, include_data)
 
 
-def _outputs(triage: Triage, answers: Answers, include_data: bool) -> Iterator[Entry]:
+def _outputs(triage: Triage, hides_values: bool) -> Iterator[Entry]:
     """Nearest to the culprit first, until the budget for elements is spent."""
-    opening, budget = opening_stage(triage), _ARRAY_BYTES
-    private = () if include_data else triage.inputs
+    opening, budget, answers = opening_stage(triage), _ARRAY_BYTES, Answers(_PAGE_SIZE)
+    answers.add(0, triage)
     ran = [stage for stage, check in enumerate(triage.checks) if check.run]
     if not triage.finding.culprit and not triage.finding.suspects:
         opening = len(triage.checks)
     for stage in sorted(ran, key=lambda stage: abs(stage - opening)):
         infos: list[Json] = []
         for pair in answers.pairs(0, stage, None):
-            if _shows_input(pair.name, pair.actual, private) or _shows_input(
-                pair.name, pair.expected, private
-            ):
-                withheld = {
-                    "facts": "Left out, since it holds inputs.",
-                    "low": 0,
-                    "high": 0,
-                    "spread": 0,
-                    "worst": [],
-                }
-                infos.append(pair.info | withheld)
-                continue
-            infos.append(pair.info)
-            block = pair.block_around_worst(_ELEMENTS)
-            size = block["actual"].nbytes * (1 + pair.compared)
-            if size <= budget:
-                budget -= size
-                yield ("block", 0, stage, None, pair.name), block
+            shown, info = _without_values(pair) if hides_values else (pair, pair.info)
+            infos.append(info)
+            if shown:
+                centre = info["worst"][0]["index"] if info["worst"] else [0] * pair.actual.ndim
+                block = shown.block_around(centre, _ELEMENTS)
+                if (size := block["actual"].nbytes * (1 + shown.compared)) <= budget:
+                    budget -= size
+                    yield ("block", 0, stage, None, shown.name), block
         yield ("arrays", 0, stage, None), infos
 
 
-def _shows_input(name: str, output: Array | None, inputs: tuple[Array, ...]) -> bool:
-    """Whether an output is an input handed back, or a buffer in which some of its input remains."""
-    for given in inputs:
-        if output is not None and output.size == given.size and output.dtype == given.dtype:
-            kept = (output.ravel() == given.ravel())[given.ravel() != 0]
-            if kept.any() and (kept.all() or name.startswith("argument")):
-                return True
-    return False
+def _without_values(pair: ArrayPair) -> tuple[ArrayPair | None, Json]:
+    if not pair.compared:
+        return None, pair.info | {"facts": LEFT_OUT, "low": 0, "high": 0}
+    errors = pair.errors_only()
+    worst = [
+        {
+            "index": each["index"],
+            "expected": HIDDEN,
+            "actual": HIDDEN,
+            "difference": f"{float(each['difference']):.1g}",
+        }
+        for each in pair.info["worst"]
+    ]
+    facts = (
+        f"{pair.info['facts']} Each error is shown as the nearest power of ten. The values need include_data."
+    )
+    return errors, errors.info | {"facts": facts, "worst": worst}
 
 
 def _files(triage: Triage) -> dict[str, bytes]:
     files = {}
     if ir := triage.trace.stages[0].ir:
-        files["input.mlir"] = Scrubber(keep_constants=True).text(ir.source()).encode(errors="replace")
+        files["input.mlir"] = Scrubber().text(ir.source()).encode(errors="replace")
     if triage.inputs:
         archive = io.BytesIO()
         np.savez(archive, *triage.inputs)

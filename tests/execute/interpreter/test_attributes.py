@@ -13,7 +13,9 @@ from workbench.execute.interpreter.core.engine import RULES, TERMINATORS
 from workbench.execute.interpreter.rules.gpu import KERNEL
 from workbench.execute.interpreter.rules.memref import GLOBAL
 
-DIALECTS = "affine arith bufferization cf complex func gpu index linalg math memref omp scf tensor tosa ub vector"
+DIALECTS = (
+    "affine arith bufferization cf complex func gpu index linalg math memref omp scf tensor tosa ub vector"
+)
 #: These make their op unsupported. None may be one that every such op has.
 REFUSED = {
     "gpu": "cooperative known_cluster_size",

@@ -31,21 +31,23 @@ def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatc
     worst = np.unravel_index(int(np.argmax(np.where(wrong, gap, -1))), expected.shape)
     values = f"{number_text(actual[worst])} where {number_text(expected[worst])} is right"
     if expected.size == 1:
-        text = f"{name.capitalize()} is {values}."
+        text, outline = f"{name.capitalize()} is {values}.", f"{name.capitalize()} is wrong."
     else:
         share = f"All {count}" if count == expected.size else f"{count} of {expected.size}"
         details = [*_where(wrong), *_looks(expected, actual, wrong)]
         index = ", ".join(map(str, worst))
-        text = (
+        pattern = (
             f"{share} elements of {name} {'is' if count == 1 else 'are'} wrong"
-            f"{': ' if details else ''}{'; '.join(details)}. At [{index}] it has {values}."
+            f"{': ' if details else ''}{'; '.join(details)}."
         )
-    return Mismatch(name, count, expected.size, float(gap[wrong & np.isfinite(gap)].max(initial=0)), text)
+        text, outline = f"{pattern} At [{index}] it has {values}.", f"{pattern} The worst is at [{index}]."
+    largest = float(gap[wrong & np.isfinite(gap)].max(initial=0))
+    return Mismatch(name, count, expected.size, largest, text, outline)
 
 
 def describe_shape(name: str, expected: Array, actual: Array) -> Mismatch:
     text = f"{name.capitalize()} has the shape {shape_text(actual.shape)}, not {shape_text(expected.shape)}."
-    return Mismatch(name, expected.size, expected.size, 0.0, text)
+    return Mismatch(name, expected.size, expected.size, 0.0, text, text)
 
 
 def _where(wrong: Array) -> list[str]:
@@ -112,7 +114,7 @@ def _looks(expected: Array, actual: Array, wrong: Array) -> list[str]:
         return a.size >= _ENOUGH_FOR_A_PATTERN and bool((distance(a, b) <= room).all())
 
     if (bad == bad[0]).all():
-        return [f"all are {number_text(actual[wrong][0])}"]
+        return ["all have one value" if bad[0] else "all are 0"]
     if close(bad, -right):
         return ["the sign is flipped"]
     for order in list(permutations(range(old.ndim)))[1:] if old.ndim <= 4 else ():
