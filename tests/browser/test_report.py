@@ -86,7 +86,8 @@ def test_inputs_can_be_downloaded_when_asked_for(browser, tmp_path):
 
 def test_the_culprit_opens_with_the_passes_after_it_in_sight(browser, tmp_path):
     case = wb.triage(MODULE, [*["cse"] * 19, swap_subtractions, *["cse"] * 9], inputs=[1, 2])
-    with opened(browser, case.report(tmp_path / "a.html"), viewport={"width": 1200, "height": 700}) as page:
+    report = case.report(tmp_path / "a.html", include_data=True)
+    with opened(browser, report, viewport={"width": 1200, "height": 700}) as page:
         expect(page.locator(".wb-pass[data-stage='23']")).to_be_in_viewport()
         open_tab(page, "Graph")
         words, box = (page.locator(f".wb-blamed {part}").first.bounding_box() for part in ("text", "path"))

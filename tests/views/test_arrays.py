@@ -15,7 +15,9 @@ SHAPES = array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4)
 @given(st.data(), SHAPES, st.sampled_from(DTYPES), st.sampled_from(DTYPES), st.integers(1, 20))
 def test_any_pair_can_be_sent_and_its_block_holds_the_worst_element(data, shape, dtype, other, most):
     pair = ArrayPair("x", data.draw(arrays(dtype, shape)), data.draw(arrays(other, shape)))
-    block = pair.block_around(pair.info["worst"][0]["index"] if pair.info["worst"] else [0] * len(shape), most)
+    block = pair.block_around(
+        pair.info["worst"][0]["index"] if pair.info["worst"] else [0] * len(shape), most
+    )
     assert json.loads(encode([pair.info, block], len))[0]["shape"] == list(shape)
     assert np.prod(block["extent"]) <= most
     assert len(block["actual"]) == len(block["expected"]) == np.prod(block["extent"]) * (1 + block["complex"])

@@ -27,7 +27,8 @@ def leaks(path):
     """The marked numbers in a report, however they are written."""
     text, arrays = contents(path)
     written = re.findall(r"(?<![\d.])\d+(?:\.\d+)?(?:[eE][-+]?\d+)?", text)
-    digits = (text + arrays.decode(errors="replace")).replace("\\", "").lower()
+    digits = (text + arrays.decode(errors="replace")).lower()
+    arrays += re.sub(rb"\\+([0-9A-F]{2})", lambda byte: bytes.fromhex(byte[1].decode()), text.encode())
     found = [n for n in written if np.isclose(float(n), MARKED, rtol=0, atol=0.051).any()]
     for element in (*WEIGHTS, *INPUT, *CODES):
         for raw in (element.tobytes(), element.tobytes()[::-1], np.float64(element).tobytes()):
