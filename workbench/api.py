@@ -24,7 +24,7 @@ from workbench.widgets.progress import notebook_progress
 
 
 def triage(
-    module: object,
+    module: object = None,
     pipeline: "PipelineLike | None" = None,
     *,
     execute: bool = True,
@@ -34,7 +34,8 @@ def triage(
 
     `module` is a path, text, bytecode or a bindings Module; or a dump log, crash reproducer or lit test,
     which bring their own pipeline. The main options are `inputs`, `expect`, `entry`, `opt`, `bindings`
-    and `timeout`. Without `execute`, it only steps through the passes.
+    and `timeout`. Without `execute`, it only steps through the passes. With `command`, it runs your own
+    compiler command in place of a module and a pipeline.
     """
     arguments = Arguments(module, pipeline, {"execute": execute, **options})
     job = arguments.job()

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import compare, diff, doctor, reduce, replay, triage
+from workbench.cli.wrapping import WrappingCommand
 from workbench.version import __version__
 
 app = typer.Typer(
@@ -30,12 +31,12 @@ def _workbench(
     """
 
 
-app.command()(triage.triage)
+app.command(cls=WrappingCommand)(triage.triage)
 app.command("trace", cls=triage.TraceCommand, help="The same as triage, without running the stages.")(
     triage.triage
 )
 app.command()(triage.demo)
-app.command()(replay.replay)
+app.command(cls=WrappingCommand)(replay.replay)
 app.command()(reduce.reduce)
 app.command()(replay.report)
 app.command()(compare.compare)

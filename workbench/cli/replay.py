@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option
 
 from workbench.cli import options
 from workbench.cli.output import check_writable, progress, show, write_files
+from workbench.cli.wrapping import wrapped_command
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 
@@ -86,6 +87,7 @@ def replay(
     from workbench.replay.rerun import replay_triage
 
     choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
+    choices["command"] = wrapped_command(context)
     if (report or save or one_pass) and (bisect or bundle.is_dir()):
         raise WorkbenchError(
             "--report, --save and --one-pass are for one bundle, without --bisect. Leave them out."
@@ -122,7 +124,7 @@ def _bisect(bundle: Path, repeat: int, choices: "Choices", as_json: bool) -> int
         require_trust(job, job.passes)
         if withholds_toolchain(saved, choices):
             raise WorkbenchError("Name the compiler that is being bisected, with --opt or --bindings.")
-        if job.module is None:
+        if not job.input.runs_passes:
             raise WorkbenchError(f"{bundle} holds a log, and no passes to run. Reduce it first.")
         status = BISECT_SKIP
         with progress() as monitor:

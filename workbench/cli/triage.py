@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
-from typer.core import TyperCommand
 
 from workbench.cli import options
 from workbench.cli.compare import finish_comparison
 from workbench.cli.output import check_writable, finish, progress
+from workbench.cli.wrapping import WrappingCommand, wrapped_command
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 
 Input = Annotated[
-    str, Argument(metavar="INPUT", help="A module, dump log, crash reproducer or lit test; - for stdin.")
+    str | None,
+    Argument(metavar="[INPUT]", help="A module, dump log, crash reproducer or lit test; - for stdin."),
 ]
 Pipeline = Annotated[
     str | None,
@@ -42,7 +43,7 @@ _ONLY_FOR_RUNS = frozenset(
 )
 
 
-class TraceCommand(TyperCommand):
+class TraceCommand(WrappingCommand):
     """`triage` without the flags that only matter when stages run."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -52,7 +53,7 @@ class TraceCommand(TyperCommand):
 
 def triage(
     context: Context,
-    module: Input,
+    module: Input = None,
     pipeline: Pipeline = None,
     opt: options.Opt = None,
     opt_arg: options.OptArgs = None,
@@ -98,9 +99,10 @@ def triage(
 
     check_writable(context)
     job = make_job(
-        _spooled_stdin(context) if module == "-" else Path(module),
+        _spooled_stdin(context) if module == "-" else None if module is None else Path(module),
         pipeline,
         execute=context.info_name != "trace",
+        command=wrapped_command(context),
         opt=opt,
         opt_args=opt_arg or (),
         bindings=bindings,

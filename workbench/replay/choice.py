@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from workbench.errors import WorkbenchError, did_you_mean
+from workbench.localize.job.commands import CommandLike, command_input, reading_toolchain, words_of
 from workbench.localize.job.jobs import PathLike, make_checks, toolchain_spec
 from workbench.localize.model import Checks, Job, Triage
 from workbench.localize.oracle.baseline import GIVEN
@@ -14,11 +15,16 @@ from workbench.replay.bundle import as_recorded
 from workbench.replay.distrust import withheld
 from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
+from workbench.trace.command import CommandInput
+
+_TOOLCHAIN = ("opt", "bindings", "python")
 
 
 class Choices(TypedDict, total=False):
     """The keywords of `Case.replay` and `Case.reduce`. All but `trust` are as in `wb.triage`."""
 
+    #: A whole command, or only the program to put in place of the recorded command's.
+    command: CommandLike | None
     opt: PathLike | None
     opt_args: Sequence[str]
     bindings: str | None
@@ -42,12 +48,34 @@ def choose_job(saved: Triage, **choices: Unpack[Choices]) -> tuple[Job, tuple[st
         run = replace(run, limits=replace(run.limits, seconds=limits.seconds))
     run = replace(run, shared_libs=own.shared_libs or run.shared_libs)
     checks = replace(_exposing(saved, job.checks), run=run, cache=False)
-    job = replace(job, toolchain=spec, limits=limits, checks=checks)
+    job = _with_command(replace(job, toolchain=spec, limits=limits, checks=checks), choices)
     return job, _left_out(saved, job, choices)
 
 
+def _with_command(job: Job, choices: Choices) -> Job:
+    given, chosen = job.input, choices.get("command")
+    if not isinstance(given, CommandInput):
+        if chosen is not None:
+            raise WorkbenchError("The bundle holds no command. Name another build with --opt or --bindings.")
+        return job
+    if chosen is None:
+        program = [_on_this_machine(word) or word for word in given.command[:1]]
+        return replace(job, input=replace(given, command=(*program, *given.command[1:]), apart=True))
+    if len(words := words_of(chosen)) != 1:
+        given = command_input(words, given.run)
+        job = replace(job, checks=replace(job.checks, run=replace(job.checks.run, trusted=True)))
+    elif given.command:
+        given = replace(given, command=(*words, *given.command[1:]), apart=True)
+    else:
+        raise WorkbenchError(
+            f"{words[0]} would get the bundle's arguments. Add --trust, or give a whole command."
+        )
+    named = job.toolchain if any(map(choices.get, _TOOLCHAIN)) else ToolchainSpec()
+    return replace(job, input=given, toolchain=reading_toolchain(given, named))
+
+
 def names_toolchain(choices: Choices) -> bool:
-    return any(choices.get(name) for name in ("opt", "bindings", "python"))
+    return any(map(choices.get, ("command", *_TOOLCHAIN)))
 
 
 def withholds_toolchain(saved: Triage, choices: Choices) -> bool:
@@ -96,7 +124,7 @@ def _exposing(saved: Triage, checks: Checks) -> Checks:
 
 
 def _left_out(saved: Triage, job: Job, choices: Choices) -> tuple[str, ...]:
-    if not saved.recorded or job.checks.run.trusted:
+    if not saved.recorded or job.checks.run.trusted or isinstance(job.input, CommandInput):
         return ()
     named, sentences = saved.recorded.job.toolchain, []
     if withholds_toolchain(saved, choices):
@@ -115,6 +143,6 @@ def _left_out(saved: Triage, job: Job, choices: Choices) -> tuple[str, ...]:
         if field in unused:
             what, flag, values = unused[field]
             sentences.append(f"Left out: the bundle's {what} {' '.join(values)}. Pass {flag}, or --trust.")
-        elif field not in ("opt", "bindings", "python"):
+        elif field not in _TOOLCHAIN:
             sentences.append(f"Left out: the bundle's {field}, which can name files or code. Pass --trust.")
     return tuple(sentences)

@@ -33,6 +33,7 @@ from workbench.replay.store import (
     StoreWriter,
 )
 from workbench.toolchain.model import Limits, Pass, Source
+from workbench.trace.command import CommandInput
 from workbench.trace.inputs import ModuleInput
 from workbench.trace.model import Stage
 from workbench.variants.model import StageTime, Threshold, Times, Variant
@@ -50,6 +51,7 @@ _Shape = tuple[Annotated[int, _Range(-(1 << 63))] | None, ...]
 
 _UNSAVED: dict[type, set[str]] = {
     Pass: {"file"},
+    CommandInput: {"apart"},
     Checks: {"cache"},  # A replay never takes a run from the cache.
     RunOptions: {"trusted"},  # Only the reader decides that.
     Triage: {"recorded"},  # Saved as the job and as "environment".
@@ -63,7 +65,7 @@ _RENAMED: dict[type, dict[str, str]] = {
 }
 #: What is saved, where that is narrower than the field's type. A plain `int` is from 0 to 2**63.
 _NARROWED: dict[type, dict[str, Any]] = {
-    Job: {"input": ModuleInput | None},  # The stages stand for any other kind of input.
+    Job: {"input": ModuleInput | None},  # And "command". The stages stand for any other input.
     StoredConstant: {"alignment": Annotated[int, _Range(0, (1 << 32) - 1)]},
     Limits: {"seconds": _Amount},
     Checks: {
@@ -153,8 +155,10 @@ class Writer:
         record = self._record(kind)
 
         def write(job: Any) -> Any:
-            data = record(dataclasses.replace(job, input=job.module))
-            return data | (data["input"] or {"passes": []})
+            data = record(dataclasses.replace(job, input=None)) | {"passes": []}
+            if isinstance(job.input, CommandInput):
+                return data | {"command": self.write(job.input)}
+            return data | (self.write(job.module) if job.module else {})
 
         return write
 
@@ -255,7 +259,9 @@ class Reader:
         record = self._record(kind)
 
         def read(data: Any, _: Any) -> Any:
-            return record(data | {"input": None if data.get("input", {}) is None else data}, kind)
+            job = record(data | {"input": None if data.get("input", {}) is None else data}, kind)
+            command = self.read(data.get("command"), CommandInput | None, "job.command")
+            return dataclasses.replace(job, input=command) if command else job
 
         return _only(dict, "an object", read)
 

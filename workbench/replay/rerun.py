@@ -14,6 +14,8 @@ from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job, names_toolchain
 from workbench.replay.differences import environment_changes, first_difference, first_unsteady
 from workbench.toolchain.base import Toolchain
+from workbench.trace.command import CommandInput, check_command
+from workbench.trace.inputs import LogInput, RecordedInput
 
 Word = Literal["reproduced", "changed", "fixed", "unavailable"]
 #: Of several runs, the first of these that occurs is the answer: one failure in ten is a failure.
@@ -52,7 +54,7 @@ def replay_triage(saved: Triage, monitor: Monitor, repeat: int = 1, **choices: U
     if type(repeat) is not int or not 1 <= repeat <= MAX_REPEAT:
         raise WorkbenchError(f"repeat must be a whole number from 1 to {MAX_REPEAT}, and is {repeat!r}.")
     job, notes = choose_job(saved, **choices)
-    if job.module is None:
+    if isinstance(job.input, LogInput | RecordedInput):
         notes += ("The stages come from a log, so no pass ran again: the saved stages were judged anew.",)
     first: dict[Word, Triage] = {}
     runs: Counter[Word] = Counter()
@@ -107,12 +109,18 @@ class _Unavailable(Exception):
 
 def _run(saved: Triage, job: Job, monitor: Monitor, is_users_toolchain: bool) -> Triage:
     try:
+        if isinstance(job.input, CommandInput) and job.input.command:
+            check_command(job.input.command)
         toolchain = job_toolchain(job)
     except WorkbenchError as error:
         if is_users_toolchain:
             raise
         raise _Unavailable(str(error), None) from None
-    if job.module is None:
+    if not job.input.runs_passes:
+        if isinstance(job.input, CommandInput):
+            raise _Unavailable(
+                "The bundle holds a command, which runs only with --trust. Or give your own after --.", None
+            )
         if saved.trace.failed:
             raise _Unavailable(
                 "The failure is in a log, which holds no pipeline to run again. Triage a new log, or give "

@@ -23,6 +23,11 @@ class Input(ABC):
         """The module and its passes, if they can be varied and run again."""
         return None
 
+    @property
+    def runs_passes(self) -> bool:
+        """Whether tracing it runs a compiler, so that another build may give other stages."""
+        return self.module is not None
+
     def toolchain(self, spec: ToolchainSpec) -> Toolchain | None:
         """What reads, lowers and runs the stages. None if the user did not name their compiler."""
         return None if spec == ToolchainSpec() else open_toolchain(spec)
@@ -57,8 +62,19 @@ class ModuleInput(Input):
 class DumpsInput(Input):
     """Its stages are dumps, which may be of several runs of a compiler."""
 
+    #: The only run to judge, from 1.
+    run: int | None
+
     @abstractmethod
-    def runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]: ...
+    def all_runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]: ...
+
+    def runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]:
+        runs = self.all_runs(toolchain, limits, monitor)
+        if self.run is None:
+            return runs
+        if not 1 <= self.run <= len(runs):
+            raise WorkbenchError(f"The log has no run {self.run}. Give --chunk from 1 to {len(runs)}.")
+        return [runs[self.run - 1]]
 
     def trace(
         self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
@@ -73,16 +89,10 @@ class DumpsInput(Input):
 class LogInput(DumpsInput):
     #: The file or folder of the dumps, or their text.
     log: str
-    #: The only run to judge, from 1.
     run: int | None = None
 
-    def runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]:
-        runs = read_runs(self.log, toolchain, limits, monitor)
-        if self.run is None:
-            return runs
-        if not 1 <= self.run <= len(runs):
-            raise WorkbenchError(f"The log has no run {self.run}. Give --chunk from 1 to {len(runs)}.")
-        return [runs[self.run - 1]]
+    def all_runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]:
+        return read_runs(self.log, toolchain, limits, monitor)
 
 
 @dataclass(frozen=True)

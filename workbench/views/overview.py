@@ -11,6 +11,7 @@ from workbench.localize.model import Finding, Note, StageCheck, Triage
 from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Diagnostic, Pass
 from workbench.toolchain.pipeline.syntax import print_pipeline
+from workbench.trace.command import CommandInput
 from workbench.trace.model import Stage, Trace
 from workbench.version import __version__
 from workbench.views.wire import Json, real
@@ -136,9 +137,7 @@ def _facts(triage: Triage) -> list[tuple[str, str]]:
     inputs = ", ".join(f"{array.dtype.name}{list(array.shape) or ''}" for array in triage.inputs)
     facts = {
         "Input": trace.input_name,
-        "Toolchain": "none; the stages come from a dump log"
-        if trace.toolchain.kind == "log"
-        else str(trace.toolchain),
+        "Toolchain": _toolchain(triage),
         "Entry": f"@{triage.entry}" if triage.entry else "",
         "Inputs": inputs and f"{inputs} ({triage.input_set})",
         "Made by": f"mlir-workbench {__version__}",
@@ -146,20 +145,28 @@ def _facts(triage: Triage) -> list[tuple[str, str]]:
     return [(label, text) for label, text in facts.items() if text]
 
 
+def _toolchain(triage: Triage) -> str:
+    made = triage.trace.toolchain
+    if isinstance(triage.job.input, CommandInput):
+        return f"the command {made.name} (MLIR {made.version})"
+    return "none; the stages come from a dump log" if made.kind == "log" else str(made)
+
+
 def _commands(triage: Triage) -> list[tuple[str, str]]:
     commands = {
         "Pipeline": print_pipeline(triage.trace.passes) if triage.job.module else "",
         "One pass": one_pass_command(triage),
-        "Replay": _replay_command(triage.trace),
+        "Replay": _replay_command(triage.trace, isinstance(triage.job.input, CommandInput)),
     }
     return [(label, text) for label, text in commands.items() if text]
 
 
-def _replay_command(trace: Trace) -> str:
+def _replay_command(trace: Trace, has_command: bool) -> str:
     """A bundle does not choose its own compiler. Trust is for the reader to give, so it is only mentioned."""
     made = trace.toolchain
     flags = [] if made.kind == "log" or made.name == DEFAULT_PACKAGE else [f"--{made.kind}", made.name]
     trust = "; its scripted passes need --trust" * any(step.kind != "native" for step in trace.passes)
+    trust += "; its command needs --trust" * has_command
     return f"{shlex.join(['workbench', 'replay', 'bug.zip', *flags])}  # made by case.save or --save{trust}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
 from workbench.localize.job.array_files import load_arrays
+from workbench.localize.job.commands import CommandLike
 from workbench.localize.job.functions import to_function
 from workbench.localize.job.readers import Request, read_request
 from workbench.localize.model import Checks, Job
@@ -23,6 +24,7 @@ PathLike = str | os.PathLike[str]
 class Options(TypedDict, total=False):
     """The keywords of `wb.triage`. docs/reference.md describes each."""
 
+    command: CommandLike | None
     opt: PathLike | None
     opt_args: Sequence[str]
     bindings: str | None

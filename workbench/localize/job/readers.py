@@ -3,10 +3,11 @@
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.errors import InvalidPipeline, WorkbenchError
+from workbench.localize.job.commands import command_input, reading_toolchain
 from workbench.localize.model import Checks, Job
 from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
 from workbench.toolchain.inputs.source import to_source
@@ -36,6 +37,7 @@ Reader = Callable[[Request], Job | None]
 #: Asked in order, before the subject is taken for a module. Each is named as `package.module:function`.
 #: Every triage imports them all, so a reader imports what is heavy only once the subject is its own.
 READERS: list[str] = [
+    "workbench.localize.job.readers:read_command",
     "workbench.localize.job.archives:read_archive",
     "workbench.localize.job.readers:read_dumps",
 ]
@@ -47,6 +49,22 @@ def read_request(request: Request) -> Job:
         if job := reader(request):
             return job
     return read_module(request)
+
+
+def read_command(request: Request) -> Job | None:
+    command = request.options.get("command")
+    if command is None:
+        if request.subject is None:
+            raise WorkbenchError(
+                "Give a module, a log or a reproducer; or your compiler's command, after --."
+            )
+        return None
+    if request.subject is not None or request.pipeline is not None:
+        raise WorkbenchError(
+            "A command names its module and its passes itself. Leave out the input and the pipeline."
+        )
+    given = command_input(command, request.options.get("chunk"))
+    return replace(request.job(given), toolchain=reading_toolchain(given, request.spec))
 
 
 def read_dumps(request: Request) -> Job | None:

@@ -44,6 +44,8 @@ class History:
 
 
 def replay(log: Log, monitor: Monitor) -> History:
+    if not log.dumps:
+        return History()
     if (
         not any(dump.header.after and not dump.header.failed for dump in log.dumps)
         and not log.dumps[0].header.after
