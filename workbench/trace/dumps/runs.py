@@ -27,14 +27,15 @@ def split_runs(log: Log) -> list[Log]:
 def possible_runs(log: Log) -> list[Log]:
     """Cut one run of `split_runs` where another may begin. With both kinds of dump, there is no such place."""
     dumps = log.dumps
-    if _has_both_kinds(dumps):
+    # A log that shows its one input would show a second one too.
+    if _has_both_kinds(dumps, inputs=1):
         return [log]
     results = [at for at in range(1, len(dumps)) if _RESULT.search(dumps[at].output)]
     return _cut(log, _repetitions(dumps) or results)
 
 
-def _has_both_kinds(dumps: Sequence[Dump]) -> bool:
-    return sum(not dump.header.after for dump in dumps) > 1 and any(
+def _has_both_kinds(dumps: Sequence[Dump], inputs: int = 2) -> bool:
+    return sum(not dump.header.after for dump in dumps) >= inputs and any(
         dump.header.after and not dump.header.failed for dump in dumps
     )
 
