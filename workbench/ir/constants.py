@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench import scratch
+from workbench.ir.bytecode import resources
 from workbench.ir.scan import STRING, quote, unquote
 from workbench.ir.wide_floats import exact_floats
 from workbench.long_text import find
@@ -47,7 +48,7 @@ class Constants(Mapping[str, Blob]):
     def __init__(self) -> None:
         self._blobs: dict[str, Blob] = {}
         self._folder: Path | None = None
-        self._input: tuple[str, str] | None = None
+        self._input: tuple[str | bytes, str] | None = None
         #: What this is a copy of. The files last only as long as that does.
         self._lender: Constants | None = None
 
@@ -86,11 +87,15 @@ class Constants(Mapping[str, Blob]):
         other._blobs, other._input, other._lender = dict(self._blobs), self._input, self
         return other
 
-    def extract_input(self, text: str) -> str:
-        """As `extract`. The first text is the user's module, and is decoded only once."""
-        if self._input is None:
-            self._input = text, self.extract(text)
-        return self._input[1] if text is self._input[0] else self.extract(text)
+    def extract_input(self, module: str | bytes) -> str:
+        """As `extract`; bytecode gives no text. The first module is the user's, and is decoded only once."""
+        if self._input and module is self._input[0]:
+            return self._input[1]
+        text = self.extract(module) if isinstance(module, str) else ""
+        for name, alignment, data in resources(module) if isinstance(module, bytes) else ():
+            self.add(data, name, alignment)
+        self._input = self._input or (module, text)
+        return text
 
     def extract(self, text: str) -> str:
         """Store the large constants of `text`, and give the text that refers to them.

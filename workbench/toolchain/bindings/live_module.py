@@ -13,6 +13,7 @@ from workbench.ir.locations import file_positions, labels, strip_locations
 from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import op_spans
+from workbench.scratch import NoRoom
 from workbench.toolchain.inputs.source import fatal_input, invalid_input, unreadable
 from workbench.toolchain.model import Diagnostic, Outcome, Pass, Source
 from workbench.toolchain.pipeline.scripted import schedule_pipeline
@@ -23,6 +24,7 @@ from workbench.toolchain.process.watch import ProcessDied
 
 #: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
 OWN_WORK_SECONDS = 600
+_PIECE = 1 << 18
 _NUMBERED_CONSTANT = re.compile(r"wb_constant<(\d+)>")
 
 
@@ -44,14 +46,15 @@ def plan_work(passes: Sequence[Pass], folder: Path) -> list[tuple[str, ...]]:
 _OWN_FRAMES = re.compile(r'^(?:  File "[^"\n]*[/\\]toolchain[/\\]worker[/\\]|Extension modules: ).*\n?', re.M)
 
 
-class _AsBytes:
-    """Arrives as bytes, which the bindings parse without a copy. Ours lasts only while it is sent."""
-
-    def __init__(self, data: str | bytes) -> None:
-        self.data = data
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return bytes, (self.data.encode(errors="replace") if isinstance(self.data, str) else self.data,)
+def _write(data: str | bytes, path: Path) -> None:
+    """In pieces, since a copy of a large module takes longer than writing it."""
+    try:
+        with path.open("wb") as file:
+            for start in range(0, len(data), _PIECE):
+                piece = data[start : start + _PIECE]
+                file.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+    except OSError as error:
+        raise NoRoom(error.strerror) from None
 
 
 class LiveModule:
@@ -74,10 +77,9 @@ class LiveModule:
         try:
             # While the worker parses the text, this process can take the constants out of it.
             with ThreadPoolExecutor(1) as pool:
-                bare = pool.submit(
-                    self.constants.extract_input, source.data if isinstance(source.data, str) else ""
-                )
-                loaded = self.call("stepping.load", data=_AsBytes(source.data))
+                bare = pool.submit(self.constants.extract_input, source.data)
+                _write(source.data, path := self.scratch / "input")
+                loaded = self.call("stepping.load", path=str(path), is_text=isinstance(source.data, str))
         except ProcessDied as death:
             raise fatal_input(source, self.toolchain, death.ending, death.output) from None
         if not loaded:

@@ -21,16 +21,20 @@ _reported = 0
 _muted = False
 
 
-def load(data: bytes) -> bool:
+def load(path: str, is_text: bool) -> bool:
     """Parse and verify."""
     mlir_api.context.attach_diagnostic_handler(_report)
-    return _parse(data)
+    # MLIR maps a file of bytecode, and leaves the weights in it. Older bindings cannot.
+    if not is_text and hasattr(mlir_api.ir.Module, "parseFile"):
+        return _parse(path, "parseFile")
+    with open(path, "rb") as file:
+        return _parse(file.read())
 
 
-def _parse(data: bytes) -> bool:
+def _parse(source: bytes | str, method: str = "parse") -> bool:
     def parse() -> None:
         global _module
-        _module = mlir_api.ir.Module.parse(data)
+        _module = getattr(mlir_api.ir.Module, method)(source)
 
     return _succeeds(parse)
 
