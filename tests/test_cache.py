@@ -17,21 +17,22 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_a_rerun_compiles_only_what_has_changed(monkeypatch):
-    compiled, run = [], Runner.run
+def test_a_rerun_executes_only_what_has_changed(monkeypatch):
+    executed, run = [], Runner.execute
     monkeypatch.setattr(
         Runner,
-        "run",
-        lambda self, stage, *rest, **more: compiled.append(stage) or run(self, stage, *rest, **more),
+        "execute",
+        lambda self, by, stage, *rest, **more: executed.append(stage) or run(self, by, stage, *rest, **more),
     )
+    monkeypatch.setattr("workbench.execute.cached._WORTH_SECONDS", 0)
     sound = edited(DOUBLE, "%x, %x : i32", "%x, %x {my.mark} : i32")
-    assert wb.triage(DOUBLE, [sound, edited(DOUBLE, "addi", "muli")], inputs=[2]).finding.verdict == "ok"
-    assert set(compiled) == {0, 1, 2}
-    compiled.clear()
+    assert wb.triage(DOUBLE, [sound, edited(DOUBLE, "addi", "andi")], inputs=[2]).finding.culprit.stage == 2
+    assert set(executed) == {0, 1, 2}
+    executed.clear()
     assert (
         wb.triage(DOUBLE, [sound, edited(DOUBLE, "addi", "subi")], inputs=[2]).finding.verdict == "miscompile"
     )
-    assert set(compiled) == {2}
+    assert set(executed) == {2}
 
 
 def test_it_stays_under_its_cap_with_several_writers(folder):

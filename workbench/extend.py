@@ -50,6 +50,7 @@ from workbench.execute.interpreter.values.model import (
 )
 from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.signature import Port, Signature
+from workbench.execute.traits import Trait, register_traits
 from workbench.ir.attributes import Array, constant, integer, integers, items, symbol_path
 from workbench.ir.printer import print_tree
 from workbench.ir.scan import split_commas, unquote
@@ -66,12 +67,16 @@ from workbench.ir.types import (
     register_type,
     shaped,
 )
+from workbench.localize.checks.examination import Examination
+from workbench.localize.checks.order import register_check
+from workbench.localize.model import Culprit, Finding
 
 # fmt: off
 __all__ = [  # noqa: RUF022 (by subject)
     # Registering
     "register_rule", "evaluates", "compiles", "EVERY", "register_type", "register_function", "register_call",
-    "register_terminator", "register_global", "register_executor",
+    "register_terminator", "register_global", "register_executor", "register_traits", "Trait",
+    "register_check",
     # The op tree
     "Op", "Block", "Region", "Value", "Snapshot", "print_tree",
     # Types and attributes, from their text
@@ -86,6 +91,8 @@ __all__ = [  # noqa: RUF022 (by subject)
     "numbers", "marked", "combined", "undefined", "rounded", "wrapped", "constant_tensor",
     # Executors
     "Executor", "Abilities", "Setting", "Call", "Signature", "Port", "Run", "RunOptions", "Fault",
+    # Checks
+    "Examination", "Finding", "Culprit",
     "WorkbenchError",
 ]
 # fmt: on

@@ -68,9 +68,9 @@ def test_a_pure_op_may_leave_a_loop_that_makes_no_trips():
       }
       return %r : i32
     }"""
-    finding = wb.triage(module, "loop-invariant-code-motion").finding
-    assert finding.verdict == "ok"
-    assert "moves an op out of a loop" in finding.unchecked[0]
+    assert blamed(wb.triage(module, "loop-invariant-code-motion")) == ("ok", None)
+    lowered = "loop-invariant-code-motion,one-shot-bufferize{bufferize-function-boundaries}"
+    assert blamed(wb.triage(module, lowered)) == ("ok", None)
 
 
 def test_an_access_that_no_input_keeps_in_range_is_the_fault_of_the_input():
@@ -166,9 +166,7 @@ def test_an_approximation_may_convert_a_nan_that_it_returns_anyway():
       %scale = arith.sitofp %next : i32 to f32
       %y = arith.mulf %x, %scale : f32
       %r = arith.negf %y"""
-    finding = wb.triage(module, edited(module, "%r = arith.negf %x", converting)).finding
-    assert finding.verdict == "ok"
-    assert "still gives that NaN" in finding.unchecked[0]
+    assert blamed(wb.triage(module, edited(module, "%r = arith.negf %x", converting))) == ("ok", None)
 
 
 @pytest.mark.parametrize("argument", ["", "%x: f32"])
@@ -287,9 +285,7 @@ def test_a_loop_whose_results_are_mixed_up_is_named():
 
 
 def test_inputs_on_which_a_loop_does_not_end_leave_time_for_others():
-    # A wide start would get the set "a long loop", which is never hurried, and the host's speed would decide.
-    module = """func.func @main(%start: i8, %to: i32, %x: i8) -> (i32, i8) {
-      %from = arith.extsi %start : i8 to i32
+    module = """func.func @main(%from: i32, %to: i32, %x: i8) -> (i32, i8) {
       %one = arith.constant 1 : i32
       %r = scf.while (%i = %from) : (i32) -> i32 {
         %more = arith.cmpi ne, %i, %to : i32

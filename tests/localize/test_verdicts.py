@@ -75,8 +75,8 @@ def test_a_fault_that_a_later_pass_undoes_is_still_found():
 
 
 def test_bisection_gives_the_same_answer_with_fewer_runs(monkeypatch):
-    monkeypatch.setattr("workbench.localize.checking.CHEAP_SECONDS", 0)
-    monkeypatch.setattr("workbench.localize.checking.SPARE_SECONDS", 0)
+    monkeypatch.setattr("workbench.localize.checks.results.CHEAP_WORK", 0)
+    monkeypatch.setattr("workbench.localize.checks.results.SPARE_WORK", 0)
     versions = [
         SCALE.replace("@main(%x: tensor<4x6xf32>", f"@main(%x: tensor<4x6xf32> {{my.n = {n}}}")
         for n in range(14)
@@ -118,8 +118,7 @@ def test_a_free_that_a_later_pass_puts_back_is_no_leak():
     ) == ("ok", None)
 
 
-def test_a_pass_that_makes_a_loop_endless_is_blamed(monkeypatch):
-    monkeypatch.setattr("workbench.localize.search.executors.ENDLESS_SECONDS", 1.5)
+def test_a_pass_that_makes_a_loop_endless_is_blamed():
     loop = """
     func.func @main(%n: i64) -> i64 {
       %one = arith.constant 1 : i64
@@ -253,10 +252,10 @@ def lowers_the_call(module):
             op.operation.erase()
 
 
-def test_leaving_out_one_pass_at_a_time_narrows_the_suspects():
+def test_a_pass_whose_removal_cures_the_fault_clears_no_other():
     case = wb.triage(OPAQUE, [breaks_a_constant, LOWER, lowers_the_call], inputs=[X], expect=[abs(3 * X)])
-    assert (*blamed(case), case.finding.suspects) == ("inconclusive", None, (1,))
-    assert "leaving out each" in case.finding.evidence[0]
+    assert (*blamed(case), case.finding.suspects) == ("inconclusive", None, (1, 2, 3))
+    assert "when pass 1 (breaks_a_constant) is left out" in case.finding.evidence[0]
 
 
 def test_a_failed_pass_is_the_verdict_and_an_earlier_fault_a_note():

@@ -6,7 +6,6 @@ from tests.localize.planted import edited
 from tests.support import data_file, snapshot
 from workbench.errors import WorkbenchError
 from workbench.execute.interpreter import interpret
-from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT
 
 TO_OPENMP = ["convert-scf-to-openmp", "canonicalize"]
 ROWS, COLUMNS = 512, 4096
@@ -86,8 +85,8 @@ func.func @main(%places: memref<64xindex>, %out: memref<64xindex>) {
     arguments = [np.zeros(64, np.int64)] * 2
     assert interpret(snapshot(module), "main", arguments).status == "ok"
     run = interpret(snapshot(module), "main", arguments, sample="wide")
-    assert (run.status, run.reason == NO_CONFLICT) == ("unsupported", False)
-    assert interpret(snapshot(LOOPS), "main", INPUTS, sample="wide").reason == NO_CONFLICT
+    assert (run.status, run.obstacle == "sampled") == ("unsupported", False)
+    assert interpret(snapshot(LOOPS), "main", INPUTS, sample="wide").obstacle == "sampled"
 
 
 COUNTER = """

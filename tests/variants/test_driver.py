@@ -75,8 +75,9 @@ def test_a_fault_in_the_first_entry_is_traced_and_its_bundle_replays_without_the
     assert len(loaded.reduce(trust=True, seconds=0).stages) == 2
 
 
-def test_a_fault_that_shows_only_in_the_second_call_needs_the_driver():
-    assert wb.triage(FOLD, [planted("drop_store")], entry="entry", inputs=[X, W.T]).finding.verdict == "ok"
+def test_a_lost_store_shows_in_the_global_after_one_call_and_in_the_result_of_the_second():
+    alone = wb.triage(FOLD, [planted("drop_store")], entry="entry", inputs=[X, W.T]).finding
+    assert [mismatch.description for mismatch in alone.mismatches] == ["Global @calls is 0 where 1 is right."]
     assert triage(planted("drop_store")).finding.verdict == "miscompile"
 
 

@@ -3,7 +3,7 @@ import pytest
 import workbench as wb
 from tests.variants.planted import planted
 from tests.variants.test_driver import BUFFERIZE
-from workbench.localize import checking
+from workbench.localize.checks import results
 
 COPY = """
 func.func @main(%x: memref<4xf32>) -> memref<4xf32> {
@@ -77,7 +77,7 @@ def test_a_pass_that_takes_a_fresh_result_from_the_caller_is_blamed(module, word
 
 
 def test_skipped_stages_are_bisected_to_the_pass(monkeypatch):
-    monkeypatch.setattr(checking, "CHEAP_SECONDS", 0)
+    monkeypatch.setattr(results, "CHEAP_WORK", 0)
     case = wb.triage(
         IN_PLACE,
         [

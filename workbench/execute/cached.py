@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import accumulate
@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from workbench.cache import Cache, key_of
-from workbench.execute.interpreter import DEFAULT_STEPS, has_user_rules
+from workbench.execute.executor import Executor, Nudge
 from workbench.execute.model import Fault, Leak, Ownership, Run, RunOptions
 from workbench.execute.runner import Runner
 from workbench.execute.script import ScriptRunner
@@ -38,22 +38,6 @@ class CachedRunner:
         enabled = enabled and not isinstance(runner, ScriptRunner)  # Nor are a driver's calls.
         self.enabled = enabled and bool(self.cache.capacity) and not foreign
 
-    def run(self, stage: int, inputs: Sequence[Array], options: RunOptions, alternative: bool = False) -> Run:
-        def execute() -> Run:
-            return self.runner.run(stage, inputs, options, alternative=alternative)
-
-        return self._remembered(execute, stage, inputs, f"jit {alternative}", options)
-
-    def interpret(
-        self, stage: int, inputs: Sequence[Array], *, widen: bool = False, steps: int = DEFAULT_STEPS
-    ) -> Run:
-        def execute() -> Run:
-            return self.runner.interpret(stage, inputs, widen=widen, steps=steps)
-
-        if has_user_rules():
-            return execute()
-        return self._remembered(execute, stage, inputs, f"interpreter {widen} {steps}", self.runner.options)
-
     @cached_property
     def _stage_keys(self) -> list[str]:
         """How a stage is called depends on the stages before it, so each key includes the one before."""
@@ -65,36 +49,49 @@ class CachedRunner:
 
         return list(accumulate(self.runner.trace.stages, extend, initial=first))[1:]
 
-    def _remembered(
-        self, execute: Callable[[], Run], stage: int, inputs: Sequence[Array], how: str, options: RunOptions
+    def run(
+        self,
+        executor: Executor,
+        stage: int,
+        inputs: Sequence[Array],
+        options: RunOptions,
+        *,
+        wide: bool = False,
+        nudge: Nudge | None = None,
     ) -> Run:
+        def execute() -> Run:
+            return self.runner.execute(executor, stage, inputs, options, wide=wide, nudge=nudge)
+
         ir = self.runner.trace.stages[stage].ir
-        if (
-            not self.enabled
-            or not ir
-            or any(word in ir.text for word in _UNSTEADY)
-            or _RANDOM.search(ir.text)
-        ):
+        if not (self.enabled and executor.abilities.repeatable and ir):
+            return execute()
+        if any(word in ir.text for word in _UNSTEADY) or _RANDOM.search(ir.text):
             return execute()
         arrays = (part for array in inputs for part in (repr((array.shape, array.dtype)), array.tobytes()))
         untimed = replace(options, limits=Limits(0, options.limits.memory_mb))
-        key = key_of(self._stage_keys[stage], how, repr(untimed), *arrays)
+        how = repr((executor.name, executor.abilities, wide, nudge, untimed))
+        key = key_of(self._stage_keys[stage], how, *arrays)
         if (known := self.cache.get(key)) is not None:
             return _decode(known)
         start = time.perf_counter()
         run = execute()
-        seconds = time.perf_counter() - start
-        steady = run.status == "ok" or (run.fault and run.fault.kind not in ("signal", "out-of-memory"))
-        # Within the time limit, the interpreter gives up by its count of steps, which is the same each time.
-        if (steady or run.executor == "interpreter") and _WORTH_SECONDS < seconds < options.limits.seconds:
+        if _is_steady(run) and _WORTH_SECONDS < time.perf_counter() - start < options.limits.seconds:
             self.cache.put(key, _encode(run))
         return run
 
 
+def _is_steady(run: Run) -> bool:
+    """Whether another machine, or this one at another time, would end the run in the same way."""
+    if run.fault:
+        return run.fault.kind not in ("signal", "out-of-memory")
+    return run.status == "ok" or run.obstacle == "steps"
+
+
 def _encode(run: Run) -> bytes:
-    arrays = [*run.results, *run.buffers.values()]
-    fields = asdict(replace(run, results=(), buffers={}))
-    fields |= {"arrays": [(array.dtype.name, array.shape) for array in arrays], "buffers": list(run.buffers)}
+    arrays = [*run.results, *run.buffers.values(), *run.state.values()]
+    fields = asdict(replace(run, results=(), buffers={}, state={}))
+    fields |= {"results": len(run.results), "buffers": list(run.buffers), "state": list(run.state)}
+    fields["arrays"] = [(array.dtype.name, array.shape) for array in arrays]
     return b"".join([json.dumps(fields).encode(), b"\n", *(array.tobytes() for array in arrays)])
 
 
@@ -106,11 +103,13 @@ def _decode(data: bytes) -> Run:
             import ml_dtypes  # noqa: F401 (gives NumPy the names of bf16 and f8)
         arrays.append(np.frombuffer(data, dtype, int(np.prod(shape)), position).reshape(shape).copy())
         position += arrays[-1].nbytes
-    results = len(arrays) - len(fields["buffers"])
+    left = iter(arrays)
     fields |= {
-        "results": tuple(arrays[:results]),
-        "buffers": dict(zip(fields["buffers"], arrays[results:], strict=True)),
+        "results": tuple(next(left) for _ in range(fields["results"])),
+        "buffers": {index: next(left) for index in fields["buffers"]},
+        "state": {name: next(left) for name in fields["state"]},
         "fault": fields["fault"] and Fault(**fields["fault"]),
+        "latent": fields["latent"] and Fault(**fields["latent"]),
         "leaks": tuple(Leak(**leak) for leak in fields["leaks"]),
         "ownership": tuple(owner and Ownership(**owner) for owner in fields["ownership"]),
     }

@@ -79,7 +79,7 @@ class Convention:
     @property
     def signature(self) -> Signature:
         inputs, results = (tuple(slot.port for slot in slots) for slots in (self.parameters, self.results))
-        return Signature(self.original.entry, inputs, results)
+        return replace(self.original, inputs=inputs, results=results)
 
     @property
     def needs_sizes(self) -> bool:
@@ -122,7 +122,11 @@ class Convention:
         }
         if run.status != "ok":
             return replace(
-                run, results=(), buffers={}, ownership=tuple(owners.values()) if run.ownership else ()
+                run,
+                results=(),
+                buffers={},
+                state={},
+                ownership=tuple(owners.values()) if run.ownership else (),
             )
         final = dict(enumerate(inputs))
         results = {

@@ -32,6 +32,14 @@ class Abilities:
     pace: int = 0
 
 
+@dataclass(frozen=True)
+class Nudge:
+    """Move each float that these ops give, at random, by up to the allowance of its type."""
+
+    seed: int
+    ops: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     """One function of one stage, in that stage's own terms."""
@@ -43,8 +51,7 @@ class Call:
     options: RunOptions
     #: Do all float arithmetic in float64, and give float64 back.
     wide: bool = False
-    #: A seed with which to move each float constant by about a rounding step of its type.
-    nudge: int | None = None
+    nudge: Nudge | None = None
 
 
 class Executor(Protocol):

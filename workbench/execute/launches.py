@@ -12,8 +12,6 @@ from workbench.ir.tree import Op, Value
 POSITIONS = ("gpu.block_id", "gpu.thread_id", "gpu.grid_dim", "gpu.block_dim")
 #: The ops at which the threads of a block wait for each other.
 BARRIERS = ("gpu.barrier", "gpu.all_reduce")
-#: How the reason for not running a stage ends, once its kernels have left the gpu dialect.
-NEEDS_A_GPU = "which only a GPU can run"
 
 _WORKGROUP = re.compile(r", (?:3(?: : i\d+)?|#gpu\.address_space<workgroup>)>$")
 _TARGETS = {"nvvm": "NVVM", "rocdl": "ROCDL", "spirv": "SPIR-V", "xevm": "XeVM"}
@@ -65,7 +63,7 @@ def lowered_kernels(ops: Sequence[Op]) -> str | None:
         form = "a binary"
     elif any(op.name == "llvm.func" and op.children() for op in device):
         form = form or "in the LLVM dialect"
-    return f"starts a kernel that is already {form}, {NEEDS_A_GPU}" if form else None
+    return f"starts a kernel that is already {form}, which only a GPU can run" if form else None
 
 
 def unclear_launch(launch: Op, body: Op) -> str | None:

@@ -5,6 +5,7 @@ from workbench.ir.attributes import Array
 
 
 def named_outputs(run: Run) -> dict[str, Array]:
-    """Each result as "result 0" and so on, then "argument 2" and so on for each buffer that the entry was given."""
+    """Each result as "result 0", each buffer that the entry was given as "argument 2", and "global @state"."""
     results = {f"result {index}": array for index, array in enumerate(run.results)}
-    return results | {f"argument {index}": array for index, array in sorted(run.buffers.items())}
+    buffers = {f"argument {index}": array for index, array in sorted(run.buffers.items())}
+    return results | buffers | {f"global @{name}": array for name, array in run.state.items()}

@@ -7,12 +7,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
+from workbench import packs
 from workbench.errors import WorkbenchError
+from workbench.execute.built_in import Interpreter, Jit
 from workbench.execute.calling import Convention, follow
+from workbench.execute.executor import FACTORIES, Call, Executor, Nudge, Setting
 from workbench.execute.jit.compiler import Compiler, Unit
 from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
 from workbench.execute.model import Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature
+from workbench.execute.symbols import is_observable
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
@@ -38,8 +42,11 @@ class Runner:
         monitor: Monitor,
     ) -> None:
         self.trace, self.options = trace, options
-        self._entry, self._monitor = entry, monitor
+        self._entry, self._toolchain, self._monitor = entry, toolchain, monitor
         self._compiler = Compiler(toolchain, monitor)
+        self.interpreter, self.jit = Interpreter(monitor), Jit(self._compiler)
+        self._second_jit = Jit(self._compiler, alternative=True)
+        self._added: list[Executor] | None = None
         self._lock = threading.Lock()
         self._conventions: dict[str, list[Convention | Unsupported]] = {}
 
@@ -50,7 +57,26 @@ class Runner:
         self.close()
 
     def close(self) -> None:
-        self._compiler.close()
+        for executor in (self.jit, *(self._added or ())):
+            executor.close()
+
+    @property
+    def executors(self) -> tuple[Executor, ...]:
+        """In the order in which they are asked: ours, and then those that were registered."""
+        with self._lock:
+            if self._added is None:
+                stages = self.trace.stages
+                packs.load_for(stage.ir.text for stage in stages if stage.changed and stage.ir)
+                setting = Setting(
+                    [stage.ir for stage in stages], self._toolchain, self.options, self._monitor
+                )
+                self._added = [made for factory in FACTORIES if (made := factory(setting))]
+        return (self.interpreter, self.jit, *self._added, self._second_jit)
+
+    @property
+    def entries(self) -> list[str]:
+        """The functions that a run calls."""
+        return [self.signature.entry]
 
     @cached_property
     def _first(self) -> tuple[int, Snapshot]:
@@ -67,6 +93,30 @@ class Runner:
     def signature_of(self, entry: str) -> Signature:
         return find_signature(self._first[1], entry)
 
+    def execute(
+        self,
+        executor: Executor,
+        stage: int,
+        inputs: Sequence[object],
+        options: RunOptions | None = None,
+        *,
+        wide: bool = False,
+        nudge: Nudge | None = None,
+    ) -> Run:
+        chosen = options or self.options
+
+        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            try:
+                return executor.run(Call(ir, own, arguments, chosen, wide, nudge))
+            except (Unsupported, WorkbenchError):
+                raise
+            except Exception as error:
+                reason = f"{executor.title} failed ({type(error).__name__}: {error})"
+                raise Unsupported(reason, obstacle="failure") from error
+
+        values = check_inputs(self.signature, inputs)
+        return self._call(executor.name, stage, self.signature, values, chosen, execute, wide)
+
     def run(
         self,
         stage: int,
@@ -76,15 +126,7 @@ class Runner:
         alternative: bool = False,
     ) -> Run:
         """In the JIT. With `alternative`, through the second reference lowering."""
-        chosen = options or self.options
-        values = check_inputs(self.signature, inputs)
-        workload = tuple(value.shape if value.ndim else value.tobytes() for value in values)
-
-        def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
-            unit = Unit.of(ir, [own.entry], chosen, alternative)
-            return self._compiler.run(unit, own, arguments, chosen, workload)
-
-        return self._call("jit", stage, self.signature, values, chosen, execute)
+        return self.execute(self._second_jit if alternative else self.jit, stage, inputs, options)
 
     def interpret(
         self, stage: int, inputs: Sequence[object], options: RunOptions | None = None, **keywords: Any
@@ -95,7 +137,9 @@ class Runner:
         chosen = options or self.options
 
         def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
-            return interpret(ir, own.entry, arguments, chosen, monitor=self._monitor, **keywords)
+            return interpret(
+                ir, own.entry, arguments, chosen, monitor=self._monitor, signature=own, **keywords
+            )
 
         signature = self.signature_of(keywords.pop("entry")) if "entry" in keywords else self.signature
         values = check_inputs(signature, inputs)
@@ -153,7 +197,9 @@ class Runner:
                 raise Unsupported("this stage has no module" if stage.ir is None else "this stage is invalid")
             convention = self._convention(index, signature)
             sizes = self._result_sizes(convention, values, options) if convention.needs_sizes else ()
-            run = execute(stage.ir, convention.signature, convention.arguments(values, sizes, options.fill))
+            state = tuple(each for each in signature.state if is_observable(stage.ir, each[0]))
+            own = replace(convention.signature, state=state)
+            run = execute(stage.ir, own, convention.arguments(values, sizes, options.fill))
             return convention.translate(run, values, widened)
         except Unsupported as problem:
             return problem.as_run(executor)
@@ -179,7 +225,7 @@ class Runner:
                     known.append(problem)
             found = known[index - first]
         if isinstance(found, Unsupported):
-            raise Unsupported(found.reason, found.blocker)
+            raise Unsupported(found.reason, found.blocker, obstacle="signature")
         return found
 
     def _is_known(self, convention: Convention | Unsupported, index: int) -> bool:
@@ -191,7 +237,7 @@ class Runner:
         """The results of the last stage that still returned them, since the caller must now allocate them."""
 
         def execute(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
-            return self._compiler.run(Unit.of(ir, [own.entry], options), own, arguments, options, object())
+            return self.jit.run(Call(ir, own, arguments, replace(options, steps=None)))
 
         run = self._call("jit", convention.sizing_stage or 0, convention.original, values, options, execute)
         if run.status != "ok":

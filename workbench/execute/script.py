@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.execute.model import Fault, Run, RunOptions, Timing
+from workbench.execute.built_in import Interpreter, Jit
+from workbench.execute.executor import Executor, Nudge
+from workbench.execute.model import Fault, Run, RunOptions, Timing, Unsupported
 from workbench.execute.runner import Runner
 from workbench.execute.signature import Port, Signature, check_inputs
 from workbench.ir.attributes import Array
@@ -83,6 +85,7 @@ def play(script: Script, runner: Runner, inputs: Sequence[Array], caller: Caller
         frees=sum(run.frees for run in runs),
         ownership=tuple(owners[n] for n in outputs),
         seconds=sum(run.seconds for run in runs),
+        steps=sum(run.steps for run in runs),
     )
 
 
@@ -125,16 +128,29 @@ class ScriptRunner(Runner):
         value = self.script.outputs(self.script.inputs + len(made))[result] - self.script.inputs
         return made[value] if value >= 0 else None
 
-    def run(
+    @property
+    def entries(self) -> list[str]:
+        return self.script.entries
+
+    def execute(
         self,
+        executor: Executor,
         stage: int,
         inputs: Sequence[object],
         options: RunOptions | None = None,
         *,
-        alternative: bool = False,
+        wide: bool = False,
+        nudge: Nudge | None = None,
     ) -> Run:
+        if isinstance(executor, Interpreter):
+            limit = {"steps": options.steps} if options and options.steps else {}
+            return self.interpret(stage, inputs, options, widen=wide, nudge=nudge, **limit)
+        if not isinstance(executor, Jit):
+            return Unsupported(f"{executor.title} cannot make several calls in one process").as_run(
+                executor.name
+            )
         values = check_inputs(self.signature, inputs)
-        with self.process(stage, self.script.entries, options, alternative=alternative) as process:
+        with self.process(stage, self.entries, options, alternative=executor.alternative) as process:
             return play(self.script, self, values, process.call)
 
     def interpret(

@@ -1,17 +1,20 @@
 """The function that a run calls, and the values that it takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from workbench.errors import WorkbenchError, did_you_mean
+from workbench.execute.symbols import definitions, is_public
 from workbench.ir.attributes import Array, symbol_path
 from workbench.ir.scan import skip_brackets, split_commas
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, OpTree
 from workbench.ir.types import dtype_of, function_type, integer_width, is_float, shaped
+
+_WRAPPER = "_mlir_ciface_"
 
 
 class NotRunnable(WorkbenchError):
@@ -61,33 +64,58 @@ class Signature:
 
 
 def find_signature(ir: Snapshot, entry: str | None) -> Signature:
-    """The signature of `entry`, or else of the only public function that nothing calls, or else of `main`."""
+    """The signature of `entry`, or else of the default one."""
     if ir.tree is None:
         raise NotRunnable("No toolchain here can read this module, so it cannot be run.")
     defined = functions(ir.tree)
     if not defined:
         raise NotRunnable("The module has no function with a body, so there is nothing to run.")
-    name = _choose_entry(ir.tree, defined) if entry is None else entry.removeprefix("@")
+    name = default_entry(ir.tree) if entry is None else entry.removeprefix("@")
+    if name is None:
+        listed = _listed(public_functions(ir.tree) or defined)
+        raise WorkbenchError(
+            f"The module has several functions that could be the entry: {listed}. "
+            "Name one with --entry, or entry=."
+        )
     if name not in defined:
         raise WorkbenchError(
             f"The module defines no function @{name}.{did_you_mean(name, defined)} It has {_listed(defined)}."
         )
-    return signature_of(defined[name])
+    return replace(signature_of(defined[name]), state=mutable_globals(ir.tree))
 
 
 def functions(tree: OpTree) -> dict[str, Op]:
     """The functions with a body, by name. Of two with one name, the outer one."""
-    found: dict[str, Op] = {}
-    modules = [tree.root]
-    for module in modules:
-        for op in module.children():
-            if op.name == "builtin.module":
-                modules.append(op)
-            elif (
-                op.symbol and "function_type" in op.attributes and op.children() and op.dialect != "transform"
-            ):
-                found.setdefault(op.symbol, op)
-    return found
+    return {
+        name: op
+        for name, op in definitions(tree).items()
+        if "function_type" in op.attributes and op.children() and op.dialect != "transform"
+    }
+
+
+def public_functions(tree: OpTree) -> list[str]:
+    """The C wrapper of a function is no function of its own."""
+    defined = functions(tree)
+    return [name for name, op in defined.items() if is_public(op) and not _is_wrapper(name, defined)]
+
+
+def _is_wrapper(name: str, defined: dict[str, Op]) -> bool:
+    return name.startswith(_WRAPPER) and name.removeprefix(_WRAPPER) in defined
+
+
+def mutable_globals(tree: OpTree) -> tuple[tuple[str, Port], ...]:
+    """Those that this module defines, and that hold a plain array."""
+    found = []
+    for name, op in definitions(tree).items():
+        own = op.attributes
+        if op.name in ("memref.global", "llvm.mlir.global"):
+            is_state = "constant" not in own and ("initial_value" in own or "value" in own)
+        else:
+            is_state = op.name == "ml_program.global" and "is_mutable" in own
+        port = port_of(own.get("type", own.get("global_type", ""))) if is_state else None
+        if port and port.ranked and None not in port.shape and "," not in port.type:
+            found.append((name, port))
+    return tuple(found)
 
 
 def signature_of(function: Op) -> Signature:
@@ -127,7 +155,9 @@ def port_of(text: str) -> Port | None:
     return Port(text, kind, type_.shape or (), type_.element, ranked=type_.shape is not None)
 
 
-def _choose_entry(tree: OpTree, defined: dict[str, Op]) -> str:
+def default_entry(tree: OpTree) -> str | None:
+    """The only public function that nothing calls, or else `main`."""
+    defined = functions(tree)
     called = {
         name
         for op in tree.ops
@@ -137,22 +167,15 @@ def _choose_entry(tree: OpTree, defined: dict[str, Op]) -> str:
         if all(around.symbol != name for around in op.ancestors())
     }
     # The C wrapper of a function is no entry of its own, and its call does not count.
-    wrappers = {name for name in defined if name.removeprefix("_mlir_ciface_") in defined.keys() - {name}}
-    called -= {name.removeprefix("_mlir_ciface_") for name in wrappers}
+    wrappers = {name for name in defined if _is_wrapper(name, defined)}
+    called -= {name.removeprefix(_WRAPPER) for name in wrappers}
     roots = [name for name in defined if name not in called | wrappers]
-    public = [
-        name for name in roots if defined[name].attributes.get("sym_visibility", '"public"') == '"public"'
-    ]
+    public = [name for name in roots if is_public(defined[name])]
     if len(public) == 1:
         return public[0]
     if "main" in defined:
         return "main"
-    if not public and len(roots) == 1:
-        return roots[0]
-    raise WorkbenchError(
-        f"The module has several functions that could be the entry: {_listed(public or list(defined))}. "
-        "Name one with --entry, or entry=."
-    )
+    return roots[0] if not public and len(roots) == 1 else None
 
 
 def _listed(names: Any) -> str:

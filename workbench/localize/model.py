@@ -167,6 +167,20 @@ class StageCheck:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """What was seen of a unit in which nothing is wrong, and nothing remains suspect."""
+
+    entry: str
+    #: The stages at which a pass changed it, and those of them that were seen to be right.
+    changed: frozenset[int]
+    right: frozenset[int]
+    #: The inputs on which the last of those is right: the user's, and so many generated sets of these kinds.
+    given: bool
+    generated: int
+    kinds: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Note:
     """An observation that is no fault, such as the pass that dropped an attribute."""
 
@@ -202,3 +216,13 @@ class Triage:
     notes: tuple[Note, ...] = ()
     #: Only for a triage that came out of a bundle.
     recorded: Recorded | None = None
+    #: Whether `entry` stands beside the function that the job's inputs and expected outputs are for.
+    beside: bool = False
+
+    @property
+    def entry_checks(self) -> Checks:
+        """The job's checks, for the entry that is shown."""
+        checks = self.job.checks
+        if self.beside:
+            return replace(checks, entry=self.entry, inputs=self.inputs, expect=None)
+        return checks if checks.script else replace(checks, entry=self.entry or checks.entry)

@@ -16,6 +16,7 @@ from workbench.localize.notes.anchors import refuse_misspelt_anchors
 from workbench.localize.notes.collect import with_notes
 from workbench.localize.retry import undisturbed
 from workbench.localize.runs import judge_runs
+from workbench.localize.units import choose_entry
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.inputs import DumpsInput
@@ -116,7 +117,7 @@ def _refuse_bad_inputs(job: Job, trace: Trace) -> None:
     if checks.driver or checks.script or not ir.tree or not functions(ir.tree):
         return
     try:
-        signature = find_signature(ir, checks.entry)
+        signature = find_signature(ir, choose_entry(ir, checks))
     except NotRunnable:
         return
     if checks.inputs is not None:

@@ -91,7 +91,7 @@ def _arrays(values: tuple[object, ...] | None) -> tuple[Array, ...] | None:
 
 def _signature(triage: Triage) -> Signature | None:
     checks = triage.job.checks
-    if checks.inputs is None and checks.expect is None:
+    if triage.beside or (checks.inputs is None and checks.expect is None):
         return None
     first = next((stage.ir for stage in triage.trace.stages if stage.ir and stage.ir.tree), None)
     try:

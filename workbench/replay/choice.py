@@ -10,7 +10,7 @@ from workbench.errors import WorkbenchError, did_you_mean
 from workbench.localize.job.commands import CommandLike, command_input, reading_toolchain, words_of
 from workbench.localize.job.jobs import PathLike, make_checks, toolchain_spec
 from workbench.localize.model import Checks, Job, Triage
-from workbench.localize.oracle.baseline import GIVEN
+from workbench.localize.oracle.inputs import GIVEN
 from workbench.replay.bundle import as_recorded
 from workbench.replay.distrust import withheld
 from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
@@ -114,13 +114,20 @@ def _exposing(saved: Triage, checks: Checks) -> Checks:
     """`checks` with the very inputs on which a stage was seen to be wrong, if those were generated."""
     if saved.input_set in ("", GIVEN) or saved.trace.failed or all(c.mark != "wrong" for c in saved.checks):
         return checks
+    if saved.beside:
+        return replace(checks, entry=saved.entry, inputs=saved.inputs, expect=None)
     # Given inputs that show nothing are followed by generated ones, to which given outputs do not belong.
     belongs = callable(checks.expect) or (
         checks.inputs is not None
         and all(hasattr(array, "tobytes") for array in checks.inputs)
         and [array.tobytes() for array in checks.inputs] == [array.tobytes() for array in saved.inputs]
     )
-    return replace(checks, inputs=saved.inputs, expect=checks.expect if belongs else None)
+    return replace(
+        checks,
+        entry=checks.entry or (None if checks.script else saved.entry),
+        inputs=saved.inputs,
+        expect=checks.expect if belongs else None,
+    )
 
 
 def _left_out(saved: Triage, job: Job, choices: Choices) -> tuple[str, ...]:

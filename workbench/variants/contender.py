@@ -19,7 +19,7 @@ from workbench.localize.oracle.baseline import BaselineBuilder
 from workbench.localize.oracle.reference import Reference
 from workbench.localize.oracle.rounding import ORDER_SLACK
 from workbench.localize.oracle.tolerance import relative_error
-from workbench.localize.search.executors import Executors
+from workbench.localize.search.panel import Panel
 from workbench.localize.triage import judge_trace
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
@@ -41,6 +41,8 @@ class Contender:
         self.trace = job.input.trace(self.toolchain, job.limits, monitor)
         #: How many inputs all variants have. The buffers after those are out-parameters.
         self.shared = 0
+        #: The checks that search for inputs, as a triage does, if the user gave none.
+        self.searching = job.checks if job.checks.inputs is None and not job.checks.driver else None
 
     @property
     def is_valid(self) -> bool:
@@ -84,24 +86,32 @@ class Contender:
 
     def reference(self, job: Job, runner: Runner) -> Reference | None:
         """What stage 0 gives, with the tolerance that its own rounding sets."""
-        builder = BaselineBuilder(Executors(runner, self.toolchain, job.checks), job.checks, 0, self.monitor)
+        builder = BaselineBuilder(Panel(runner, self.toolchain, job.checks), job.checks, 0, self.monitor)
         return next(iter(builder.build(search=False).references), None)
 
     def measure(self, expect: Sequence[Any] | None, trusted: bool, plan: Repeats) -> Variant:
         """With `trusted`, `expect` is what this very module gives, and need not be held against stage 0."""
         job = self.recorded(None if trusted else expect)
         triage = judge_trace(job, self.trace, self.toolchain, self.monitor)
-        finding = triage.finding
         if self.trace.failed:
-            return Variant(self.name, "failed", finding.summary, triage=triage)
-        state = _STATES[finding.verdict]
-        if any(check.mark == "wrong" for check in triage.checks):
-            state = "wrong"  # Though no single pass may be blamed.
-        variant = Variant(self.name, state, "" if state == "right" else finding.summary, triage=triage)
+            return Variant(self.name, "failed", triage.finding.summary, triage=triage)
+        variant = self._judged(triage)
+        if self.searching and variant.state == "right" and job.checks.inputs:
+            searching = replace(job, checks=replace(self.searching, expect=None))
+            searched = self._judged(judge_trace(searching, self.trace, self.toolchain, self.monitor))
+            if searched.state == "wrong":
+                return searched
+            variant = replace(searched, triage=triage)
         # Without guards, such code may never end, or take the machine's memory.
-        if finding.fault or triage.entry is None:
+        if triage.finding.fault or triage.entry is None:
             return variant
         return self._timed(variant, triage, expect, plan)
+
+    def _judged(self, triage: Triage) -> Variant:
+        state = _STATES[triage.finding.verdict]
+        if any(check.mark == "wrong" for check in triage.checks):
+            state = "wrong"  # Though no single pass may be blamed.
+        return Variant(self.name, state, "" if state == "right" else triage.finding.summary, triage=triage)
 
     def time_again(self, variant: Variant, plan: Repeats) -> Times | None:
         assert variant.triage

@@ -123,7 +123,7 @@ class _Yardstick:
                 self.names, own = self.first.outputs(job, runner), runner.signature
                 self.reference: Reference | None = self.first.reference(job, runner)
                 if self.reference and any(not isinstance(each, Job) for each in plan.variants.values()):
-                    self.reference.yardstick.own_errors()  # Measured now, while the runner is open.
+                    self.reference = self.reference.settled()
         returned = Signature("driver", (), own.results[: len(self.names)])
         self.signature = returned if job.checks.script else own
         self.is_foreign = checks.expect is not None or not isinstance(plan.variants[plan.baseline], Job)
@@ -165,7 +165,7 @@ class _Yardstick:
         if not isinstance(baseline, Job):
             with about(self.plan.baseline):
                 return self._call(baseline, "Its function")[0], f"the outputs of {self.plan.baseline}"
-        names, seen = self.names, self.reference.seen.values() if self.reference else ()
+        names, seen = self.names, self.reference.seen if self.reference else ()
         if any(owner and owner.kind == "argument" for each in seen for owner in each.run.ownership):
             names = names[: len(self.signature.results)]  # It returns its out-parameter, which counts once.
         values = tuple(self.reference.outputs[name] for name in names) if self.reference else ()
@@ -221,12 +221,7 @@ class _Yardstick:
             tuple(array for name, array in given.items() if name.startswith("result")),
             {int(name.split()[1]): array for name, array in given.items() if name.startswith("argument")},
         )
-        held = replace(
-            self.reference,
-            outputs=wanted,
-            printed=None,
-            yardstick=self.reference.yardstick.inexact(),
-        )
+        held = replace(self.reference.inexact(), outputs=wanted, printed=None)
         mismatches = held.mismatches(run, EXPECT_SLACK)
         return replace(variant, state="wrong", problem=mismatches[0].description) if mismatches else variant
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from workbench.ir_diff import diff
-from workbench.localize.checks.ownership import describe_owner
+from workbench.localize.checks.owners import describe_owner
 from workbench.localize.explain.wording import counted, sentence
 from workbench.variants.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
 from workbench.variants.parting import compared

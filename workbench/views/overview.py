@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from workbench.execute.built_in import Interpreter, Jit
 from workbench.execute.model import Run
 from workbench.ir.locations import OpRef
 from workbench.localize.explain.shapes.model import Shape, ShapeExplanation
@@ -18,6 +19,7 @@ from workbench.views.wire import Json, real
 
 _ECHO = "see current operation"
 _MOST_DIAGNOSTICS = 500
+_EXECUTORS = {each.name: each.title for each in (Interpreter, Jit)}
 _LONGEST_TEXT = 20_000
 
 
@@ -227,7 +229,7 @@ def stage_detail(trace: Trace, index: int, run: Run | None) -> Json:
 
 
 def _outcome(run: Run) -> str:
-    executor = "the JIT" if run.executor == "jit" else "the interpreter"
+    executor = _EXECUTORS.get(run.executor, run.executor)
     if run.status == "ok":
         return f"Ran in {executor}."
     return f"Stopped in {executor}: {run.fault.message if run.fault else run.reason}."

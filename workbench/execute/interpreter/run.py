@@ -8,19 +8,23 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.errors import did_you_mean
+from workbench.execute.executor import Nudge
 from workbench.execute.interpreter.core.budget import Budget
 from workbench.execute.interpreter.core.calls import FUNCTIONS, Function, too_deep
 from workbench.execute.interpreter.core.engine import Scope, located
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.core.machine import DEFAULT_STEPS, Machine
+from workbench.execute.interpreter.core.nudging import Nudger
 from workbench.execute.interpreter.core.stops import Faulted, OutOfSteps, Stop, UndefinedUse, Unsupported
 from workbench.execute.interpreter.memory.buffers import Allocation, MemRef
+from workbench.execute.interpreter.memory.state import final_state
 from workbench.execute.interpreter.memory.store import content
-from workbench.execute.interpreter.parallel.sampling import NO_CONFLICT, Sample
+from workbench.execute.interpreter.parallel.sampling import Sample
 from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Ownership, Run, RunOptions
+from workbench.execute.signature import Signature
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, Value
@@ -48,26 +52,35 @@ def interpret(
     steps: int = DEFAULT_STEPS,
     sample: Literal["narrow", "wide"] | None = None,
     process: Process | None = None,
+    nudge: Nudge | None = None,
+    signature: Signature | None = None,
 ) -> Run:
     """Call `entry` with one array for each of its arguments in this stage. They are not written to.
 
     With `widen`, all float arithmetic is done in float64, and floats come back as float64.
-    With `sample`, only some iterations run. The run then gives a race, or the reason `sampling.NO_CONFLICT`.
+    With `sample`, only some iterations run. The run then gives a race, or the obstacle "sampled".
+    `signature` is that of the entry in this stage, and names the globals whose content is an output.
     """
 
     def execute(machine: Machine) -> Run:
         if sample:
             machine.sample = Sample(machine.tree, machine.origins, sample == "wide")
             machine.budget.foresees = False
+        machine.nudger = Nudger(nudge) if nudge else None
         op = _function(machine, entry)
         parameters = op.regions[0].blocks[0].arguments
         values = _inputs(machine, parameters, arguments, f"@{entry}")
         function = Function(machine, op)
         results = function.run(values)
         if sample:
-            raise Unsupported(NO_CONFLICT)
+            raise Unsupported("no conflict was found among the iterations that ran", obstacle="sampled")
         returning = function.body.exit.ops[-1]
-        return _finish(machine, returning, parameters, values, returning.operands, results)
+        run = _finish(machine, returning, parameters, values, returning.operands, results)
+        return (
+            replace(run, state=final_state(machine, signature.state))
+            if signature and run.status == "ok"
+            else run
+        )
 
     return _guarded(
         ir, Budget(steps, options.limits, monitor or Monitor()), widen, listener, execute, process
@@ -134,7 +147,7 @@ def _guarded(
     if process:
         process.machine, machine.listener, machine.printed, machine.memory.frees = machine, listener, [], 0
         machine.memory.track_writers = bool(listener and listener.track_writers)
-    start = time.perf_counter()
+    start, used = time.perf_counter(), machine.budget.used
     try:
         with np.errstate(all="ignore"):
             run = execute(machine)
@@ -147,7 +160,14 @@ def _guarded(
     seconds = time.perf_counter() - start
     latent, machine.origins.latent = machine.origins.latent if run.status == "ok" else None, None
     printed = "".join(machine.printed)
-    return replace(run, printed=printed, frees=machine.memory.frees, seconds=seconds, latent=latent)
+    return replace(
+        run,
+        printed=printed,
+        frees=machine.memory.frees,
+        seconds=seconds,
+        steps=machine.budget.used - used,
+        latent=latent,
+    )
 
 
 def _stopped(machine: Machine, error: Exception) -> Run:
@@ -158,13 +178,15 @@ def _stopped(machine: Machine, error: Exception) -> Run:
     elif isinstance(error, Stop):
         stop = error
     else:
-        stop = Unsupported(f"the interpreter failed ({type(error).__name__}: {error})")
+        stop = Unsupported(f"the interpreter failed ({type(error).__name__}: {error})", obstacle="failure")
     op = stop.op.id if stop.op else None
     if isinstance(stop, Faulted):
         return Run("interpreter", "fault", fault=stop.fault)
     if isinstance(stop, OutOfSteps):
-        return Run("interpreter", "timeout", reason=str(stop), blocker=op)
+        return Run("interpreter", "timeout", reason=str(stop), blocker=op, obstacle=stop.obstacle)
     obstacle = stop.obstacle if isinstance(stop, Unsupported) else "op"
+    if obstacle == "op" and stop.op and stop.op.dialect in ("llvm", "builtin"):
+        obstacle = "lowered"
     return Run("interpreter", "unsupported", reason=stop.clause, blocker=op, obstacle=obstacle)
 
 
@@ -182,7 +204,9 @@ def _function(machine: Machine, name: str) -> Op:
     if function.name not in FUNCTIONS or with_memory:
         launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
         lowered = launch and lowered_kernels(machine.tree.ops)
-        stop = Unsupported(lowered or "has no rule in the interpreter")
+        stop = Unsupported(
+            lowered or "has no rule in the interpreter", obstacle="device" if lowered else "op"
+        )
         stop.op = launch if lowered else function
         raise stop
     return function

@@ -1,57 +1,63 @@
 """Finds the pass that lost a free. Code that has no deallocation yet does not leak."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
 from itertools import pairwise
 
 from workbench.execute.model import Leak, Run
+from workbench.localize.checks.examination import Examination
+from workbench.localize.explain import findings
+from workbench.localize.model import Finding
 from workbench.localize.search.probe import Judgement
-from workbench.localize.search.search import Search
 
 _FREES = re.compile(r"\bdealloc\b|call @\w*free\b")
 
 
-@dataclass(frozen=True, eq=False)
-class LostFree:
-    before: Judgement
-    after: Judgement
-    leak: Leak
-    #: How many fewer blocks are freed.
-    count: int
+def lost_free(exam: Examination) -> Finding | None:
+    search, probe = exam.search, exam.search.probe
+    right = [judgement for _, judgement in sorted(search.judged.items()) if judgement.state == "right"]
+    # A later pass may well put back the frees that an earlier one took out.
+    if not right or not _leaked(right[-1].decisive.run):
+        return None
+    frees = {s: len(_FREES.findall(ir.text)) for s in search.stages if (ir := exam.trace.stages[s].ir)}
+    for first, second in pairwise(stage for stage in search.stages if stage <= right[-1].stage):
+        if not frees[first] or (
+            frees[second] >= frees[first] and not {first, second} <= search.judged.keys()
+        ):
+            continue
+        search.judge_all([first, second])
+        before = search.judged[first]
+        after = probe.judge_on(second, before.reference)
+        if before.decisive.by is not after.decisive.by:  # Only one executor's counts can be compared.
+            before, after = (
+                probe.judge_on(stage, before.reference, thorough=True) for stage in (first, second)
+            )
+        if lost := _lost_between(before, after):
+            break
+    else:
+        return None
+    exam.exposing, usual = before.reference, _leaked(before.decisive.run)
+
+    def still(stage: int) -> bool | None:
+        later = probe.judge_on(stage, before.reference) if stage in search.judged else None
+        return _leaked(later.decisive.run) > usual if later and later.state == "right" else None
+
+    exam.condemn(second, "it leaks memory", still)
+    return findings.leak(exam.places, first, second, *lost)
 
 
-def leaked_blocks(run: Run) -> int:
+def _leaked(run: Run) -> int:
     return sum(leak.blocks for leak in run.leaks)
 
 
-def find_lost_free(search: Search) -> LostFree | None:
-    """Among the stages that give the right result."""
-    right = [judgement for _, judgement in sorted(search.judged.items()) if judgement.state == "right"]
-    # A later pass may well put back the frees that an earlier one took out.
-    if not right or not any(leaked_blocks(seen.run) for seen in right[-1].observations):
+def _lost_between(before: Judgement, after: Judgement) -> tuple[Leak, int] | None:
+    """A leak that is new, and how many fewer blocks are freed."""
+    pairs = (
+        (old.run, new.run) for old in before.by("right") for new in after.by("right") if old.by is new.by
+    )
+    old, new = next(pairs, (None, None))
+    if not old or not new or _leaked(new) <= _leaked(old) or new.frees >= old.frees:
         return None
-    trace = search.probe.trace
-    frees = {s: len(_FREES.findall(ir.text)) for s in search.stages if (ir := trace.stages[s].ir)}
-    for first, second in pairwise(stage for stage in search.stages if stage <= right[-1].stage):
-        if frees[first] and (frees[second] < frees[first] or {first, second} <= search.judged.keys()):
-            search.judge_all([first, second])
-            before = search.judged[first]
-            if found := _lost_between(before, search.probe.judge_on(second, before.reference)):
-                return found
-    return None
-
-
-def _lost_between(before: Judgement, after: Judgement) -> LostFree | None:
-    for old, new in ((before.interpreted, after.interpreted), (before.compiled, after.compiled)):
-        if old and new and old.state == new.state == "right":
-            if leaked_blocks(new.run) <= leaked_blocks(old.run) or new.run.frees >= old.run.frees:
-                return None
-            known = [(leak.blocks, leak.bytes) for leak in old.run.leaks]
-            fresh = []
-            for leak in new.run.leaks:
-                if (leak.blocks, leak.bytes) in known:
-                    known.remove((leak.blocks, leak.bytes))
-                else:
-                    fresh.append(leak)
-            return LostFree(before, after, fresh[0], old.run.frees - new.run.frees)
-    return None
+    sizes = [Counter((leak.blocks, leak.bytes) for leak in run.leaks) for run in (new, old)]
+    fresh = [leak for leak in new.leaks if (leak.blocks, leak.bytes) in sizes[0] - sizes[1]]
+    return fresh[-1], old.frees - new.frees

@@ -1,20 +1,16 @@
 """Builds the Finding for each way in which a triage can end."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
-from workbench.execute.launches import NEEDS_A_GPU
-from workbench.execute.model import Fault
-from workbench.localize.checks import races
-from workbench.localize.checks.leaks import LostFree
+from workbench.execute.model import Fault, Leak
 from workbench.localize.explain import wording
 from workbench.localize.explain.first_wrong import few_changes, first_wrong_op
 from workbench.localize.explain.places import Places
 from workbench.localize.explain.shapes.explain import explain_shapes
-from workbench.localize.model import Checks, Culprit, Finding, Place, Verdict
-from workbench.localize.oracle.baseline import Baseline, Rejection
-from workbench.localize.oracle.reference import proves_nothing
+from workbench.localize.model import Culprit, Finding, Place, Verdict
+from workbench.localize.oracle.baseline import Rejection
+from workbench.localize.search import races
 from workbench.localize.search.probe import Judgement, Probe
 from workbench.localize.search.search import Boundary, Search
 from workbench.trace.model import Stage, Trace
@@ -50,27 +46,62 @@ def failed_pass(places: Places, stage: Stage) -> Finding:
 
 def input_fault(places: Places, rejection: Rejection) -> Finding:
     seen = rejection.seen
-    alone = "The interpreter cannot run the input, so only the JIT saw this, after our reference lowering."
+    alone = (
+        f"No independent executor can run the input, so only {seen.by.title} saw this, after our lowering."
+    )
     return Finding(
         "input-fault",
         wording.input_fault(rejection),
         places=tuple(_fault_places(places, 0, seen.fault)),
         fault=seen.fault,
         mismatches=seen.mismatches,
-        unchecked=(alone,) if seen.run.executor == "jit" else (),
+        unchecked=() if seen.by.abilities.independent else (alone,),
         next_step=wording.after_input_fault(rejection),
     )
 
 
-def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
+def wrong_from_the_start(trace: Trace, rejection: Rejection, stage: int, detail: str) -> Finding:
+    """The first stage that can run is wrong, and it is not the input, or it ran through the user's own means."""
+    if stage:
+        summary = (
+            f"Stage {stage} is the first that can run, and it is wrong: {detail}. The input itself, or any "
+        )
+        summary += "pass up to it, may be at fault."
+    else:
+        summary = (
+            f"The input is wrong in {rejection.seen.by.title}: {detail}. It could only be run by the means "
+        )
+        summary += "that you gave, so either those or the input may be at fault."
+    return Finding(
+        "inconclusive",
+        summary,
+        suspects=changed_between(trace, 0, stage or len(trace.stages) - 1),
+        fault=rejection.seen.fault,
+        mismatches=rejection.seen.mismatches,
+        next_step="Give passes that are known to be sound, and lower the earlier stages, with --lowering.",
+    )
+
+
+def wrong_result(places: Places, search: Search, boundary: Boundary) -> Finding:
     """One pass to blame, or the range of those that could be."""
-    trace, wrong, right = places.trace, boundary.wrong, boundary.right
-    stage, fault = trace.stages[wrong.stage], wrong.fault
-    suspects = changed_between(trace, right.stage if right else 0, wrong.stage)
-    mismatches = next((seen.mismatches for seen in wrong.observations if seen.mismatches), ())
+    probe, wrong, right = search.probe, boundary.wrong, boundary.right
+    trace, fault = probe.trace, wrong.fault
+    stage, suspects = (
+        trace.stages[wrong.stage],
+        changed_between(trace, right.stage if right else 0, wrong.stage),
+    )
+    mismatches = next((seen.mismatches for seen in wrong.by("wrong") if seen.mismatches), ())
     evidence = [*wording.both_sides(right, wrong), *wording.nature(wrong, _agrees_on_integers(probe, wrong))]
     found = _fault_places(places, wrong.stage, fault)
     if right is None or len(suspects) != 1:
+        between = [search.judged[s] for s in (0, *suspects[:-1]) if s in search.judged and (s or not right)]
+        unchecked = list(not_run([each for each in between if each.state == "unknown"]))
+        advice = "Give the passes that lower those stages with --lowering, so that they can run."
+        if fault and (races.is_race(fault) or all(each.state == "right" for each in between)):
+            evidence.insert(0, wording.sentence(f"It has {wording.fault_name(fault)}: {fault.message}"))
+            unchecked.append("The stages before it may have the same fault, and be right by luck.")
+        if races.is_race(fault) or all(each.state == "right" for each in between):
+            advice = "Try smaller sizes, at which the interpreter can watch every step."
         return Finding(
             "inconclusive",
             wording.range_of_suspects(trace, wrong.stage, suspects, input_too=right is None),
@@ -79,13 +110,14 @@ def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
             fault=fault,
             mismatches=mismatches,
             evidence=tuple(evidence),
-            next_step="Give the passes that lower those stages with --lowering, so that they can run.",
+            unchecked=tuple(unchecked),
+            next_step=advice,
         )
-    unchecked: list[str] = []
+    unchecked = []
     if wrong.rounding and wrong.rounding.narrowed:
         found = places.with_origin(wrong.stage, wrong.rounding.narrowed[0].id)
     elif not found:
-        located = first_wrong_op(places, probe.executors, right, wrong)
+        located = first_wrong_op(places, search, right, wrong)
         found, evidence, unchecked = (
             list(located.places),
             [*located.evidence, *evidence],
@@ -98,14 +130,11 @@ def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
         found += [place for place in listed.places if all(place.ref != other.ref for other in found)]
         evidence += listed.evidence
     if races.is_race(fault):
-        unchecked += _partly_watched([right])
-    if not wrong.saw("interpreter", "wrong"):
-        why = (
-            wording.why_not_run(wrong.interpreted)
-            if wrong.interpreted
-            else "it could not run an earlier stage"
-        )
-        unchecked.append(f"The interpreter gave no second opinion on stage {wrong.stage}: {why}.")
+        unchecked += partly_watched([right])
+    if not wrong.by("wrong", independent=True):
+        asked = wrong.observations[0]
+        why = wording.why_not_run(asked)
+        unchecked.append(f"There is no second opinion on stage {wrong.stage} from {asked.by.title}: {why}.")
     verdict: Verdict = (
         wording.fault_verdict(fault) if fault else "precision" if wrong.rounding else "miscompile"
     )
@@ -122,22 +151,12 @@ def wrong_result(places: Places, probe: Probe, boundary: Boundary) -> Finding:
     )
 
 
-def unplaced_race(finding: Finding) -> Finding:
-    assert finding.fault
-    return replace(
-        finding,
-        evidence=(wording.sentence(f"It has a data race: {finding.fault.message}"), *finding.evidence),
-        unchecked=(*finding.unchecked, "The stages before it may have the same race, and be right by luck."),
-        next_step="Try smaller sizes, at which the interpreter can watch every iteration for conflicts.",
-    )
-
-
-def _partly_watched(right: Sequence[Judgement]) -> tuple[str, ...]:
+def partly_watched(right: Sequence[Judgement]) -> tuple[str, ...]:
     """What is not known about races in the parallel stages that are too long for the interpreter."""
-    long = [j for j in right if j.sampled and not j.saw("interpreter", "right")]
-    sampled = [j.stage for j in long if races.is_clean(j.sampled)]
-    # Stages in the LLVM dialect are never interpreted. Threads alone test those.
-    blind = [j.stage for j in long if j.stage not in sampled and not races.is_lowered(j.sampled)]
+    long = {each.stage: each.sampled.obstacle for each in right if each.sampled and not each.watched}
+    sampled = [stage for stage, obstacle in long.items() if obstacle == "sampled"]
+    # Lowered stages are not interpreted. Threads alone test those.
+    blind = [stage for stage, obstacle in long.items() if obstacle not in ("sampled", "lowered")]
     return tuple(
         f"In {wording.stage_list(stages)}, {extent} watched for data races."
         for stages, extent in (
@@ -148,99 +167,60 @@ def _partly_watched(right: Sequence[Judgement]) -> tuple[str, ...]:
     )
 
 
-def leak(places: Places, lost: LostFree) -> Finding:
-    stage = places.trace.stages[lost.after.stage]
-    listed = few_changes(places, lost.before.stage, stage.index)
+def leak(places: Places, before: int, after: int, lost: Leak, fewer: int) -> Finding:
+    stage = places.trace.stages[after]
     return Finding(
         "memory",
-        wording.lost_free(stage, lost),
+        wording.lost_free(stage, before, lost),
         Culprit(stage.index, stage.name),
-        places=(*places.of("allocation", stage.index, lost.leak.op), *listed.places),
-        fault=Fault("leak", "a block is never freed", allocated=lost.leak.op),
-        evidence=(
-            f"The results are right, but the run frees {wording.counted(lost.count, 'block')} fewer.",
-            *["Later stages are marked by their results alone."] * (stage is not places.trace.stages[-1]),
-        ),
+        places=(*places.of("allocation", after, lost.op), *few_changes(places, before, after).places),
+        fault=Fault("leak", "a block is never freed", allocated=lost.op),
+        evidence=(f"The results are right, but the run frees {wording.counted(fewer, 'block')} fewer.",),
         next_step=wording.after_wrong_pass("memory", stage),
     )
 
 
-def nothing_wrong(trace: Trace, search: Search, checks: Checks) -> Finding:
-    """No stage was seen to be wrong. That is "ok" only if enough of them were seen to be right."""
-    judged, references = search.judged, search.probe.references
-    right = [index for index in search.stages if index in judged and judged[index].state == "right"]
-    first = (
-        references[0].stage if checks.expect is None else None
-    )  # Agreeing with `expect` vouches for all before.
-    unknown = [index for index in search.stages if index in judged and judged[index].state == "unknown"]
-    # What follows the last right stage is unchecked, and so is what comes before a late reference.
-    suspects = changed_between(trace, right[-1] if right else 0, len(trace.stages) - 1)
-    suspects = changed_between(trace, 0, first or 0) + suspects
-    if checks.all_stages and not suspects:
-        suspects = tuple(index for index in unknown if index)
-    unchecked = not_run([judged[index] for index in unknown])
-    unchecked += _partly_watched([search.probe.judge_on(index, references[0]) for index in right])
-    if suspects:
-        advice = (
-            "Give the passes that lower those stages with --lowering, and their runtime with --shared-lib."
-        )
-        if first and trace.stages[0].ir is None:
-            advice = (
-                "Make the log with --mlir-print-ir-before-all too, or give the right outputs with --expect."
-            )
-        elif unknown and all(wording.stage_detail(judged[index]).endswith(NEEDS_A_GPU) for index in unknown):
-            advice = "Read the diffs of those passes, or try their output on a GPU."
-        return Finding(
-            "inconclusive",
-            wording.unchecked_passes(trace, suspects, right[-1] if right and not first else None),
-            suspects=suspects,
-            unchecked=unchecked,
-            next_step=advice,
-        )
-    if not right:
-        return nothing_ran(trace, None, unchecked[0] if unchecked else "No stage could be run.")
-    if len(search.stages) > 1 and proves_nothing(references):
-        return Finding(
-            "inconclusive",
-            "The stages agree, but their outputs are all zero, all NaN or empty, which proves nothing.",
-            suspects=changed_between(trace, 0, len(trace.stages) - 1),
-            unchecked=unchecked,
-            next_step="Give inputs on which the result is not blank, or have the entry return or print a value.",
-        )
-    ran, changed = (
-        len([index for index in right if index]),
-        len(changed_between(trace, 0, len(trace.stages) - 1)),
-    )
-    skipped = changed - ran - len([index for index in unknown if index])
-    if skipped:
-        unchecked += (
-            f"{wording.counted(skipped, 'changed stage')} in between did not run; --all runs them.",
-        )
+def taken_buffer(
+    places: Places, before: int, after: int, subject: str, owner: str, is_global: bool, story: str
+) -> Finding:
+    stage, listed = places.trace.stages[after], few_changes(places, before, after)
     return Finding(
-        "ok",
-        wording.all_right(ran, changed, references[0], search.probe.sets_right(right[-1])),
-        unchecked=unchecked,
+        "memory",
+        f"{wording.the_pass(stage)} made {subject} {owner}. It was fresh, so a caller who frees it as before now "
+        f"frees {'a global' if is_global else 'that buffer twice'}.",
+        Culprit(stage.index, stage.name),
+        places=listed.places,
+        fault=Fault("invalid-free" if is_global else "double-free", f"{subject} is {owner}"),
+        evidence=(
+            "The values are right, and no later pass gives the caller a buffer of its own again.",
+            story,
+            *listed.evidence,
+        ),
+        unchecked=(
+            "The caller is not in the module. If it never frees or writes to this result, no harm is done.",
+        ),
+        next_step=f"Read the diff of stage {after}. Keep the copy, or run the pass before deallocation.",
     )
 
 
-def nothing_ran(trace: Trace, baseline: Baseline | None, reason: str) -> Finding:
+def nothing_ran(trace: Trace, reason: str, advice: str = "") -> Finding:
     """There is no reference to hold the stages against."""
-    suspects = changed_between(trace, 0, len(trace.stages) - 1)
-    advice = "Give the passes that lower your dialects with --lowering, or the right outputs with --expect."
-    if baseline and baseline.rejections:
-        seen = baseline.rejections[0].seen
-        if seen.run.status == "unsupported":
-            reason = f"Stage 0 cannot be run: {wording.why_not_run(seen)}."
-        else:
-            reason = wording.no_usable_inputs(baseline.rejections)
-            advice = "Give inputs on which it is defined with --inputs, or more time with --timeout."
     return Finding(
         "inconclusive",
-        "Every pass ran and left valid IR, but no result could be checked.",
-        suspects=suspects,
+        "Every pass ran, but no result could be checked.",
+        suspects=changed_between(trace, 0, len(trace.stages) - 1),
         unchecked=(reason,),
-        next_step=advice,
+        next_step=advice
+        or "Give the passes that lower your dialects with --lowering, or the right outputs with --expect.",
     )
+
+
+def no_reference(trace: Trace, rejections: Sequence[Rejection]) -> Finding:
+    if not rejections or rejections[0].is_of_the_stage:
+        why = wording.why_not_run(rejections[0].seen) if rejections else "no toolchain here can read it"
+        return nothing_ran(trace, f"Stage 0 cannot be run: {why}.")
+    advice = "Give inputs on which it is defined with --inputs, or more time with --timeout."
+    return nothing_ran(trace, wording.no_usable_inputs(rejections), advice)
 
 
 def not_run(judgements: Sequence[Judgement]) -> tuple[str, ...]:

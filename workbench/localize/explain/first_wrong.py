@@ -1,9 +1,6 @@
 """Names the op at which the culprit stage first goes wrong: by its values, and by what the pass changed."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.recording import StepRecorder, TooMuchToRecord
@@ -15,8 +12,9 @@ from workbench.localize.explain import wording
 from workbench.localize.explain.divergence import Divergence, ValueMatcher
 from workbench.localize.explain.places import Places
 from workbench.localize.model import Place
-from workbench.localize.search.executors import Executors
+from workbench.localize.oracle.rounding import WIDE_EPSILON
 from workbench.localize.search.probe import Judgement
+from workbench.localize.search.search import Search
 
 #: A pass that made no more changes than this has them listed.
 FEW_CHANGES = 3
@@ -60,23 +58,19 @@ def few_changes(places: Places, right: int, wrong: int) -> Located:
     return Located(tuple(found), (wording.all_changes(changes),))
 
 
-def first_wrong_op(places: Places, executors: Executors, right: Judgement, wrong: Judgement) -> Located:
+def first_wrong_op(places: Places, search: Search, right: Judgement, wrong: Judgement) -> Located:
     before, after = (places.trace.stages[judgement.stage].ir for judgement in (right, wrong))
     assert before and before.tree and after and after.tree
     diff = places.lineage.diff(right.stage, wrong.stage)
     changes = real_changes(diff, after.tree)
     listed = few_changes(places, right.stage, wrong.stage)
     found = None
-    if wrong.saw("interpreter", "wrong") or len(changes) > FEW_CHANGES:
-        found = _divergence(executors, right, wrong, before.tree, after.tree, diff)
+    if wrong.by("wrong", independent=True) or len(changes) > FEW_CHANGES:
+        found = _divergence(search, right, wrong, before.tree, after.tree, diff)
     if found is None:
         if len(changes) == 1 and changes[0].after:
             return Located(tuple(places.with_origin(wrong.stage, changes[0].after[0])), listed.evidence)
-        why = (
-            wording.why_not_run(wrong.interpreted)
-            if wrong.interpreted and wrong.interpreted.state == "unknown"
-            else ""
-        )
+        why = next(map(wording.why_not_run, wrong.by("unknown", independent=True)), "")
         return Located(listed.places, listed.evidence, (wording.op_not_found(why),))
     inside = {op.id for op in found.op.walk()}
     within = [change for change in changes if change.after and change.after[0] in inside]
@@ -104,19 +98,21 @@ def first_wrong_op(places: Places, executors: Executors, right: Judgement, wrong
 
 
 def _divergence(
-    executors: Executors, right: Judgement, wrong: Judgement, before: OpTree, after: OpTree, diff: Diff
+    search: Search, right: Judgement, wrong: Judgement, before: OpTree, after: OpTree, diff: Diff
 ) -> Divergence | None:
     def record(stage: int, function: Op | None) -> StepRecorder | None:
         if function is None:
             return None
         recorder = StepRecorder(function)
         try:
-            run = runner.interpret(stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS)
+            run = runner.interpret(
+                stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS, widen=wrong.wide
+            )
         except TooMuchToRecord:
             return None
         return recorder if run.status == "ok" else None
 
-    runner, inputs, defined = executors.runner, wrong.reference.inputs.arrays, functions(after)
+    runner, inputs, defined = search.probe.panel.runner, wrong.reference.inputs.arrays, functions(after)
     entries = [runner.signature.entry]
     if isinstance(runner, ScriptRunner):
         changed = {around.symbol for op in diff.right_status for around in after.ops[op].ancestors()}
@@ -127,16 +123,20 @@ def _divergence(
             op.name.endswith("global") and "constant" not in op.attributes for op in after.root.children()
         )
         entries = entries[:1] if stateful else entries
+    yardstick = wrong.reference.yardstick
+    arithmetic = yardstick.arithmetic
+    if wrong.wide:
+        arithmetic = replace(arithmetic, epsilon=WIDE_EPSILON, sum_epsilon=WIDE_EPSILON)
+    # A small element that is wrong beside large ones shows only when each is held to its own size.
+    yardsticks = [
+        replace(yardstick, arithmetic=replace(arithmetic, sums=each))
+        for each in dict.fromkeys([arithmetic.sums, False])
+    ]
     for entry in entries:
-        record_old: Callable[[], StepRecorder | None]
-        record_old = partial(record, right.stage, functions(before).get(entry))
-        if wrong.reference.slow:
-            pool = ThreadPoolExecutor(1, thread_name_prefix="workbench")
-            record_old = pool.submit(record_old).result
-            pool.shutdown(wait=False)  # If it is not waited for, it ends with the runner.
+        recording = search.pool.submit(record, right.stage, functions(before).get(entry))
         new = record(wrong.stage, defined.get(entry))
-        old = record_old() if new else None
-        matcher = ValueMatcher(old, new, before, diff, wrong.reference.yardstick) if old and new else None
-        if found := matcher and matcher.first_divergence():
-            return found
+        old = recording.result() if new else None
+        for each in yardsticks:
+            if old and new and (found := ValueMatcher(old, new, before, diff, each).first_divergence()):
+                return found
     return None

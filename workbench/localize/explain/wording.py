@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-from workbench.execute.launches import NEEDS_A_GPU
-from workbench.execute.model import Fault, FaultKind
+from workbench.execute.model import Fault, FaultKind, Leak
 from workbench.ir.tree import Op
 from workbench.ir.types import element_type
 from workbench.ir_diff.model import Change
-from workbench.localize.checks.leaks import LostFree
-from workbench.localize.checks.races import is_lowered
 from workbench.localize.explain.crash_output import COMPLAINT
-from workbench.localize.model import Place, Verdict
-from workbench.localize.oracle.baseline import GIVEN, Rejection
-from workbench.localize.oracle.reference import Observation, Reference
+from workbench.localize.model import Coverage, Place, Verdict
+from workbench.localize.oracle.baseline import Rejection
+from workbench.localize.oracle.reference import Observation, Reference, State
 from workbench.localize.oracle.rounding import Rounding
-from workbench.localize.search.probe import Judgement
+from workbench.localize.search.probe import Dispute, Judgement
 from workbench.trace.model import Stage, Trace
 
 _FAULTS: dict[FaultKind, tuple[Verdict, str]] = {
@@ -32,13 +29,24 @@ _FAULTS: dict[FaultKind, tuple[Verdict, str]] = {
     "signal": ("miscompile", "a crash of the compiled code"),
     "endless": ("miscompile", "a loop that does not end"),
 }
-_EXECUTORS = {"jit": "the JIT", "interpreter": "the interpreter"}
+_DISPUTES: dict[Dispute, str] = {
+    "lowering": "Stage {stage} is right in {right} and wrong in {wrong}, so a lowering may be faulty.",
+    "executors": "At stage {stage}, {right} is right and {wrong} is not.",
+    "threads": "The result of stage {stage} changes with the number of threads, though {right} finds no conflict. "
+    "It may depend on the order of atomics or of a reduction.",
+    "unreliable": "Stage {stage} is wrong in {wrong} alone, and so is the sound stage before it.",
+}
+_LISTED_KINDS = 4
 _MAX_MESSAGE, _MAX_DETAILS = 300, 100
 ADVICE_TO_REDUCE = " `workbench reduce` shrinks a saved case to this pass and a few ops."
 
 
 def fault_verdict(fault: Fault) -> Verdict:
     return _FAULTS[fault.kind][0]
+
+
+def fault_name(fault: Fault) -> str:
+    return _FAULTS[fault.kind][1]
 
 
 def counted(count: int, noun: str) -> str:
@@ -117,28 +125,40 @@ def both_sides(right: Judgement | None, wrong: Judgement) -> list[str]:
     """Who saw what, and on which inputs."""
     before = f"Stage {right.stage} is right in {_who(right, 'right')}, and stage" if right else "Stage"
     lines = [f"{before} {wrong.stage} is wrong in {_who(wrong, 'wrong')}, {on_inputs(wrong.reference)}."]
-    if wrong.saw("jit", "right"):
+    if wrong.by("right", independent=False):
         lines.append("The compiled code happens to give the right result, but nothing guarantees that.")
     return lines
 
 
-def _who(judgement: Judgement, state: str) -> str:
-    return " and ".join(
-        _EXECUTORS[seen.run.executor] for seen in judgement.observations if seen.state == state
-    )
+def _who(judgement: Judgement, state: State) -> str:
+    seen = judgement.by(state)
+    second = " after its second lowering" * all(each.by.abilities.reserve for each in seen)
+    return " and ".join(dict.fromkeys(each.by.title for each in seen)) + second
+
+
+def dispute(judgement: Judgement) -> str:
+    assert judgement.dispute
+    right, wrong = _who(judgement, "right"), _who(judgement, "wrong")
+    return _DISPUTES[judgement.dispute].format(stage=judgement.stage, right=right, wrong=wrong)
 
 
 def on_inputs(reference: Reference) -> str:
     if not reference.inputs.arrays:
         return "with no inputs"
-    name = reference.inputs.name
-    return "on the given inputs" if name == GIVEN else f"on generated inputs ({name})"
+    return (
+        "on the given inputs" if reference.inputs.given else f"on generated inputs ({reference.inputs.name})"
+    )
 
 
 def nature(judgement: Judgement, exact_agrees: bool | None) -> list[str]:
     """Whether it is rounding or corruption, and what shows that."""
     fault, rounding, reference = judgement.fault, judgement.rounding, judgement.reference
-    varies = judgement.compiled.varies if judgement.compiled else None
+    varies = next((seen.varies for seen in judgement.observations if seen.varies is not None), None)
+    if judgement.wide:
+        return [
+            "The figures are of both stages evaluated in float64, where no order of operations matters. As written, "
+            "the difference hides in the rounding of so few bits."
+        ]
     if fault:
         if fault.kind != "uninitialised":
             return []
@@ -230,12 +250,18 @@ def after_wrong_pass(verdict: Verdict, stage: Stage) -> str:
     return f"Read the diff of stage {stage.index}.{ADVICE_TO_REDUCE}"
 
 
-def lost_free(stage: Stage, lost: LostFree) -> str:
-    blocks = (
-        f"{counted(lost.leak.blocks, 'block')} of {lost.leak.bytes} bytes{' in all' * (lost.leak.blocks > 1)}"
-    )
+def lost_free(stage: Stage, before: int, leak: Leak) -> str:
+    blocks = f"{counted(leak.blocks, 'block')} of {leak.bytes} bytes{' in all' * (leak.blocks > 1)}"
+    return f"{the_pass(stage)} introduced a leak: nothing frees {blocks} that stage {before} freed."
+
+
+def cures(trace: Trace, wrong: int, cured: Sequence[int], tried: int) -> str:
+    if not cured:
+        return "Leaving out any one of these passes does not cure it."
     return (
-        f"{the_pass(stage)} introduced a leak: nothing frees {blocks} that stage {lost.before.stage} freed."
+        f"Stage {wrong} is right when {'pass' if len(cured) == 1 else 'any one of passes'} {pass_list(trace, cured)} "
+        f"is left out, as leaving out each of {counted(tried, 'pass')} in turn showed. That clears no other: a pass "
+        "can be sound and still lead a later one into its fault."
     )
 
 
@@ -256,19 +282,37 @@ def unchecked_passes(trace: Trace, suspects: Sequence[int], last_right: int | No
     )
 
 
-def all_right(ran: int, changed: int, first: Reference, count: int) -> str:
-    sets = on_inputs(first) if count == 1 else f"on {count} sets of inputs"
+def functions(names: Sequence[str | None]) -> str:
+    shown = [f"@{name}" for name in names]
+    if len(shown) > 4:
+        shown[3:] = [f"{len(shown) - 3} more functions"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def all_right(covered: Sequence[Coverage], left_out: Sequence[str]) -> str:
+    """What `ok` rests on: which functions, stages and kinds of input."""
+    names = functions([each.entry for each in covered])
+    changed, ran = (
+        set().union(*stages) for stages in zip(*((c.changed, c.right) for c in covered), strict=True)
+    )
+    kinds = list(dict.fromkeys(kind for each in covered for kind in each.kinds))
+    if len(kinds) > _LISTED_KINDS + 1:
+        kinds[_LISTED_KINDS:] = [f"and {len(kinds) - _LISTED_KINDS} more kinds"]
+    generated = sum(each.generated for each in covered)
+    sets = ["the given inputs"] * any(each.given for each in covered)
+    sets += [f"{counted(generated, 'generated set')} of inputs ({', '.join(kinds)})"] * bool(generated)
+    inputs = f"on {' and on '.join(sets)}" if sets else "with no inputs"
+    rest = f" The choice of entry left out {functions(left_out)}, which a pass changed." if left_out else ""
     if not changed:
-        return f"No pass changed the module, and it runs cleanly {sets}."
-    if ran == changed > 1:
-        return f"No fault found: all {ran} stages that a pass changed are right, the last one {sets}."
-    return f"No fault found: the last stage is right {sets}."
+        return f"No pass changed {names}, and it runs cleanly {inputs}.{rest}"
+    stages = f"all {len(changed)} stages that a pass changed are" if changed <= ran else "the last stage is"
+    return f"No fault found in {names}: {stages if len(changed) > 1 else 'the last stage is'} right {inputs}.{rest}"
 
 
 def no_usable_inputs(rejections: Sequence[Rejection]) -> str:
     seen = rejections[0].seen
     cause = seen.fault.message if seen.fault else why_not_run(seen)
-    if rejections[0].inputs.name == GIVEN:
+    if rejections[0].inputs.given:
         return f"Stage 0 gave no result: {cause}."
     return (
         f"Stage 0 is undefined or too slow on the {counted(len(rejections), 'set')} of inputs tried: {cause}."
@@ -276,10 +320,10 @@ def no_usable_inputs(rejections: Sequence[Rejection]) -> str:
 
 
 def input_fault(rejection: Rejection) -> str:
-    fault, name = rejection.seen.fault, rejection.inputs.name
+    fault = rejection.seen.fault
     if fault is None:
         return "The input module does not give the expected outputs, before any pass runs."
-    given = " on these inputs" if rejection.inputs.arrays and name == GIVEN else ""
+    given = " on these inputs" if rejection.inputs.arrays and rejection.inputs.given else ""
     return sentence(
         f"The input module is at fault{given}, before any pass runs. It has {_FAULTS[fault.kind][1]}: {fault.message}"
     )
@@ -295,31 +339,13 @@ def after_input_fault(rejection: Rejection) -> str:
 
 def why_not_run(seen: Observation) -> str:
     """A clause."""
-    return seen.run.reason.rstrip(".") or f"{_EXECUTORS[seen.run.executor]} cannot run it"
+    return seen.run.reason.rstrip(".") or f"{seen.by.title} cannot run it"
 
 
 def stage_detail(judgement: Judgement) -> str:
     if judgement.state == "unknown":
-        seen = judgement.decisive
-        # Lowered code is the JIT's to run, so its reason is the one that tells.
-        if judgement.compiled and is_lowered(seen.run) and not seen.run.reason.endswith(NEEDS_A_GPU):
-            seen = judgement.compiled
-        return judgement.dispute.rstrip(".") or why_not_run(seen)
+        return dispute(judgement).rstrip(".") if judgement.dispute else why_not_run(judgement.decisive)
     if judgement.fault:
         return judgement.fault.message
     mismatches = judgement.decisive.mismatches if judgement.state == "wrong" else ()
     return mismatches[0].description.rstrip(".") if mismatches else ""
-
-
-def speculated(stage: Stage) -> str:
-    return (
-        f"Pass {stage.index}, {stage.name}, moves an op out of a loop, so that it runs out of range where the loop "
-        "makes no trips. MLIR allows that, so such inputs were not used."
-    )
-
-
-def converted_nan(stage: Stage) -> str:
-    return (
-        f"Pass {stage.index}, {stage.name}, makes poison by converting a float to an integer where the right result "
-        "is NaN. Compiled code still gives that NaN, so such inputs were not used."
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from workbench.localize.checks.ownership import with_ownership
 from workbench.localize.job.driver import driver_notes
 from workbench.localize.model import Note, Triage
 from workbench.localize.notes.anchors import anchor_notes
@@ -26,6 +25,5 @@ _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ..
 
 
 def with_notes(triage: Triage, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
-    triage = with_ownership(triage, toolchain, monitor)  # Apart from the rest, since it can end in a verdict.
     notes = [note for maker in _MAKERS for note in maker(triage, toolchain, monitor)]
     return replace(triage, notes=(*triage.notes, *notes))

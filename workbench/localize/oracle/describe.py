@@ -31,7 +31,7 @@ def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatc
     worst = np.unravel_index(int(np.argmax(np.where(wrong, gap, -1))), expected.shape)
     values = f"{number_text(actual[worst])} where {number_text(expected[worst])} is right"
     if expected.size == 1:
-        text, outline = f"{name.capitalize()} is {values}.", f"{name.capitalize()} is wrong."
+        text, outline = f"{_subject(name)} is {values}.", f"{_subject(name)} is wrong."
     else:
         share = f"All {count}" if count == expected.size else f"{count} of {expected.size}"
         details = [*_where(wrong), *_looks(expected, actual, wrong)]
@@ -46,8 +46,12 @@ def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatc
 
 
 def describe_shape(name: str, expected: Array, actual: Array) -> Mismatch:
-    text = f"{name.capitalize()} has the shape {shape_text(actual.shape)}, not {shape_text(expected.shape)}."
+    text = f"{_subject(name)} has the shape {shape_text(actual.shape)}, not {shape_text(expected.shape)}."
     return Mismatch(name, expected.size, expected.size, 0.0, text, text)
+
+
+def _subject(name: str) -> str:
+    return name[0].upper() + name[1:]
 
 
 def _where(wrong: Array) -> list[str]:

@@ -3,8 +3,9 @@
 import math
 import re
 
+from workbench.execute.arithmetic import allowance, is_coarse
 from workbench.localize.model import Mismatch
-from workbench.localize.oracle.tolerance import Fixed, allowance
+from workbench.localize.oracle.tolerance import Fixed
 
 PRINTED = "printed output"
 
@@ -12,7 +13,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\bnan\b|\binf\b)", re.I)
 # Where a buffer lies, and how it is laid out, is the compiler's choice.
 _LAYOUT = re.compile(r"base@ = \S+|offset = -?\d+|strides = \[[^\]]*\]|Unranked ")
 #: Floats print with six digits.
-_PRINT_ERROR = 2e-5
+PRINT_ERROR = 2e-5
 
 
 def _split(text: str) -> tuple[list[str], list[str]]:
@@ -46,14 +47,14 @@ def compare_printed(
         if (
             old.lstrip("+-").isdecimal()
             and new.lstrip("+-").isdecimal()
-            and (spacing < 1e-4 or abs(a) >= 1e6)
+            and (not is_coarse(spacing) or abs(a) >= 1e6)
         ):
             return a != b or abs(a) >= 2**53
         if fixed:
             return not (
-                a == b or abs(a - b) <= (fixed.atol or 0) + max(fixed.rtol or 0, _PRINT_ERROR) * abs(a)
+                a == b or abs(a - b) <= (fixed.atol or 0) + max(fixed.rtol or 0, PRINT_ERROR) * abs(a)
             )
-        room = (_PRINT_ERROR + allowance(spacing)) * abs(a) + 4 * spacing * scale
+        room = (PRINT_ERROR + allowance(spacing)) * abs(a) + 4 * spacing * scale
         return not (a == b or (math.isfinite(a) and abs(a - b) <= room))
 
     wrong = [(old, new) for old, new in zip(numbers, new_numbers, strict=True) if differs(old, new)]

@@ -1,12 +1,15 @@
 """What the outputs should be on one set of inputs, and how a run measures up to that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from workbench.execute.arithmetic import epsilon
+from workbench.execute.executor import Executor
+from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Fault, Run
 from workbench.execute.outputs import named_outputs
 from workbench.ir.attributes import Array
@@ -14,11 +17,11 @@ from workbench.localize.model import Mismatch
 from workbench.localize.oracle.describe import describe, describe_shape
 from workbench.localize.oracle.inputs import InputSet
 from workbench.localize.oracle.printed import PRINTED, compare_printed, printed_numbers
-from workbench.localize.oracle.tolerance import Yardstick, relative_error, widened
+from workbench.localize.oracle.tolerance import Fixed, Samples, Yardstick, relative_error, widened
 
 State = Literal["right", "wrong", "unknown"]
 
-QUICK_SECONDS = 0.3
+_SLOW_WORK = DEFAULT_STEPS // 3
 #: So few integers, all 0, are an answer such as "false" or "none", not a blank.
 _SMALL_ANSWER = 4
 #: So few floats are an answer too, once they have been blank on so many sets.
@@ -31,12 +34,21 @@ class Observation:
 
     state: State
     run: Run
+    by: Executor
     mismatches: tuple[Mismatch, ...] = ()
     #: That of the run, or one that only several runs together show.
     fault: Fault | None = None
     #: Whether the outputs changed with the content of fresh memory. None if that was not tried.
     varies: bool | None = None
     error: float | None = None
+
+
+def most_telling(observations: Sequence[Observation]) -> Observation:
+    """Of runs that did not end well: a fault, else the last that was too long, else the first real obstacle."""
+    long = [seen for seen in reversed(observations) if seen.run.status == "timeout"]
+    # Code that is past one executor's level is another's to run, so that one's reason tells.
+    blocked = [seen for seen in observations if seen.run.obstacle != "lowered"]
+    return [*(seen for seen in observations if seen.state == "wrong"), *long, *blocked, *observations][0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,32 +60,28 @@ class Reference:
     yardstick: Yardstick
     #: The stage that gave the outputs, or None if they are the user's `expect` alone.
     stage: int | None = 0
-    #: About how long that stage runs. None if that is unknown.
-    seconds: float | None = None
-    #: Whether the interpreter can run that stage, and is quick enough to be tried on every other.
-    interpret: bool = True
-    #: Whether the JIT runs too where the interpreter has an answer.
-    both: bool = True
+    #: About how much work a run is.
+    work: int = 0
     #: What the executors saw of that stage.
-    seen: Mapping[str, Observation] = field(default_factory=dict)
+    seen: tuple[Observation, ...] = ()
 
     @property
     def slow(self) -> bool:
         """Whether a run takes so long that the search should make no more of them than it must."""
-        return (self.seconds or 0) >= QUICK_SECONDS
+        return self.work >= _SLOW_WORK
 
-    def observe(self, run: Run) -> Observation:
+    def observe(self, run: Run, by: Executor) -> Observation:
         if run.status == "fault":
-            return Observation("wrong", run, fault=run.fault)
+            return Observation("wrong", run, by, fault=run.fault)
         if run.status != "ok":
-            return Observation("unknown", run)
+            return Observation("unknown", run, by)
         mismatches = self.mismatches(run)
         actual = named_outputs(run)
         errors = [
             relative_error(array, actual[name]) for name, array in self.outputs.items() if name in actual
         ]
         return Observation(
-            "wrong" if mismatches else "right", run, mismatches, error=max(errors, default=None)
+            "wrong" if mismatches else "right", run, by, mismatches, error=max(errors, default=None)
         )
 
     def mismatches(self, run: Run, slack: float = 1) -> tuple[Mismatch, ...]:
@@ -97,9 +105,20 @@ class Reference:
         return replace(self, outputs=named_outputs(run), printed=run.printed)
 
     def lenient(self) -> "Reference":
-        return replace(self, yardstick=self.yardstick.unfixed())
+        """The same, as it would be had the user set no tolerance."""
+        return replace(self, yardstick=replace(self.yardstick, fixed=Fixed()))
 
-    @property
+    def settled(self) -> "Reference":
+        """The same, for use after its runner has closed: it measures nothing more."""
+        self.yardstick.own_errors()
+        return replace(self, yardstick=replace(self.yardstick, movements=Samples()))
+
+    def inexact(self) -> "Reference":
+        """The same, without the demand that sums of small integers be exact, and zeros have the same sign."""
+        arithmetic = replace(self.yardstick.arithmetic, signed_zeros=False, exact=False)
+        return replace(self, yardstick=replace(self.yardstick, arithmetic=arithmetic, integral=False))
+
+    @cached_property
     def telling(self) -> bool:
         """False if there is no output, or all is zero or NaN: almost any program would agree with that."""
         inputs = {f"argument {index}": array for index, array in enumerate(self.inputs.arrays)}

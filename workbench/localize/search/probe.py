@@ -1,16 +1,23 @@
-"""Judges one stage: what both executors see of it, on every set of inputs."""
+"""Judges one stage: what the executors see of it on each set of inputs, and whose word counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
+from workbench.execute.executor import Executor
 from workbench.execute.model import Fault, Run
-from workbench.localize.checks import races
-from workbench.localize.oracle.reference import QUICK_SECONDS, Observation, Reference, State
-from workbench.localize.oracle.rounding import Rounding, explain_by_rounding
-from workbench.localize.search.executors import Executors
+from workbench.localize.oracle.baseline import MAX_UNWATCHED_SETS
+from workbench.localize.oracle.reference import Observation, Reference, State, most_telling
+from workbench.localize.oracle.rounding import ORDER_SLACK, Rounding, explain_by_rounding
+from workbench.localize.search import races
+from workbench.localize.search.panel import SECOND, Panel, work_of
 
-#: Sets that are there for the interpreter go to the JIT in its place only up to this number.
-_MAX_SETS_IN_JIT = 24
+#: While searching, an independent executor gives up after so many seconds of work.
+_GLANCE = 0.1
+
+#: How executors can disagree: only one that is not independent is wrong, or only one that is; the result
+#: changes with the number of threads; or what is wrong here was wrong at a sound stage too.
+Dispute = Literal["lowering", "executors", "threads", "unreliable"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,62 +27,68 @@ class Judgement:
     stage: int
     state: State
     reference: Reference
-    interpreted: Observation | None = None
-    compiled: Observation | None = None
-    #: A sentence, if the executors or the two reference lowerings disagree.
-    dispute: str = ""
+    #: One for each executor that was asked, in that order.
+    observations: tuple[Observation, ...] = ()
+    dispute: Dispute | None = None
     rounding: Rounding | None = None
     #: The run of a sample of the iterations, where that was needed to look for races.
     sampled: Run | None = None
+    #: Whether it is wrong only in float64, where rounding hides nothing.
+    wide: bool = False
 
-    @property
-    def observations(self) -> list[Observation]:
-        return [seen for seen in (self.interpreted, self.compiled) if seen]
+    def by(self, state: State, *, independent: bool | None = None) -> list[Observation]:
+        """The observations in this state, by executors that are independent, or are not, or by any."""
+        return [
+            seen
+            for seen in self.observations
+            if seen.state == state and independent in (None, seen.by.abilities.independent)
+        ]
 
     @property
     def decisive(self) -> Observation:
-        """The observation that the state rests on. The interpreter's, if it has one: it says more."""
-        return next((seen for seen in self.observations if seen.state == self.state), self.observations[-1])
+        """The observation that the state rests on."""
+        found = self.by(self.state, independent=True) or self.by(self.state)
+        return found[0] if found and self.state != "unknown" else most_telling(self.observations)
 
     @property
     def fault(self) -> Fault | None:
         return self.decisive.fault if self.state == "wrong" else None
 
-    def saw(self, executor: str, state: State) -> bool:
-        return any(seen.run.executor == executor and seen.state == state for seen in self.observations)
+    @property
+    def watched(self) -> bool:
+        """Whether it was seen to be right and free of undefined behaviour."""
+        return any(seen.by.abilities.sees_undefined for seen in self.by("right"))
 
-
-def _answers(seen: Observation | None) -> bool:
-    return seen is not None and seen.state != "unknown"
+    @property
+    def wrong_when_compiled(self) -> bool:
+        return bool(self.by("wrong", independent=False)) and not self.by("right", independent=False)
 
 
 class Probe:
     """Remembers all that it has seen. Threads may judge different stages at once."""
 
-    def __init__(self, executors: Executors, references: Sequence[Reference]) -> None:
-        self.executors, self.references = executors, references
-        self.trace = executors.trace
+    def __init__(self, panel: Panel, references: Sequence[Reference]) -> None:
+        self.panel, self.trace, self.references = panel, panel.trace, list(references)
         self._known: dict[tuple[int, Reference], tuple[Judgement, bool]] = {}
-        #: Stages on which the interpreter failed or was slow with the first set, so the JIT takes the others.
-        self._not_interpretable: set[int] = set()
+        #: Stages on which the independent executors failed or were slow with the first set.
+        self._left_to_compiled_code: set[int] = set()
 
     def judge(self, stage: int, references: Sequence[Reference] = (), thorough: bool = False) -> Judgement:
         """Wrong if it is so on any set, else right if it is so on any."""
         found: list[Judgement] = []
-        in_jit = 0
         for reference in references or self.references:
             judgement = self.judge_on(stage, reference, thorough and not found)
             if judgement.state == "wrong":
                 return judgement
             found.append(judgement)
-            in_jit += judgement.compiled is not None
-            cannot_run = all(seen.run.status == "unsupported" for seen in judgement.observations)
-            if cannot_run or in_jit >= _MAX_SETS_IN_JIT or judgement.decisive.run.status == "timeout":
+            runs = [seen.run for seen in judgement.observations]
+            stuck = all(run.status != "ok" and run.obstacle != "unspecified" for run in runs)
+            if stuck or sum(not each.watched for each in found) >= MAX_UNWATCHED_SETS:
                 break
-        right = [judgement for judgement in found if judgement.state == "right"]
         # Agreement on blank outputs does not make up for the sets that could not be judged.
-        telling = next((judgement for judgement in right if judgement.reference.telling), None)
-        return telling or next((judgement for judgement in found if judgement.state == "unknown"), found[0])
+        telling = next((each for each in found if each.state == "right" and each.reference.telling), None)
+        disputed = next((each for each in found if each.dispute == "executors"), None)
+        return disputed or telling or next((each for each in found if each.state == "unknown"), found[0])
 
     def judge_on(self, stage: int, reference: Reference, thorough: bool = False) -> Judgement:
         """`thorough` asks every executor, however slow, and fills fresh memory in two ways."""
@@ -85,107 +98,107 @@ class Probe:
             self._known[stage, reference] = known, thorough
         return known
 
-    def overrule(self, judgement: Judgement, state: State, dispute: str) -> None:
-        changed = replace(judgement, state=state, dispute=dispute)
-        self._known[judgement.stage, judgement.reference] = changed, True
+    def overrule(self, judgement: Judgement) -> Judgement:
+        self._known[judgement.stage, judgement.reference] = judgement, True
+        return judgement
 
-    def sets_right(self, stage: int) -> int:
-        return sum(known.stage == stage and known.state == "right" for known, _ in self._known.values())
+    def disputed(self, stage: int) -> Judgement | None:
+        known = (self._known.get((stage, each)) for each in self.references)
+        return next((found[0] for found in known if found and found[0].dispute), None)
 
-    def disputes(self) -> list[Judgement]:
-        """The first for each stage."""
-        found = {known.stage: known for known, _ in reversed(self._known.values()) if known.dispute}
-        return [found[stage] for stage in sorted(found)]
+    def right_on(self, stage: int) -> list[Reference]:
+        known = ((each, self._known.get((stage, each))) for each in self.references)
+        return [reference for reference, found in known if found and found[0].state == "right"]
 
     def _observe(
         self, stage: int, reference: Reference, known: Judgement | None, thorough: bool
     ) -> Judgement:
-        interpreted, compiled = (known.interpreted, known.compiled) if known else (None, None)
-        if stage == reference.stage:
-            interpreted, compiled = reference.seen.get("interpreter"), compiled or reference.seen.get("jit")
-        elif thorough and not _answers(interpreted):
-            interpreted = self.executors.interpret(stage, reference, patient=True)
-        elif not interpreted and reference.interpret and stage not in self._not_interpretable:
-            interpreted = self.executors.interpret(stage, reference, patient=False)
-            slow = interpreted.run.seconds > QUICK_SECONDS / 10 and len(self.references) > 1
-            if reference is self.references[0] and (slow or not _answers(interpreted)):
-                self._not_interpretable.add(stage)
-        # The interpreter sees uninitialised reads by itself, but only a second fill shows how they vary.
-        clean = interpreted is not None and interpreted.state == "right"
-        twice = not clean and (thorough or not reference.slow)
-        needed = thorough or reference.both or not _answers(interpreted) or not (clean or reference.slow)
-        once = (
-            compiled and compiled.varies is None and compiled.run.status == "ok" and stage != reference.stage
-        )
-        if needed and (not compiled or (twice and once)):
-            compiled = self.executors.compile(stage, reference, twice=twice)
-        if not (thorough or stage == reference.stage or _answers(compiled) or _answers(interpreted)):
-            interpreted = self.executors.interpret(stage, reference, patient=True)
-        judgement = Judgement(stage, "unknown", reference, interpreted, compiled)
-        return (
-            self._with_races(judgement, thorough)
-            if thorough or reference is self.references[0]
-            else judgement
-        )
+        panel, is_first = self.panel, reference is self.references[0]
+        earlier = known.observations if known else reference.seen if stage == reference.stage else ()
+        seen = {id(each.by): each for each in earlier}
+
+        def having(state: State, independent: bool | None = None) -> bool:
+            return bool(
+                Judgement(stage, state, reference, tuple(seen.values())).by(state, independent=independent)
+            )
+
+        def ask(executors: Sequence[Executor], patience: float = 1, every: bool = False) -> None:
+            # One that sees undefined behaviour needs no second fill. Nor does a slow search, until it confirms.
+            twice = (
+                stage != reference.stage and not having("right", True) and (thorough or not reference.slow)
+            )
+            for executor in executors:
+                if not every and (having("right") or having("wrong")):
+                    return
+                last, is_own = seen.get(id(executor)), executor.abilities.independent
+                again = last and (last.run.obstacle == "steps" if is_own else twice and last.varies is None)
+                if not last or (again and not last.fault):
+                    seen[id(executor)] = panel.observe(
+                        executor, stage, reference, patience=patience, twice=twice
+                    )
+
+        if thorough or stage not in self._left_to_compiled_code:
+            ir = self.trace.stages[stage].ir
+            # It beats compiling a large model, and can tell at once when loops are too long, unless they are branches.
+            patient = thorough or (reference.slow and ir is not None and "cf.br" not in ir.text)
+            ask(panel.independent, 1 if patient else max(_GLANCE, 2 * reference.work / SECOND), thorough)
+            work = sum(work_of(each.by, each.run) for each in seen.values() if each.state != "unknown")
+            slow = work > max(SECOND // 30, 4 * reference.work) and len(self.references) > 1
+            if is_first and (slow or not (having("right") or having("wrong"))):
+                self._left_to_compiled_code.add(stage)
+        ask(panel.dependent, every=thorough)
+        if not thorough:
+            ask(panel.independent)
+        doubted = having("wrong", False) and not having("wrong", True) and not having("right", False)
+        if doubted and (thorough or having("right")):
+            ask(panel.reserve, every=True)
+        judgement = Judgement(stage, "unknown", reference, tuple(seen.values()))
+        return self._with_races(judgement, thorough) if thorough or is_first else judgement
 
     def _with_races(self, judgement: Judgement, thorough: bool) -> Judgement:
-        stage, reference, compiled = judgement.stage, judgement.reference, judgement.compiled
-        if judgement.saw("interpreter", "wrong"):
+        stage, reference = judgement.stage, judgement.reference
+        if judgement.by("wrong", independent=True):
             return judgement
-        if races.needs_sample(self.executors, stage, reference, _answers(judgement.interpreted)):
-            run = races.sample(self.executors, stage, reference, wide=thorough)
-            judgement = replace(judgement, sampled=run)
-            if races.is_race(run.fault):
-                return replace(judgement, interpreted=reference.observe(run))
-        if compiled and compiled.state == "right":
-            return replace(
-                judgement, compiled=races.on_several_threads(self.executors, stage, reference, compiled)
-            )
-        return judgement
+        if races.needs_sample(self.panel, stage, reference, judgement.watched):
+            sampled = races.sample(self.panel, stage, reference, wide=thorough)
+            judgement = replace(judgement, sampled=sampled.run)
+            if races.is_race(sampled.fault):
+                others = (seen for seen in judgement.observations if seen.by is not sampled.by)
+                return replace(judgement, observations=(sampled, *others))
+        tried = (
+            races.on_several_threads(self.panel, stage, reference, seen) for seen in judgement.observations
+        )
+        return replace(judgement, observations=tuple(tried))
 
     def _weigh(self, judgement: Judgement, thorough: bool) -> Judgement:
-        stage, reference, compiled = judgement.stage, judgement.reference, judgement.compiled
-        by_interpreter = judgement.interpreted.state if judgement.interpreted else "unknown"
-        by_jit = compiled.state if compiled else "unknown"
-        if compiled and races.is_race(
-            compiled.fault
-        ):  # Another run might be right by luck, so none is tried.
-            if by_interpreter != "right":
-                return replace(judgement, state="wrong")
-            dispute = (
-                f"The result of stage {stage} changes with the number of threads, though the interpreter finds no "
-                "conflict. It may depend on the order of atomics or of a reduction."
+        stage, reference = judgement.stage, judgement.reference
+        right, wrong = replace(judgement, state="right"), replace(judgement, state="wrong")
+        if not judgement.by("wrong"):
+            return right if judgement.by("right") else judgement
+        seen = wrong.decisive
+        is_independent = seen.by.abilities.independent
+        if is_independent and seen.fault:  # Undefined code can be right by luck.
+            return wrong
+        if races.is_race(seen.fault):  # So can another run on threads.
+            return replace(right, dispute="threads") if judgement.watched else wrong
+        if not is_independent and judgement.by("right"):
+            if not seen.fault and not reference.inexact().mismatches(seen.run, ORDER_SLACK):
+                return right
+            # Where nothing was left to lower, no lowering can be at fault.
+            is_lowered = all(op.dialect == "llvm" for op in self.panel.ops(stage))
+            return (
+                replace(judgement, dispute="executors") if is_lowered else replace(right, dispute="lowering")
             )
-            return replace(judgement, state="right", dispute=dispute)
-        if by_jit == "wrong" and by_interpreter != "wrong" and (thorough or by_interpreter == "right"):
-            second = self.executors.compile(stage, reference, twice=True, alternative=True)
-            if second.state == "right":
-                dispute = f"Stage {stage} is wrong after our usual reference lowering, but right after the second one."
-                return replace(judgement, state="right", compiled=second, dispute=dispute)
-        if (by_interpreter, by_jit) == ("right", "wrong"):
-            assert compiled
-            rounding = (
-                explain_by_rounding(self.executors, stage, reference, compiled)
-                if not compiled.fault
-                else None
-            )
-            dispute = (
-                f"At stage {stage} the interpreter is right and the JIT is not, so a pass of the reference "
-                "lowering may be faulty."
-            )
-            close = rounding and not rounding.narrowed and not reference.mismatches(compiled.run, 4)
-            return replace(judgement, state="right", dispute="" if close else dispute)
-        if by_interpreter != "wrong" and by_jit != "wrong":
-            return replace(judgement, state="right" if "right" in (by_interpreter, by_jit) else "unknown")
-        wrong = replace(judgement, state="wrong")
-        if reference.slow and not thorough and by_jit != "right":
+        if reference.slow and not thorough:
             return wrong  # It is looked at again before it is blamed.
-        rounding = explain_by_rounding(self.executors, stage, reference, wrong.decisive)
+        rounding = explain_by_rounding(self.panel, stage, reference, seen)
         if rounding and rounding.harmless:
-            return replace(judgement, state="right", rounding=rounding)
-        # Compiled code can be right by luck where it is undefined, but not where it is defined.
-        if by_jit == "right" and not wrong.fault:
-            return replace(
-                judgement, dispute=f"At stage {stage} the JIT is right and the interpreter is not."
+            passed = (
+                replace(each, state="right") if each.mismatches else each for each in judgement.observations
             )
-        return replace(wrong, rounding=rounding)
+            return replace(right, observations=tuple(passed), rounding=rounding)
+        return (
+            replace(judgement, dispute="executors")
+            if judgement.by("right")
+            else replace(wrong, rounding=rounding)
+        )

@@ -1,14 +1,13 @@
-"""Narrows a range of suspects by leaving out one pass at a time, where the stages themselves cannot run."""
+"""Ranks a range of suspects by leaving out one pass at a time, where the stages themselves cannot run."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from workbench.errors import WorkbenchError
-from workbench.execute.model import Run
-from workbench.ir.attributes import Array
+from workbench.execute.executor import Executor
 from workbench.localize.explain import wording
 from workbench.localize.job.driver import open_runner
 from workbench.localize.model import Finding, Job
+from workbench.localize.oracle.reference import Reference
 from workbench.localize.search.search import worker_count
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -16,16 +15,22 @@ from workbench.toolchain.model import Source
 from workbench.trace.model import Trace
 
 
-def narrow_by_skipping(
+def try_skipping(
     finding: Finding,
     job: Job,
     trace: Trace,
-    toolchain: Toolchain,
-    inputs: tuple[Array, ...],
-    is_cured: Callable[[Run], bool],
+    toolchain: Toolchain | None,
+    reference: Reference,
+    witness: Executor,
     monitor: Monitor,
 ) -> Finding:
-    """`finding` has a range of suspects, the last of which is the stage that was seen to be wrong."""
+    """`finding` has a range of suspects, the last of which is the stage that was seen to be wrong.
+
+    All stay suspect: a pass can be sound and still lead a later one into its fault, and the module may not
+    run at all without the faulty one.
+    """
+    if not toolchain or not job.module or len(finding.suspects) < 2:
+        return finding
     end = finding.suspects[-1]
 
     def cures(skipped: int, branch: Monitor) -> bool:
@@ -39,7 +44,10 @@ def narrow_by_skipping(
             return False
         variant = replace(trace, stages=(*trace.stages[:end], replace(trace.stages[end], ir=outcome.ir)))
         with open_runner(variant, toolchain, job.checks, branch) as runner:
-            return is_cured(runner.run(end, inputs))
+            same = next(each for each in runner.executors if each.name == witness.name)
+            return (
+                reference.observe(runner.execute(same, end, reference.inputs.arrays), same).state == "right"
+            )
 
     cured = []
     with monitor.workers(worker_count()) as (pool, branch):
@@ -48,18 +56,4 @@ def narrow_by_skipping(
             monitor.report("Leaving out one pass at a time", done, len(attempts), trace.stages[stage].name)
             if attempt.result():
                 cured.append(stage)
-    if not cured:
-        return replace(
-            finding, evidence=(*finding.evidence, "Leaving out any one of these passes does not cure it.")
-        )
-    how = (
-        f"This was found by leaving out each of {wording.counted(len(attempts), 'pass')} in turn, and running the "
-        "rest. It is no proof: a pass can be sound and still lead a later one into its fault."
-    )
-    return replace(
-        finding,
-        summary=f"Stage {end} is wrong, and is right when {'pass' if len(cured) == 1 else 'any one of passes'} "
-        f"{wording.pass_list(trace, cured)} is left out.",
-        suspects=tuple(cured),
-        evidence=(how, *finding.evidence),
-    )
+    return replace(finding, evidence=(wording.cures(trace, end, cured, len(attempts)), *finding.evidence))

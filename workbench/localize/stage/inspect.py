@@ -16,16 +16,16 @@ from workbench.execute.signature import check_inputs
 from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
-from workbench.localize.checking import stage_check
-from workbench.localize.checks.ownership import describe_owner, owners_in
+from workbench.localize.checks.examination import stage_check
+from workbench.localize.checks.owners import describe_owner, owners_in
 from workbench.localize.explain import wording
 from workbench.localize.explain.places import Places
 from workbench.localize.job.driver import open_runner
 from workbench.localize.job.trust import require_trust
 from workbench.localize.model import StageCheck, Triage
 from workbench.localize.oracle.baseline import BaselineBuilder
-from workbench.localize.oracle.inputs import generate_inputs
-from workbench.localize.search.executors import Executors
+from workbench.localize.oracle.inputs import GIVEN, generate_inputs
+from workbench.localize.search.panel import Panel
 from workbench.localize.search.probe import Probe
 from workbench.localize.stage.sweep import Sweep, sweep, thread_counts
 from workbench.localize.triage import job_toolchain
@@ -69,14 +69,13 @@ def stage_runner(triage: Triage, stage: int, monitor: Monitor) -> Iterator[Runne
         why = wording.failed_pass(found) if found.status != "ok" else "The log has no dump of it."
         raise WorkbenchError(f"Stage {stage} cannot be run. {why} Run an earlier stage.")
     monitor.report("Running", detail=f"stage {stage}")
-    checks = replace(triage.job.checks, entry=triage.entry or triage.job.checks.entry)
-    with open_runner(triage.trace, job_toolchain(triage.job), checks, monitor) as runner:
+    with open_runner(triage.trace, job_toolchain(triage.job), triage.entry_checks, monitor) as runner:
         yield runner
 
 
 def triage_inputs(triage: Triage, runner: Runner) -> tuple[Array, ...]:
     """Those of the triage, or else the user's, or else a seeded set on which the input is defined."""
-    checks = triage.job.checks
+    checks = triage.entry_checks
     if triage.inputs or checks.inputs is not None or not runner.signature.inputs:
         return check_inputs(runner.signature, triage.inputs or checks.inputs or ())
     first = next(stage for stage in triage.trace.stages if stage.ir and stage.ir.tree)
@@ -144,13 +143,18 @@ def run_stage(triage: Triage, stage: int, monitor: Monitor) -> Triage:
     """The same triage, with this stage run and marked."""
     with stage_runner(triage, stage, monitor) as runner:
         inputs = triage_inputs(triage, runner)
-        executors = Executors(runner, job_toolchain(triage.job), replace(triage.job.checks, cache=False))
+        panel = Panel(runner, job_toolchain(triage.job), replace(triage.job.checks, cache=False))
         first = next(s.index for s in triage.trace.stages if s.ir and s.ir.tree)
-        checks = replace(triage.job.checks, inputs=inputs)
-        references = BaselineBuilder(executors, checks, first, monitor).build(search=False).references
+        checks = replace(triage.entry_checks, inputs=inputs)
+        if triage.input_set not in ("", GIVEN) and not callable(checks.expect):
+            checks = replace(checks, expect=None)
+        references = BaselineBuilder(panel, checks, first, monitor).build(search=False).references
         if references:
-            judgement = Probe(executors, references).judge_on(stage, references[0], thorough=True)
-            check, expected = stage_check(judgement, checks.expect is not None), references[0].outputs
+            judgement = Probe(panel, references).judge_on(stage, references[0], thorough=True)
+            check, expected = (
+                stage_check(judgement, not stage and checks.expect is None),
+                references[0].outputs,
+            )
         else:
             run = runner.run(stage, inputs)
             detail = (

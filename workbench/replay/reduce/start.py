@@ -90,7 +90,7 @@ def _arguments(triage: Triage, job: Job, index: int, ir: Snapshot) -> tuple[str,
         raise Unsupported("the stage has no op tree")
     first = known[0][1]
     signature = find_signature(first, triage.entry or job.checks.entry)
-    inputs = triage.inputs or job.checks.inputs
+    inputs = triage.inputs or triage.entry_checks.inputs
     if inputs is None:
         assert first.tree
         inputs = next(generate_inputs(signature, first.tree, job.checks.seed)).arrays

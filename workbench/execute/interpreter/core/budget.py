@@ -28,12 +28,17 @@ class Budget:
         #: False where loops are cut short, so that their length says nothing.
         self.foresees = True
         self._steps = self._reserve = steps
+        self._granted = 0
         self._monitor = monitor
         self._seconds = limits.seconds
-        self._deadline = time.monotonic() + limits.seconds
+        self._deadline = time.thread_time() + limits.seconds
         self._memory = min(limits.memory_mb, _MAX_MEMORY_MB) << 20
         self._process = psutil.Process()
         self._resident = self._process.memory_info().rss
+
+    @property
+    def used(self) -> int:
+        return self._granted - self.fuel
 
     def spend(self, steps: int) -> None:
         self.fuel -= steps
@@ -45,11 +50,15 @@ class Budget:
         self._reserve += self.fuel
         if self._reserve < 0:
             raise OutOfSteps(f"the program needs more than the interpreter's {self._steps:,} steps")
-        if time.monotonic() > self._deadline:
-            raise OutOfSteps(f"the interpreter did not finish in {self._seconds:g} s")
+        if time.thread_time() > self._deadline:
+            raise OutOfSteps(f"the interpreter did not finish in {self._seconds:g} s", "clock")
         if self._process.memory_info().rss - self._resident > self._memory:
-            raise Unsupported(f"takes the interpreter past its {self._memory >> 20} MiB of memory")
+            raise Unsupported(
+                f"takes the interpreter past its {self._memory >> 20} MiB of memory", obstacle="memory"
+            )
+        self._granted -= self.fuel
         self.fuel = min(self._reserve, _STEPS_BETWEEN_CHECKS)
+        self._granted += self.fuel
         self._reserve -= self.fuel
 
     def foresee(self, steps: int) -> None:
@@ -61,7 +70,8 @@ class Budget:
         if math.prod(shape) * _BYTES_PER_ELEMENT > self._memory:
             raise Unsupported(
                 f"needs an array of {shape_text(shape)}, too large for the interpreter's "
-                f"{self._memory >> 20} MiB of memory"
+                f"{self._memory >> 20} MiB of memory",
+                obstacle="memory",
             )
 
     def reserve(self, shape: Sequence[int]) -> None:

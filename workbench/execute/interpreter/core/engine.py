@@ -191,6 +191,8 @@ class Scope:
             raise
         except Exception as error:
             step = _failing(error)
+        if self.machine.nudger and op.results:
+            step = self.machine.nudger.applied(op, step, self.slots[op.results[0]])
         if sample := self.machine.sample:
             step = sample.guarded(op, step, self.span(op.results))
         listener = self.machine.listener

@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.execute.interpreter.core.budget import Budget
 from workbench.execute.interpreter.core.listener import Listener
+from workbench.execute.interpreter.core.nudging import Nudger
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.store import Memory
 from workbench.execute.interpreter.parallel.races import Races
@@ -34,6 +35,8 @@ class Machine:
         self.memory = Memory(self.origins, self.races, budget, bool(listener and listener.track_writers))
         #: Set in a run that only looks for races.
         self.sample: Sample | None = None
+        #: Set in a run that measures how far rounding can move the outputs.
+        self.nudger: Nudger | None = None
         #: The `gpu_threads.Thread` that is running.
         self.thread: Any = None
         self.printed: list[str] = []

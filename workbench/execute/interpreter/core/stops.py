@@ -51,3 +51,7 @@ class Unsupported(Stop):
 
 class OutOfSteps(Stop):
     """The run would take too long. The message is a whole clause."""
+
+    def __init__(self, message: str, obstacle: Obstacle = "steps") -> None:
+        super().__init__(message)
+        self.obstacle = obstacle

@@ -20,7 +20,6 @@ from workbench.execute.parallel import shared_accumulations
 from workbench.ir.tree import Op, OpTree
 
 #: The reason of a sampled run that came to its end without a conflict. It has no results.
-NO_CONFLICT = "no conflict was found among the iterations that ran"
 
 _SERIAL_TRIPS = 2
 _NEIGHBOURS = 5

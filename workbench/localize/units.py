@@ -1,0 +1,109 @@
+"""Splits a triage into units: the entry, and every other public function that a pass changed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from workbench.errors import WorkbenchError
+from workbench.execute.signature import (
+    check_inputs,
+    default_entry,
+    find_signature,
+    functions,
+    public_functions,
+)
+from workbench.execute.symbols import fingerprint, is_public, reached
+from workbench.ir.snapshot import Snapshot
+from workbench.localize.model import Checks
+from workbench.trace.model import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    #: The trace as this unit sees it: a stage has changed only if the function, or what it reaches, has.
+    trace: Trace
+    checks: Checks
+    #: Whether it stands beside the entry, and so gets none of the user's inputs or expected outputs.
+    beside: bool = False
+
+    def before(self, stage: int) -> "Unit":
+        return replace(self, trace=_with_changes(self.trace, lambda index: index < stage))
+
+    @cached_property
+    def stages(self) -> list[int]:
+        """Those that hold a valid module of their own."""
+        failed = self.trace.failed
+        return [s.index for s in self.trace.stages[: failed.index if failed else None] if s.ir and s.changed]
+
+
+def choose_entry(ir: Snapshot, checks: Checks) -> str | None:
+    """The function that the user's inputs and expected outputs are for. None if there are none, and no default."""
+    assert ir.tree
+    default, public = default_entry(ir.tree), public_functions(ir.tree)
+    if checks.entry or (checks.inputs is None and checks.expect is None):
+        return checks.entry or default
+    fitting = [name for name in public if checks.inputs is not None and _takes(ir, name, checks)]
+    if len(fitting) == 1 and not (default and _takes(ir, default, checks)):
+        return fitting[0]
+    if fitting and not default and checks.expect is None:
+        return fitting[0]
+    return find_signature(ir, None).entry
+
+
+def _takes(ir: Snapshot, name: str, checks: Checks) -> bool:
+    try:
+        check_inputs(find_signature(ir, name), checks.inputs or ())
+    except WorkbenchError:
+        return False
+    return True
+
+
+def find_units(trace: Trace, first: Snapshot, checks: Checks) -> tuple[list[Unit], list[str]]:
+    """The units, the entry first. Also the changed public functions that the user's choice of entry leaves out."""
+    assert first.tree
+    entry = None if checks.script else choose_entry(first, checks)
+    chosen = checks.script.entries if checks.script else [entry] if entry else []
+    others = [name for name in public_functions(first.tree) if name not in chosen]
+    if not others:
+        return [Unit(trace, replace(checks, entry=entry))], []
+    beside = [
+        Unit(
+            _as_seen_by(trace, name, while_public=True),
+            _checks_beside(first, name, checks, entry),
+            beside=True,
+        )
+        for name in others
+    ]
+    changed = [unit for unit in beside if len(unit.stages) > 1]
+    if checks.script or checks.entry:
+        called = {op.symbol for op in reached(first.tree, chosen)}
+        left_out = [name for unit in changed if (name := unit.checks.entry) and name not in called]
+        return [Unit(trace if checks.script else _as_seen_by(trace, chosen[0]), checks)], left_out
+    main = [Unit(_as_seen_by(trace, entry), replace(checks, entry=entry))] if entry else []
+    return [*main, *changed] or beside[:1], []
+
+
+def _checks_beside(first: Snapshot, name: str, checks: Checks, entry: str | None) -> Checks:
+    """Inputs that fit several functions, none of them the default, go to each."""
+    assert first.tree
+    shares = entry != default_entry(first.tree) and checks.expect is None and _takes(first, name, checks)
+    return replace(checks, entry=name, inputs=checks.inputs if shares else None, expect=None, script=None)
+
+
+def _as_seen_by(trace: Trace, name: str, while_public: bool = False) -> Trace:
+    """With `while_public`, a pass that makes the function private frees later ones to do as they like with it."""
+    changes, last = set(), None
+    for stage in (stage for stage in trace.stages if stage.changed):
+        now = fingerprint(stage.ir, name) if stage.ir else None
+        if now is None or now != last:
+            changes.add(stage.index)
+        last = now
+        function = functions(stage.ir.tree).get(name) if stage.ir and stage.ir.tree else None
+        if while_public and function and not is_public(function):
+            break
+    return _with_changes(trace, changes.__contains__)
+
+
+def _with_changes(trace: Trace, counts: Callable[[int], bool]) -> Trace:
+    stages = (replace(s, changed=False) if s.changed and not counts(s.index) else s for s in trace.stages)
+    return replace(trace, stages=tuple(stages))
