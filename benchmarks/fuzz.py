@@ -148,10 +148,12 @@ def pipeline(folder: Path) -> Target:
 
 
 def lit(_: Path) -> Target:
-    from workbench.toolchain.inputs.embedded import embedded_pipeline
+    from workbench.toolchain.inputs.embedded import run_lines, take_module
     from workbench.toolchain.model import Source
+    from workbench.toolchain.pipeline.syntax import parse_pipeline
 
-    readers = [lambda text, chunk=chunk: embedded_pipeline(Source(text), chunk) for chunk in (None, 2)]
+    readers = [lambda text, chunk=chunk: take_module(Source(text), chunk) for chunk in (None, 2)]
+    readers.append(lambda text: [parse_pipeline(route) for route in run_lines(Source(text))])
     return on_text(readers, LIT, REPRODUCER)
 
 

@@ -88,7 +88,7 @@ print(len(cases), cases[0].finding.verdict, cases[0].stages[2].run()[0])
         ({"input": INPUTS}, "no option 'input'. Did you mean 'inputs'"),
         ({"timeout": -1}, "timeout must be a number above 0"),
         ({"inputs": "absent.npz"}, "Cannot read absent.npz"),
-        ({"opt": "a", "bindings": "b"}, "not both"),
+        ({"opt": ["a", "b"]}, "work for only one"),
     ],
 )
 def test_bad_arguments_get_a_clear_message(options, words):

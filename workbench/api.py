@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,13 +12,12 @@ from workbench.case import Case
 from workbench.comparison import Comparison
 from workbench.demos import COMPARISONS, demo_job
 from workbench.demos.comparisons import demo_plan
-from workbench.localize.job.jobs import Options, make_checks
-from workbench.localize.model import Checks, Job
+from workbench.localize.job.jobs import Options, make_checks, make_job
+from workbench.localize.model import Job
 from workbench.localize.triage import run_job
 from workbench.toolchain.bindings.capture import Captured
 from workbench.toolchain.bindings.capture import capture as capture_runs
 from workbench.toolchain.pipeline.syntax import PipelineLike
-from workbench.trace.inputs import ModuleInput
 from workbench.variants.run import run_comparison
 from workbench.widgets.again import Arguments
 from workbench.widgets.progress import notebook_progress
@@ -64,16 +64,16 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Case | Compari
 
 
 @contextmanager
-def capture(**options: Unpack[Options]) -> Iterator[Sequence[Case]]:
+def capture(*, execute: bool = True, **options: Unpack[Options]) -> Iterator[Sequence[Case]]:
     """Record each `PassManager.run` inside the block. A case is triaged, with `options`, when first looked at."""
-    checks = make_checks(options)
+    make_checks(options)  # A wrong option is refused before the block runs.
     with capture_runs() as records:
-        yield _CapturedCases(records, checks)
+        yield _CapturedCases(records, execute, options)
 
 
 class _CapturedCases(Sequence[Case]):
-    def __init__(self, records: list[Captured], checks: Checks) -> None:
-        self._records, self._checks = records, checks
+    def __init__(self, records: list[Captured], execute: bool, options: Options) -> None:
+        self._records, self._execute, self._options = records, execute, options
         self._cases: dict[int, Case] = {}
 
     def __len__(self) -> int:
@@ -85,9 +85,17 @@ class _CapturedCases(Sequence[Case]):
             return [self[number] for number in chosen]
         if chosen not in self._cases:
             record = self._records[chosen]
-            job = Job(
-                ModuleInput(record.source, record.passes), record.spec, self._checks.run.limits, self._checks
+            options: Options = {
+                **self._options,
+                "bindings": self._options.get("bindings") or record.spec.bindings,
+            }
+            job = make_job(record.source, record.passes, execute=self._execute, **options)
+            spec = replace(
+                job.toolchain,
+                allow_unregistered=record.spec.allow_unregistered,
+                verify_each=record.spec.verify_each,
             )
+            job = replace(job, toolchain=spec)
             self._cases[chosen] = _run(job)
         return self._cases[chosen]
 

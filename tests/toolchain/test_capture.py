@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import ROOT, trace
+from tests.support import ROOT, program, trace
 
 START = """
 import ctypes, os
@@ -83,3 +83,21 @@ with capture(), ir.Context() as context:
     module, pipeline = re.search(r"workbench triage (\S+) --pipeline (\S+)", done.stderr).groups()
     failed = trace(Path(module), Path(pipeline)).failed
     assert (failed.index, failed.status) == (2, "crash")
+
+
+def test_a_captured_run_is_triaged_with_all_options_and_its_own_verifier_setting(tmp_path):
+    done = run(
+        tmp_path,
+        f"""
+import workbench as wb
+with wb.capture(opt={program("mlir-opt-22")!r}, opt_args=["--mlir-timing-display=list"], timeout=7, execute=False) as cases:
+    from torch_mlir import ir, passmanager
+    with ir.Context():
+        manager = passmanager.PassManager.parse("builtin.module(cse)")
+        manager.enable_verifier(False)
+        manager.run(ir.Module.parse(SUM).operation)
+job, trace = cases[0].triage.job, cases[0].triage.trace
+print(trace.toolchain.name, job.toolchain.opt_args, job.toolchain.verify_each, job.limits.seconds, job.checks.execute)
+""",
+    )
+    assert done.stdout == "mlir-opt-22 ('--mlir-timing-display=list',) False 7.0 False\n", done.stderr

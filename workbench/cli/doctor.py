@@ -18,10 +18,11 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """List the toolchains found here and what each can do, or check the one that you name."""
+    from workbench.localize.job.jobs import toolchain_spec
     from workbench.toolchain.discover import discover, examine
     from workbench.toolchain.model import ToolchainSpec
 
-    spec = ToolchainSpec(opt=opt, opt_args=tuple(opt_args or ()), bindings=bindings, python=python)
+    spec = toolchain_spec(opt=opt, opt_args=opt_args or (), bindings=bindings, python=python)
     named = spec != ToolchainSpec()
     found = (examine(spec),) if named else discover()
     default = None if named else next((one for one in found if one.info and not one.spec.opt), None)

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-Opt = Annotated[str | None, Option("--opt", metavar="BINARY", help="Use this *-opt binary.")]
+Opt = Annotated[
+    list[str] | None,
+    Option("--opt", metavar="BINARY", help="Use this *-opt binary. NAME=BINARY: for one tool of a command."),
+]
 OptArgs = Annotated[
     list[str] | None,
     Option(

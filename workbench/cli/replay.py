@@ -36,7 +36,7 @@ _BISECT_ABORT = 128
 
 
 def choices_of(
-    opt: str | None,
+    opt: list[str] | None,
     opt_arg: list[str] | None,
     bindings: str | None,
     python: str | None,

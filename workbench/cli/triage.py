@@ -64,7 +64,8 @@ def triage(
     entry: Annotated[str | None, Option(metavar="NAME", help="The function to call.")] = None,
     driver: options.Driver = None,
     inputs: Annotated[
-        list[Path] | None, Option(metavar="F.npz", help="Its arguments, in file order. Default: seeded sets.")
+        list[Path] | None,
+        Option(metavar="F.npz", help="Its arguments, by name or in order. Default: seeded sets."),
     ] = None,
     expect: Annotated[
         list[Path] | None, Option(metavar="F.npz", help="Its right outputs. Default: those of stage 0.")

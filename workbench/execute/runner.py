@@ -43,7 +43,7 @@ class Runner:
     ) -> None:
         self.trace, self.options = trace, options
         self._entry, self._toolchain, self._monitor = entry, toolchain, monitor
-        self._compiler = Compiler(toolchain, monitor)
+        self._compiler = Compiler(toolchain, monitor, trace)
         self.interpreter, self.jit = Interpreter(monitor), Jit(self._compiler)
         self._second_jit = Jit(self._compiler, alternative=True)
         self._added: list[Executor] | None = None

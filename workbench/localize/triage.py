@@ -9,6 +9,7 @@ from workbench.ir.scan import MAX_NESTING
 from workbench.localize.checking import blank_checks, check_stages
 from workbench.localize.explain import findings, wording
 from workbench.localize.explain.places import Places
+from workbench.localize.job.afterwards import with_rest_of_command
 from workbench.localize.job.driver import with_recorded_driver
 from workbench.localize.job.trust import require_trust
 from workbench.localize.model import Finding, Job, Note, Triage
@@ -45,7 +46,8 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
         watch(runs[0].trace)
         return judge_runs(runs, lambda trace: judge_trace(job, trace, toolchain, monitor))
     trace = job.input.trace(toolchain, job.limits, monitor, watch)
-    return judge_trace(job, trace, toolchain, monitor)
+    triage = judge_trace(job, trace, toolchain, monitor)
+    return with_rest_of_command(triage, toolchain, monitor) if toolchain and job.module else triage
 
 
 def job_toolchain(job: Job) -> Toolchain | None:
@@ -71,7 +73,17 @@ def _judge(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor
         )
         triage = Triage(job, trace, Finding("ok", summary), blank_checks(trace))
     finding = replace(triage.finding, unchecked=(*trace.gaps, *triage.finding.unchecked))
-    if trace.gaps and finding.verdict == "ok":
+    if trace.gaps and job.module and finding.verdict in ("ok", "inconclusive") and not finding.mismatches:
+        # The user's own run ends otherwise than the stages, and that is the news.
+        evidence = (f"The stages themselves: {finding.summary}", *finding.evidence)
+        finding = replace(
+            finding,
+            verdict="inconclusive",
+            summary=trace.gaps[0],
+            evidence=evidence,
+            unchecked=finding.unchecked[1:],
+        )
+    elif trace.gaps and finding.verdict == "ok":
         summary = "No fault was found in these stages, but they do not stand for the whole pipeline."
         finding = replace(finding, verdict="inconclusive", summary=summary)
     return replace(triage, finding=finding)

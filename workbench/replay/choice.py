@@ -25,7 +25,7 @@ class Choices(TypedDict, total=False):
 
     #: A whole command, or only the program to put in place of the recorded command's.
     command: CommandLike | None
-    opt: PathLike | None
+    opt: PathLike | Sequence[PathLike] | None
     opt_args: Sequence[str]
     bindings: str | None
     python: PathLike | None
@@ -83,7 +83,7 @@ def withholds_toolchain(saved: Triage, choices: Choices) -> bool:
     if not saved.recorded or saved.job.checks.run.trusted or choices.get("trust") or names_toolchain(choices):
         return False
     named = saved.recorded.job.toolchain
-    return bool(named.opt or named.python or named.bindings not in (None, DEFAULT_PACKAGE))
+    return bool(named.opt or named.later or named.python or named.bindings not in (None, DEFAULT_PACKAGE))
 
 
 def _toolchain(known: ToolchainSpec, choices: Choices) -> ToolchainSpec:
@@ -102,6 +102,8 @@ def _toolchain(known: ToolchainSpec, choices: Choices) -> ToolchainSpec:
         opt_args=spec.opt_args or (known.opt_args if spec.opt else ()),
         setup=choices.get("setup") or known.setup,
         allow_unregistered=known.allow_unregistered,
+        verify_each=known.verify_each,
+        threads=known.threads,
     )
 
 

@@ -7,7 +7,7 @@ from workbench.ir_diff import diff
 from workbench.localize.model import Triage
 from workbench.replay.environment import environment
 from workbench.trace.model import Trace
-from workbench.trace.stepping import without_counters
+from workbench.trace.own_run import without_counters
 from workbench.views.diff_text import diff_text
 
 _MAX_DIFF_LINES = 60

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +29,33 @@ class ToolchainSpec:
     setup: str | None = None
     #: Whether ops of unknown dialects are accepted.
     allow_unregistered: bool = False
+    #: How the user's own run is set: whether it verifies after each pass, has threads, and prints the generic form.
+    verify_each: bool = True
+    threads: bool = True
+    prints_generic: bool = False
+    #: Whether it is the default toolchain only because the command's `mlir-opt` is not installed.
+    stands_in: bool = False
+    #: The tools that a command pipes the module through after this one. `Pass.segment` counts them from 1.
+    later: tuple[ToolchainSpec, ...] = ()
+
+    def part(self, step: Pass | None) -> ToolchainSpec:
+        """That of the one tool that runs this pass."""
+        segment = min(step.segment, len(self.later)) if step else 0
+        return self.later[segment - 1] if segment else replace(self, later=())
+
+
+@dataclass(frozen=True)
+class Consumer:
+    """The program that a command hands its last module to."""
+
+    name: str
+    #: How to try it: itself, or the translation that a runner begins with. Empty if that is not installed.
+    argv: tuple[str, ...] = ()
+    #: Whether it takes only what can be translated to LLVM IR.
+    needs_llvm: bool = False
+    #: For a runner: the function that it calls, and whether it is given libraries.
+    entry: str | None = None
+    has_libraries: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +104,8 @@ class Pass:
     code: str = ""
     #: The path that `code` was read from, if any.
     file: str = field(default="", compare=False, repr=False)
+    #: Which tool of a command runs it, from 0.
+    segment: int = field(default=0, repr=False)
 
     def nested(self, inner: str) -> str:
         """`inner` inside this pass's anchors."""

@@ -14,7 +14,7 @@ from workbench.ir_diff import Diff, diff, text_diff
 from workbench.ir_diff.generic import from_generic
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.inputs.embedded import find_reproducer, reproducer_pipeline
+from workbench.toolchain.inputs.embedded import take_module
 from workbench.toolchain.inputs.source import MAX_MODULE_BYTES, to_source
 from workbench.toolchain.model import Limits, Source, ToolchainSpec
 
@@ -56,8 +56,8 @@ def _with_pipelines(found: Diff, sources: list[Source]) -> Diff:
 
 
 def _reproducer_pipeline(source: Source) -> str:
-    reproducer = find_reproducer(source.data) if isinstance(source.data, str) else None
-    return reproducer_pipeline(reproducer) if reproducer else ""
+    reproducer = take_module(source, 0)[1]
+    return reproducer.pipeline if reproducer else ""
 
 
 def _source(path: Path) -> Source:

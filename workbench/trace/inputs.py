@@ -8,7 +8,7 @@ from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
+from workbench.toolchain.model import Consumer, Limits, Pass, Source, ToolchainSpec
 from workbench.trace.log import LoggedRun, read_runs
 from workbench.trace.model import Trace
 from workbench.trace.stepping import trace_pipeline
@@ -44,6 +44,7 @@ class ModuleInput(Input):
     source: Source
     #: As written or already flattened: expanding twice changes nothing.
     passes: tuple[Pass, ...] = ()
+    consumer: Consumer | None = None
 
     @property
     def module(self) -> "ModuleInput":

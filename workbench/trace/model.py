@@ -49,6 +49,8 @@ class Trace:
     #: What keeps the trace from standing for the whole pipeline, in sentences: a log that is cut off,
     #: or stepping that does not end where the unsplit pipeline does. With any, the verdict is not "ok".
     gaps: tuple[str, ...] = ()
+    #: Whether the stages are the dumps of one run of a module's pipeline. Its passes may not run by themselves.
+    dumped: bool = False
 
     @property
     def failed(self) -> Stage | None:

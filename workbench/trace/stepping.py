@@ -1,25 +1,24 @@
 """Makes a trace by running a pipeline one pass at a time."""
 
-import re
-import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
-from workbench.errors import UnreadableModule
-from workbench.ir.snapshot import Snapshot
+from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.model import Limits, Outcome, Pass, Source
+from workbench.toolchain.chain import BrokenPipe
+from workbench.toolchain.model import Limits, Pass, Source
 from workbench.toolchain.pipeline.expand import expand
 from workbench.toolchain.pipeline.misplaced import is_misplaced, place_passes
 from workbench.toolchain.process.session import WorkerError
+from workbench.trace.dumped import NoDumps
 from workbench.trace.input_lines import input_lines
 from workbench.trace.model import Stage, Trace
+from workbench.trace.own_run import OwnRun, describe_difference, ends_alike, with_threads_apart
 
-_COUNTED_SYMBOL = re.compile(r'(?:@|sym_name = ")[\w$.-]*?\d+\b')
+_OnStage = Callable[[Trace], None]
 
 
 def trace_pipeline(
@@ -28,7 +27,7 @@ def trace_pipeline(
     passes: Sequence[Pass],
     limits: Limits,
     monitor: Monitor,
-    on_stage: Callable[[Trace], None] | None = None,
+    on_stage: _OnStage | None = None,
 ) -> Trace:
     """Step through `passes`, as `parse_pipeline` gives them. `on_stage` gets the trace as it grows."""
     try:
@@ -48,45 +47,76 @@ def _checked_trace(
     passes: Sequence[Pass],
     limits: Limits,
     monitor: Monitor,
-    on_stage: Callable[[Trace], None] | None,
+    on_stage: _OnStage | None,
 ) -> Trace:
-    """The stages, held against a run of the whole pipeline."""
-    written, flat = expand(toolchain, passes)
-    empty = Trace((), flat, toolchain.info, source.name)
-    start = time.monotonic()
-    with monitor.workers(1) as (pool, branch):
-        run_unsplit = partial(toolchain.apply, source, written, limits, branch)
-        # After stage 0, it need not decode the weights again, nor hold them while the stepping worker does.
-        unsplit = None if toolchain.reads_first else pool.submit(run_unsplit)
+    """The stages, held against the user's own run: the whole pipeline as it was given."""
+    written, flat, unsplit = expand(toolchain, passes)
+    own = OwnRun(toolchain, source, written, limits, monitor)
+
+    def step(steps: Sequence[Pass], relocate: bool = True, watch: _OnStage | None = on_stage) -> Trace:
+        empty = Trace((), tuple(steps), toolchain.info, source.name, relocated=relocate)
+        return _step(toolchain, source, empty, limits, monitor, watch)
+
+    if unsplit and own.can_dump:
+        why = f"{unsplit[0].name} holds a pass that cannot run by itself."
+        if (read := step(())).stages[0].status != "ok":
+            return read
+        with suppress(NoDumps):
+            return _told(own.from_dumps(read, why), on_stage)
+    with own.in_background() as start:
 
         def watch(trace: Trace) -> None:
-            nonlocal unsplit
-            if not unsplit and (ir := trace.stages[0].ir):
-                unsplit = pool.submit(run_unsplit, ir.constants.copy())
+            start(trace.stages[0].ir)
             if on_stage:
                 on_stage(trace)
 
-        trace = _step(toolchain, source, empty, limits, monitor, watch)
-        if trace.gaps or trace.stages[-1].status == "hang" or trace.stages[0].status != "ok":
+        trace = step(flat, watch=watch)
+        if trace.gaps or trace.stages[0].status != "ok":
             return trace
-        assert unsplit
-        monitor.report("Checking the unsplit pipeline")
-        patience = limits.seconds + 2 * (time.monotonic() - start)
         try:
-            whole = unsplit.result(patience)
-        except TimeoutError:
-            whole = Outcome("hang", None, ending=f"does not finish in {patience:.0f} s")
+            whole = own.result(trace.stages[-1])
         except WorkerError as error:
             return replace(trace, gaps=(f"The stages were not held against a run in one go. {error}",))
-    if _ends_alike(trace.stages[-1], whole):
+    last = trace.stages[-1]
+    if whole is None or ends_alike(last, whole, is_exact=flat == written):
         return trace
-    untouched = _step(toolchain, source, replace(empty, relocated=False), limits, monitor, on_stage)
-    if not untouched.gaps and _ends_alike(untouched.stages[-1], whole):
-        note = (
-            "A pass reads locations, so they were left as they are, and lineage is inferred from structure."
-        )
-        return replace(untouched, notes=(note,))
-    return replace(trace, gaps=(_describe_gap(trace.stages[-1], whole),))
+    if "ok" in (last.status, whole.status) and own.threads:
+        threaded, whole = whole, own.without_threads()
+        if ends_alike(last, whole):
+            return with_threads_apart(trace, threaded)
+    if "ok" in (last.status, whole.status):
+        untouched = step(flat, relocate=False)
+        if not untouched.gaps and ends_alike(untouched.stages[-1], whole):
+            note = "A pass reads locations, so they were left as they are, and lineage is inferred from structure."
+            return replace(untouched, notes=(note,))
+    difference = describe_difference(last, whole)
+    with suppress(WorkbenchError):
+        if own.can_dump:
+            dumped = own.from_dumps(trace, difference, whole)
+            if _stands_for_run(trace, dumped):
+                return _told(trace, on_stage)
+            if not dumped.gaps:
+                return _told(dumped, on_stage)
+        elif flat != written and ends_alike((coarse := step(written)).stages[-1], whole):
+            return replace(coarse, notes=(f"Each registered pipeline is one stage. {difference}",))
+    if "ok" not in (last.status, whole.status):
+        return _told(replace(trace, notes=(difference,)), on_stage)
+    gap = f"{difference} A pass may be non-deterministic, or may depend on state that another one left."
+    return _told(replace(trace, gaps=(gap,)), on_stage)
+
+
+def _stands_for_run(stepped: Trace, dumped: Trace) -> bool:
+    """Whether both fail in the same pass, or the run only carries IR to its end that a pass left invalid."""
+    last, failed = stepped.stages[-1], dumped.failed
+    if not failed:
+        return last.status == "verifier" and bool(dumped.gaps)
+    return last.status != "ok" and last.name == failed.name
+
+
+def _told(trace: Trace, on_stage: _OnStage | None) -> Trace:
+    if on_stage:
+        on_stage(trace)
+    return trace
 
 
 def _step(
@@ -95,7 +125,7 @@ def _step(
     trace: Trace,
     limits: Limits,
     monitor: Monitor,
-    on_stage: Callable[[Trace], None] | None,
+    on_stage: _OnStage | None,
 ) -> Trace:
     monitor.report("Reading the module")
     with closing(toolchain.step(source, trace.passes, limits, monitor, relocate=trace.relocated)) as outcomes:
@@ -104,6 +134,8 @@ def _step(
                 outcome = next(outcomes)
             except StopIteration:
                 break
+            except BrokenPipe as error:
+                return replace(trace, gaps=(str(error),))
             except WorkerError as error:
                 if not index:
                     raise
@@ -137,29 +169,3 @@ def _step(
             if index < len(trace.passes):
                 monitor.report("Running passes", index, len(trace.passes), trace.passes[index].name)
     return trace
-
-
-def _ends_alike(last: Stage, whole: Outcome) -> bool:
-    if last.status != "ok" or whole.status != "ok":
-        return last.status != "ok" and whole.status != "ok"
-    assert last.ir and whole.ir
-    return last.ir.digest == whole.ir.digest or without_counters(last.ir) == without_counters(whole.ir)
-
-
-def without_counters(ir: Snapshot) -> str:
-    """The text with numbered symbols renumbered in order. Some passes take those from a global counter."""
-    numbers: dict[str, int] = {}
-    text = ir.constants.by_content(ir.text)
-    return _COUNTED_SYMBOL.sub(lambda match: f"@{numbers.setdefault(match[0], len(numbers))}", text)
-
-
-def _describe_gap(last: Stage, whole: Outcome) -> str:
-    if whole.status != "ok":
-        error = next((d.message for d in whole.diagnostics if d.severity == "error"), "")
-        how = whole.ending or f"fails with {error!r}"
-        difference = f"Run in one go, the pipeline {how}, but pass by pass it does not."
-    elif last.status != "ok":
-        difference = f"Run in one go, the pipeline succeeds, but pass by pass it stops at {last.name}."
-    else:
-        difference = "Run pass by pass, the pipeline ends in other IR than in one go."
-    return f"{difference} A pass may be non-deterministic, or may depend on state that another one left."

@@ -156,7 +156,9 @@ def _toolchain(triage: Triage) -> str:
 
 def _commands(triage: Triage) -> list[tuple[str, str]]:
     commands = {
-        "Pipeline": print_pipeline(triage.trace.passes) if triage.job.module else "",
+        "Pipeline": print_pipeline(triage.job.passes if triage.trace.dumped else triage.trace.passes)
+        if triage.job.module
+        else "",
         "One pass": one_pass_command(triage),
         "Replay": _replay_command(triage.trace, isinstance(triage.job.input, CommandInput)),
     }
@@ -179,7 +181,8 @@ def culprit_pass(triage: Triage) -> Pass | None:
 
 def one_pass_command(triage: Triage) -> str:
     """Runs the culprit on `before.mlir` without the workbench. Empty if only Python or a schedule can."""
-    step, spec = culprit_pass(triage), triage.job.toolchain
+    step = culprit_pass(triage)
+    spec = triage.job.toolchain.part(step)
     if not step or step.kind != "native":
         return ""
     flags = [*spec.opt_args, *["--allow-unregistered-dialect"] * spec.allow_unregistered]

@@ -16,7 +16,7 @@ from workbench.widgets.runs import Run
 
 def pass_rows(run: Run) -> list[Json] | None:
     """`PassRow` of static/types.d.ts. None if no pass can be run again, as for a log."""
-    if not run.job or not run.job.module:
+    if not run.job or not run.job.module or run.trace.dumped:
         return None
     return [
         {"name": step.name, "options": step.options, "native": step.kind == "native"}

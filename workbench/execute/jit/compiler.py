@@ -19,6 +19,7 @@ from workbench.toolchain.base import Toolchain
 from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.process.launch import CAN_FORK
+from workbench.trace.model import Trace
 
 #: Each holds a worker process.
 _KEPT_PROGRAMS = 4
@@ -56,8 +57,12 @@ class Unit:
 class Compiler:
     """Thread-safe: a program serves one thread at a time."""
 
-    def __init__(self, toolchain: Toolchain | None, monitor: Monitor) -> None:
+    def __init__(self, toolchain: Toolchain | None, monitor: Monitor, trace: Trace) -> None:
         self._toolchain, self._monitor = toolchain, monitor
+        #: The pass that made each module, or else reads it. In a command with several tools, its tool lowers it.
+        self._makers = {
+            stage.ir: stage.step or next(iter(trace.passes), None) for stage in reversed(trace.stages)
+        }
         self._lock = threading.Lock()
         self._closed = False
         self._idle: list[tuple[Unit, Program]] = []
@@ -159,7 +164,7 @@ class Compiler:
     def _lowerings(self, unit: Unit, options: RunOptions) -> Iterator[Callable[[], Lowered]]:
         """In the order in which they are tried."""
         lowering = Lowering(unit.ir, unit.entries, unit.taps, options, self._monitor)
-        toolchain = self._toolchain or default_toolchain()
+        toolchain = (self._toolchain or default_toolchain()).part(self._makers.get(unit.ir))
         choices = (True,) if unit.alternative else (False, True)
         if unit.ir.structure:
             yield from (partial(lowering.with_toolchain, toolchain, choice) for choice in choices)

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.execute.model import RunOptions
+from workbench.localize.job.arguments import with_inputs_by_name
 from workbench.localize.job.array_files import load_arrays
 from workbench.localize.job.commands import CommandLike
 from workbench.localize.job.functions import to_function
@@ -25,7 +26,7 @@ class Options(TypedDict, total=False):
     """The keywords of `wb.triage`. docs/reference.md describes each."""
 
     command: CommandLike | None
-    opt: PathLike | None
+    opt: PathLike | Sequence[PathLike] | None
     opt_args: Sequence[str]
     bindings: str | None
     python: PathLike | None
@@ -57,22 +58,40 @@ def make_job(
     """`module` is anything that one of the readers takes."""
     if isinstance(module, str | os.PathLike) and os.fspath(module)[:1] == "~":
         module = os.path.expanduser(module)
+    inputs = _named_arrays(options.get("inputs"))
+    if options.get("inputs") is not None:
+        options["inputs"] = [array for _, array in inputs]
     checks = make_checks(options, execute)
-    return read_request(Request(module, pipeline, options, toolchain_spec(**options), checks))
+    opts = _binaries(options)
+    options["opt"] = opts[:1]
+    job = read_request(Request(module, pipeline, options, toolchain_spec(**options), checks, opts))
+    if len(opts) > 1 and not job.toolchain.later:
+        raise _second_binary(opts)
+    return with_inputs_by_name(job, [name for name, _ in inputs])
 
 
 def toolchain_spec(**options: Unpack[Options]) -> ToolchainSpec:
-    opt, python, arguments = options.get("opt"), options.get("python"), options.get("opt_args", ())
-    if arguments and not opt:
-        raise WorkbenchError("Extra arguments are for an opt binary. Name it with --opt.")
-    if opt and options.get("bindings"):
-        raise WorkbenchError("Choose one toolchain: --opt or --bindings, not both.")
+    opts, python, arguments = _binaries(options), options.get("python"), options.get("opt_args", ())
+    if len(opts) > 1:
+        raise _second_binary(opts)
     return ToolchainSpec(
-        os.fspath(opt) if opt else None,
+        opts[0] if opts else None,
         (arguments,) if isinstance(arguments, str) else tuple(arguments),
         options.get("bindings"),
         os.fspath(python) if python else None,
         options.get("setup"),
+    )
+
+
+def _binaries(options: Options) -> tuple[str, ...]:
+    opt = options.get("opt") or ()
+    return tuple(dict.fromkeys(map(str, [opt] if isinstance(opt, str | os.PathLike) else opt)))
+
+
+def _second_binary(opts: Sequence[str]) -> WorkbenchError:
+    return WorkbenchError(
+        f"--opt is given for {' and '.join(opts)}, but there is work for only one. Leave one out. To use both, "
+        "give triage a command as the pipeline, as in 'a-opt --cse | b-opt --inline'."
     )
 
 
@@ -132,16 +151,18 @@ def as_arrays(values: object) -> tuple[Any, ...] | None:
 
     Python numbers and lists stay as they are, until the signature says what type they are to have.
     """
-    if values is None:
-        return None
+    return None if values is None else tuple(value for _, value in _named_arrays(values))
+
+
+def _named_arrays(values: object) -> list[tuple[str, Any]]:
+    """The name is empty for a value that has none."""
     if isinstance(values, str | os.PathLike):
-        return tuple(load_arrays(values).values())
+        values = load_arrays(values)
     if isinstance(values, Mapping):
-        return tuple(values.values())
-    if isinstance(values, list | tuple):
-        return tuple(
-            part
-            for item in values
-            for part in (load_arrays(item).values() if isinstance(item, str | os.PathLike) else [item])
-        )
-    return (values,)
+        return [(str(name), value) for name, value in values.items()]
+    items = values if isinstance(values, list | tuple) else [] if values is None else [values]
+    return [
+        named
+        for item in items
+        for named in (_named_arrays(item) if isinstance(item, str | os.PathLike) else [("", item)])
+    ]

@@ -8,13 +8,19 @@ from typing import Any
 
 from workbench.errors import InvalidPipeline, WorkbenchError
 from workbench.localize.job.commands import command_input, reading_toolchain
+from workbench.localize.job.consumer import plan_consumer
+from workbench.localize.job.tools import plan_route
 from workbench.localize.model import Checks, Job
-from workbench.toolchain.inputs.embedded import embedded_pipeline, embedded_spec
+from workbench.toolchain.inputs.embedded import Reproducer, embedded_spec, run_lines, take_module
 from workbench.toolchain.inputs.source import to_source
-from workbench.toolchain.model import ToolchainSpec
-from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline
+from workbench.toolchain.model import Source, ToolchainSpec
+from workbench.toolchain.pipeline.commands import Invocation, Route, choose_route
+from workbench.toolchain.pipeline.syntax import PipelineLike, read_pipeline
 from workbench.trace.inputs import Input, LogInput, ModuleInput
 from workbench.trace.log import is_log
+
+_REPRODUCE = "run-reproducer"
+_GIVE_ONE = "Give one, such as --pipeline 'builtin.module(canonicalize,cse)'."
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,8 @@ class Request:
     options: Mapping[str, Any]
     spec: ToolchainSpec
     checks: Checks
+    #: Every binary that the user gave. `spec` has the first.
+    opts: tuple[str, ...] = ()
 
     def job(self, given: Input) -> Job:
         return Job(given, self.spec, self.checks.run.limits, self.checks)
@@ -84,13 +92,28 @@ def read_dumps(request: Request) -> Job | None:
 
 def read_module(request: Request) -> Job:
     """A module, or a crash reproducer or lit test, which bring their own pipeline."""
-    source, pipeline, checks = to_source(request.subject), request.pipeline, request.checks
-    spec = embedded_spec(source, request.spec)
-    source, embedded = embedded_pipeline(source, request.options.get("chunk"), wanted=pipeline is None)
-    passes = embedded if pipeline is None else parse_pipeline(pipeline)
-    if passes is None:
+    whole = to_source(request.subject)
+    source, reproducer = take_module(whole, request.options.get("chunk"))
+    spec, consumer = embedded_spec(whole, request.spec), None
+    read = _own_pipeline(whole, reproducer) if request.pipeline is None else read_pipeline(request.pipeline)
+    if isinstance(read, Route):
+        spec, passes = plan_route(read, spec, request.opts, reproducer)
+        consumer = plan_consumer(read, spec)
+    else:
+        passes = read
+    # As an unset shell variable leaves it. Only "builtin.module()" or an empty list asks for no pass.
+    if isinstance(request.pipeline, str) and not (passes or consumer or "(" in request.pipeline):
+        raise InvalidPipeline(f"The pipeline {request.pipeline!r:.80} has no pass. {_GIVE_ONE}")
+    return Job(ModuleInput(source, passes, consumer), spec, request.checks.run.limits, request.checks)
+
+
+def _own_pipeline(source: Source, reproducer: Reproducer | None) -> Route:
+    routes = run_lines(source)
+    if reproducer and reproducer.pipeline:
+        asking = [route for route in routes if any(flag.name == _REPRODUCE for flag in route.opts[0].flags())]
+        return asking[0] if asking else Route((Invocation("", (f"--{_REPRODUCE}",)),))
+    if not routes:
         raise InvalidPipeline(
-            f"{source.name} has no `// RUN:` line or reproducer with a pipeline. "
-            "Give one, such as --pipeline 'builtin.module(canonicalize,cse)'."
+            f"{source.name} has no `// RUN:` line or reproducer with a pipeline. {_GIVE_ONE}"
         )
-    return Job(ModuleInput(source, passes), spec, checks.run.limits, checks)
+    return choose_route(routes, f"The RUN lines of {source.name}")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from workbench.execute.launches import BARRIERS, POSITIONS
 from workbench.localize.explain.wording import counted
@@ -49,20 +50,36 @@ _CONVERSIONS = {
 _MAX_LINES = 6
 
 
+@dataclass(frozen=True)
+class Leftovers:
+    note: Note
+    #: What to do about the first of them, in sentences.
+    cure: str
+
+
 def leftover_notes(trace: Trace) -> list[Note]:
+    """Only for a pipeline that is plainly meant to finish lowering."""
     names = [stage.name for stage in trace.stages]
-    stages = [stage for stage in trace.stages if stage.ir and stage.changed]
-    to_llvm = any(name.endswith("-to-llvm") for name in names)
-    finishes = (
-        _RECONCILE in names or "convert-to-llvm" in names or sum(n.endswith("-to-llvm") for n in names) > 2
-    )
-    if not finishes or not stages or trace.failed or trace.gaps:
+    conversions = sum(name.endswith("-to-llvm") for name in names)
+    if (
+        (_RECONCILE not in names and "convert-to-llvm" not in names and conversions <= 2)
+        or trace.failed
+        or trace.gaps
+    ):
         return []
+    found = find_leftovers(trace, to_llvm=conversions > 0)
+    return [found.note] if found else []
+
+
+def find_leftovers(trace: Trace, to_llvm: bool = True) -> Leftovers | None:
+    names = [stage.name for stage in trace.stages]
+    if not (stages := [stage for stage in trace.stages if stage.ir and stage.changed]):
+        return None
     text = _text(stages[-1])
     casts = Counter(_CAST.findall(text) if "unrealized_conversion_cast" in text else ())
     ops = Counter(_UNCONVERTED.findall(text) if to_llvm else ())
     if not casts and not ops:
-        return []
+        return None
     lines = _op_lines(trace, stages, ops) + _cast_lines(stages, casts)
     left = [counted(ops.total(), "unconverted op")] * bool(ops) + [
         counted(casts.total(), "unrealized cast")
@@ -77,7 +94,17 @@ def leftover_notes(trace: Trace) -> list[Note]:
             f" {_RECONCILE} removes only casts that cancel, so two conversions disagree about these types."
         )
     summary = f"The lowering is not finished: the last stage has {' and '.join(left)}.{cause}"
-    return [Note("leftovers", summary, stages[-1].index, "\n".join(lines))]
+    cure = cause.strip()
+    if ops:
+        name = next(iter(ops))
+        made = _made_by(stages, name)
+        cure = f"An unconverted {name} is left, {_origin(made)}. {_missing(trace, name, made)}"
+    return Leftovers(Note("leftovers", summary, stages[-1].index, "\n".join(lines)), cure)
+
+
+def is_translatable(text: str) -> bool:
+    """Whether nothing in a module stands in the way of its translation to LLVM IR."""
+    return "unrealized_conversion_cast" not in text and not _UNCONVERTED.search(text)
 
 
 def _text(stage: Stage) -> str:

@@ -1,5 +1,6 @@
 """A triage as a lit test that needs only the opt binary. It fails until the fault is mended."""
 
+import os
 import shlex
 
 import numpy as np
@@ -18,6 +19,8 @@ def lit_obstacle(triage: Triage) -> str | None:
     """Why an opt binary alone cannot show the failure, as a clause."""
     if step := next((step for step in triage.trace.passes if step.kind != "native"), None):
         return f"{step.name} is not built into the compiler"
+    if len({triage.job.toolchain.part(step) for step in triage.trace.passes}) > 1 or triage.trace.dumped:
+        return "its passes do not run by themselves in one tool"
     if not triage.trace.failed and not triage.trace.passes:
         return "the fault is in the input, and shows only when that runs"
     return None
@@ -46,8 +49,11 @@ def lit_test(triage: Triage) -> str:
 
 
 def _commands(triage: Triage) -> tuple[list[str], list[str]]:
-    spec, info = triage.job.toolchain, triage.trace.toolchain
-    words = [info.name if info.kind == "opt" else "mlir-opt", *spec.opt_args]
+    spec, info = triage.job.toolchain.part(next(iter(triage.trace.passes), None)), triage.trace.toolchain
+    name = (
+        os.path.basename(spec.opt or "") if triage.job.toolchain.later else info.name * (info.kind == "opt")
+    )
+    words = [name or "mlir-opt", *spec.opt_args]
     tool = " ".join(map(_quoted, words + ["--allow-unregistered-dialect"] * spec.allow_unregistered))
     run = f"{tool} %s --pass-pipeline={_quoted(print_pipeline(triage.trace.passes))}"
     last = triage.trace.stages[-1].ir

@@ -40,7 +40,7 @@ def find_rewrite(oracle: Oracle, draft: Draft, monitor: Monitor) -> Note:
     try:
         if step.kind != "native":
             raise _Cannot("it is not built into the compiler")
-        if rewrites.can_count(oracle.toolchain):
+        if rewrites.can_count(oracle.toolchain.part(step)):
             text, detail = _by_counter(oracle, draft, monitor)
         elif step.name == "canonicalize":
             text, detail = _by_option(oracle, draft, monitor)
@@ -62,7 +62,10 @@ def _by_counter(oracle: Oracle, draft: Draft, monitor: Monitor) -> tuple[str, st
     def after(count: int) -> _Step:
         monitor.report("Bisecting the rewrites", detail=f"the first {count}")
         return _attempt(
-            oracle, draft, oracle.trace(draft, monitor, rewrites.counted(oracle.toolchain, count)), monitor
+            oracle,
+            draft,
+            oracle.trace(draft, monitor, rewrites.counted(oracle.toolchain.part(step), count)),
+            monitor,
         )
 
     step = oracle.job.passes[0]
@@ -73,7 +76,7 @@ def _by_counter(oracle: Oracle, draft: Draft, monitor: Monitor) -> tuple[str, st
     if oracle.failure.verdict == "hang":
         raise _Cannot("it fails in another way when no pattern may apply")
     tried = rewrites.pattern_log(
-        oracle.toolchain, draft.constants.restore(draft.text), step, oracle.job.limits, monitor
+        oracle.toolchain.part(step), draft.constants.restore(draft.text), step, oracle.job.limits, monitor
     )
     count = _first_failing(after, len(tried))
     pattern = tried[count - 1]

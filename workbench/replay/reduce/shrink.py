@@ -197,7 +197,7 @@ def _confirmed(oracle: Oracle, draft: Draft, job: Job, monitor: Monitor) -> Tria
 def _cut_short(triage: Triage, job: Job, monitor: Monitor) -> tuple[Triage, str]:
     """The user's own input, without the passes after the failure."""
     finding = triage.finding
-    if job.module is None:
+    if job.module is None or triage.trace.dumped:
         raise WorkbenchError(
             "The failure does not show when the log's pass runs here on the stage before it. "
             "Name the compiler that wrote the log with --opt or --bindings."

@@ -104,6 +104,8 @@ class _Recorder:
         self.records: list[Captured] = []
         #: By the id of a pass manager: itself, and its Python passes with the names that they print under.
         self.added: dict[int, tuple[object, list[tuple[str, Callable[..., Any]]]]] = {}
+        #: By its id, each pass manager whose verifier is switched off.
+        self.unverified: dict[int, object] = {}
         self.lock = threading.Lock()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
@@ -127,6 +129,7 @@ class _Recorder:
             return
         self.before(manager, "run", lambda this, operation: self.record(package, this, operation))
         self.before(manager, "add", self.note_added)
+        self.before(manager, "enable_verifier", self.note_verifier)
 
     def before(self, owner: Any, method: str, action: Callable[..., None]) -> None:
         original = getattr(owner, method)
@@ -154,6 +157,11 @@ class _Recorder:
             printed = argument or f"unknown<{name or run.__name__}>"
             self.added.setdefault(id(manager), (manager, []))[1].append((printed, run))
 
+    def note_verifier(self, manager: object, enable: bool) -> None:
+        self.unverified[id(manager)] = manager
+        if enable:
+            del self.unverified[id(manager)]
+
     def record(self, package: str, manager: object, operation: Any) -> None:
         op = operation.operation
         with self.lock:
@@ -169,7 +177,11 @@ class _Recorder:
             except InvalidPipeline as error:
                 problem = str(error)
             pipeline_file.write_text(pipeline + "\n", encoding="utf-8")
-            spec = ToolchainSpec(bindings=package, allow_unregistered=op.context.allow_unregistered_dialects)
+            spec = ToolchainSpec(
+                bindings=package,
+                allow_unregistered=op.context.allow_unregistered_dialects,
+                verify_each=id(manager) not in self.unverified,
+            )
             self.records.append(Captured(module_file, pipeline_file, spec, problem, self.folder))
         if len(self.records) == 1:
             command = ["workbench", "triage", str(module_file), "--pipeline", str(pipeline_file)]

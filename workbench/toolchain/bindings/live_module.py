@@ -114,9 +114,9 @@ class LiveModule:
         self.last = stage, self.snapshot(text, generic, labelled), generic
         return replace(outcome, ir=self.last[1], diagnostics=outcome.diagnostics + self.take_diagnostics())
 
-    def run_whole(self, passes: Sequence[Pass]) -> Outcome:
+    def run_whole(self, passes: Sequence[Pass], verify_each: bool, threads: bool) -> Outcome:
         try:
-            outcome, reply = self.run(passes, verify_each=True, label_as=0)
+            outcome, reply = self.run(passes, verify_each, label_as=0, threads=threads)
             assert reply
             labelled = reply["labelled"] or self.relocate(0, reply["valid"], want_print=True)
         except ProcessDied as death:
@@ -125,14 +125,14 @@ class LiveModule:
         return replace(outcome, ir=ir, status=outcome.status if reply["valid"] else "verifier")
 
     def run(
-        self, passes: Sequence[Pass], verify_each: bool, label_as: int | None
+        self, passes: Sequence[Pass], verify_each: bool, label_as: int | None, threads: bool = False
     ) -> tuple[Outcome, dict[str, Any] | None]:
         """The outcome without its module, and the prints. No prints: nothing has changed."""
         work = plan_work(passes, self.scratch)
         self.is_sound &= not passes
         limit = pass_seconds(self.session.limits, self.lines, self.constants) * len(passes)
         succeeded, seconds = self.call(
-            "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each
+            "stepping.run", limit or OWN_WORK_SECONDS, work=work, verify_each=verify_each, threads=threads
         )
         stderr = self.session.printed
         reply = self.call(

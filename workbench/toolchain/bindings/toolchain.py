@@ -21,7 +21,7 @@ from workbench.toolchain.model import Command, Limits, Outcome, Pass, Source, To
 from workbench.toolchain.pipeline.syntax import parse_printed, print_pipeline
 from workbench.toolchain.process import launch
 from workbench.toolchain.process.session import Session
-from workbench.toolchain.process.watch import ProcessDied
+from workbench.toolchain.process.watch import DumpOutput, Output, ProcessDied
 from workbench.toolchain.worker.wheel import load_dialects
 
 DEFAULT_PACKAGE = "torch_mlir"
@@ -69,9 +69,9 @@ class BindingsToolchain(Toolchain):
     def info(self) -> ToolchainInfo:
         return self._info
 
-    def session(self, limits: Limits, monitor: Monitor) -> Session:
+    def session(self, limits: Limits, monitor: Monitor, output: Output | None = None) -> Session:
         """A fresh worker with the user's dialects and passes registered. The caller closes it."""
-        session = Session(self.host, limits, monitor)
+        session = Session(self.host, limits, monitor, output)
         try:
             if self.spec.setup or self.spec.allow_unregistered:
                 session.call(
@@ -108,13 +108,13 @@ class BindingsToolchain(Toolchain):
         return str(text)
 
     @contextmanager
-    def live(self, constants: Constants, limits: Limits, monitor: Monitor) -> Iterator[LiveModule]:
+    def live(self, constants: Constants | None, limits: Limits, monitor: Monitor) -> Iterator[LiveModule]:
         """A fresh worker, ready to load a module."""
         with (
             scratch.folder() as folder,
             self.session(limits, monitor) as session,
         ):
-            yield LiveModule(session, constants, folder, str(self.info))
+            yield LiveModule(session, Constants() if constants is None else constants, folder, str(self.info))
 
     def step(
         self,
@@ -124,11 +124,13 @@ class BindingsToolchain(Toolchain):
         monitor: Monitor,
         *,
         relocate: bool = True,
+        first: int = 0,
+        constants: Constants | None = None,
     ) -> Generator[Outcome]:
-        with self.live(Constants(), limits, monitor) as module:
-            outcome = module.load(source) or module.advance(0, (), relocate)
+        with self.live(constants, limits, monitor) as module:
+            outcome = module.load(source) or module.advance(first, (), relocate)
             yield outcome
-            for stage, step in enumerate(passes, 1):
+            for stage, step in enumerate(passes, first + 1):
                 if outcome.status != "ok":
                     return
                 outcome = module.advance(stage, [step], relocate)
@@ -141,9 +143,27 @@ class BindingsToolchain(Toolchain):
         limits: Limits,
         monitor: Monitor,
         constants: Constants | None = None,
+        *,
+        threads: bool = False,
     ) -> Outcome:
-        with self.live(Constants() if constants is None else constants, limits, monitor) as module:
-            return module.load(source) or module.run_whole(passes)
+        with self.live(constants, limits, monitor) as module:
+            return module.load(source) or module.run_whole(
+                passes, self.spec.verify_each, threads and self.spec.threads
+            )
+
+    def dump(
+        self, source: Source, passes: Sequence[Pass], limits: Limits, monitor: Monitor, log: Path
+    ) -> ProcessDied | None:
+        with log.open("wb") as file, self.session(limits, monitor, DumpOutput(file)) as session:
+            arguments: dict[str, Any] = {
+                "pipeline": print_pipeline(passes),
+                "verify_each": self.spec.verify_each,
+            }
+            try:
+                session.call("stepping.dump", data=source.data, **arguments)
+            except ProcessDied as death:
+                return death
+        return None
 
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         module, script = folder / f"{stem}.mlir", folder / f"{stem}.py"

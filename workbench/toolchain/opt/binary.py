@@ -18,6 +18,8 @@ from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_pr
 _PASS_SECTION = re.compile(r"^  Compiler passes to run.*\n((?:(?:    .*)?\n)*)", re.M)
 _PASS = re.compile(r"^      --?([\w.$-]+).*\n((?:(?!      -|    Pass).+\n)*)", re.M)
 _FLAG = re.compile(r"^ +--?([\w.$-]+)", re.M)
+_VALUED = re.compile(r"^  --?([\w.$-]+)[= ]<.*\n((?:    =(?!<empty>).*\n)*)(?!    =)", re.M)
+_CHOICE = re.compile(r"^    =(\S+)", re.M)
 _VERSION = re.compile(r"LLVM version (\d+(?:\.\d+)*)")
 _PLUGIN = re.compile(r"--?load-(?:pass|dialect)-plugin=")
 #: These change what the binary prints, or where.
@@ -40,6 +42,8 @@ class Binary:
     flags: frozenset[str]
     #: The options of each registered pass and pipeline.
     passes: dict[str, frozenset[str]]
+    #: The flags that need a value, each with the values that the help lists for it.
+    valued: dict[str, frozenset[str]]
 
     def known(self, *flags: str) -> list[str]:
         """Those of `flags` that this binary has."""
@@ -72,17 +76,19 @@ def _probe(argv: tuple[str, ...], build: str) -> Binary:
     with ThreadPoolExecutor(2) as pool:
         text, about = pool.map(lambda flag: _ask(argv, flag), ("--help-hidden", "--version"))
     section = _PASS_SECTION.search(text)
-    flags = frozenset(_FLAG.findall(text.replace(section[1], "") if section else text))
+    rest = text.replace(section[1], "") if section else text
+    flags = frozenset(_FLAG.findall(rest))
     if not {"pass-pipeline", "mlir-print-op-generic"} <= flags:
         raise NotAnOptTool(
             f"{argv[0]} is not an MLIR opt tool: it lacks --pass-pipeline or --mlir-print-op-generic. Name a tool "
             "built on MlirOptMain, or triage the log that this one writes with --mlir-print-ir-after-all."
         )
     passes = {
-        name: frozenset(_FLAG.findall(rest)) for name, rest in _PASS.findall(section[1] if section else "")
+        name: frozenset(_FLAG.findall(own)) for name, own in _PASS.findall(section[1] if section else "")
     }
+    valued = {name: frozenset(_CHOICE.findall(choices)) for name, choices in _VALUED.findall(rest)}
     version = _VERSION.search(about)
-    return Binary(argv, version[1] if version else "unknown", build, flags, passes)
+    return Binary(argv, version[1] if version else "unknown", build, flags, passes, valued)
 
 
 def _ask(argv: tuple[str, ...], flag: str) -> str:

@@ -23,10 +23,12 @@ from workbench.toolchain.opt.binary import Binary, find_binary
 from workbench.toolchain.opt.crossing import cross
 from workbench.toolchain.opt.run import Runner, can_mark, pipeline_flag
 from workbench.toolchain.opt.stages import Stages
+from workbench.toolchain.pipeline.syntax import print_pipeline
 from workbench.toolchain.process.launch import KILLED
-from workbench.toolchain.process.watch import ProcessDied, describe_exit, run_program
+from workbench.toolchain.process.watch import DumpOutput, ProcessDied, describe_exit, run_program
 
 _PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n(.*\)$|.*\n(?: .*\n)*\))", re.M)
+_DUMP_FLAGS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", "--mlir-print-ir-module-scope")
 #: The tool has no way to stop after it has printed the pipeline, and a pass may hang on an empty module.
 _SPELLING_LIMITS = Limits(seconds=20)
 
@@ -62,14 +64,18 @@ class OptToolchain(Toolchain):
         monitor: Monitor,
         *,
         relocate: bool = True,
+        first: int = 0,
+        constants: Constants | None = None,
     ) -> Generator[Outcome]:
-        with self._stages(source, Constants(), limits, monitor) as stages:
-            stage = 0
+        with self._stages(source, constants, limits, monitor) as stages:
+            stage = first
             for native, steps in self._runs(passes, relocate):
                 if native:
                     data = stages.next_input(relocate) if stages.last else source.data
-                    outcomes = stages.advance(data, max(stage - 1, 0), [[step] for step in steps], relocate)
-                    if stage:
+                    outcomes = stages.advance(
+                        data, max(stage - 1, first), [[step] for step in steps], relocate
+                    )
+                    if stage > first:
                         _expect_unchanged(stages, outcomes)
                 else:
                     outcomes = (cross(stages, self._bindings(), step, stage, relocate) for step in steps)
@@ -87,13 +93,15 @@ class OptToolchain(Toolchain):
         limits: Limits,
         monitor: Monitor,
         constants: Constants | None = None,
+        *,
+        threads: bool = False,
     ) -> Outcome:
-        with self._stages(source, Constants() if constants is None else constants, limits, monitor) as stages:
+        with self._stages(source, constants, limits, monitor) as stages:
             seconds = 0.0
             for native, steps in self._runs(passes, None):
                 if native:
                     data = stages.next_input(relocate=False) if stages.last else source.data
-                    outcome = stages.whole(data, steps, verify=True, threads=False)
+                    outcome = stages.whole(data, steps, self.spec.verify_each, threads and self.spec.threads)
                 else:
                     outcome = cross(stages, self._bindings(), steps[0], 0, relocate=False)
                 seconds += outcome.seconds or 0
@@ -107,6 +115,19 @@ class OptToolchain(Toolchain):
             runner = Runner(self.binary, constants, limits, Monitor(), folder)
             modules = runner.reprint(labelled, "--mlir-print-op-generic")[0]
         return {op.stage: module for module in modules for op in labels(module[module.rfind(" loc(") :])}
+
+    def dump(
+        self, source: Source, passes: Sequence[Pass], limits: Limits, monitor: Monitor, log: Path
+    ) -> ProcessDied | None:
+        with scratch.folder() as folder, log.open("wb") as file:
+            argv = [*self.binary.argv, pipeline_flag(print_pipeline(passes), folder), *_DUMP_FLAGS]
+            argv += self.binary.known("--mlir-disable-threading", f"--verify-each={self.spec.verify_each:d}")
+            data = source.data if isinstance(source.data, bytes) else source.data.encode(errors="replace")
+            try:
+                done = run_program([*argv, "-o", os.devnull], limits, monitor, data, DumpOutput(file))
+            except ProcessDied as death:
+                return death
+        return None if done.code in (0, 1) else ProcessDied("crash", describe_exit(done.code), "")
 
     def command(self, before: Snapshot, step: Pass, folder: Path, stem: str) -> Command:
         if not self._is_native(step):
@@ -142,8 +163,9 @@ class OptToolchain(Toolchain):
 
     @contextmanager
     def _stages(
-        self, source: Source, constants: Constants, limits: Limits, monitor: Monitor
+        self, source: Source, constants: Constants | None, limits: Limits, monitor: Monitor
     ) -> Iterator[Stages]:
+        constants = Constants() if constants is None else constants
         with scratch.folder() as folder:
             yield Stages(Runner(self.binary, constants, limits, monitor, folder), source, str(self.info))
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from workbench.errors import InvalidPipeline, did_you_mean
 from workbench.toolchain.base import PipelineRejected, Toolchain
@@ -10,14 +12,21 @@ from workbench.toolchain.model import Pass
 from workbench.toolchain.pipeline.syntax import IMPLICIT, parse_printed, print_pipeline, split_options
 
 MAX_PASSES = 20_000
+_WORD = re.compile(r"[\w.$-]+")
 _RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
 
 
-def expand(toolchain: Toolchain, passes: Sequence[Pass]) -> tuple[tuple[Pass, ...], tuple[Pass, ...]]:
-    """The passes as written, each with its real anchor, and the single passes that they stand for.
+class Expanded(NamedTuple):
+    #: The passes as written, each with its real anchor.
+    written: tuple[Pass, ...]
+    #: The single passes that they stand for.
+    flat: tuple[Pass, ...]
+    #: The registered pipelines that stay whole in `flat`, since they hold a pass that cannot run by itself.
+    unsplit: tuple[Pass, ...]
 
-    Raises InvalidPipeline if one cannot run.
-    """
+
+def expand(toolchain: Toolchain, passes: Sequence[Pass]) -> Expanded:
+    """Raises InvalidPipeline if a pass cannot run."""
     if len(passes) > MAX_PASSES:
         raise InvalidPipeline(f"The pipeline has more passes than the limit of {MAX_PASSES}. Split it.")
     anchored = {step: replace(step, anchor=()) if step.anchor == IMPLICIT else step for step in passes}
@@ -27,37 +36,44 @@ def expand(toolchain: Toolchain, passes: Sequence[Pass]) -> tuple[tuple[Pass, ..
         anchored = {step: _anchored(toolchain, step, passes.index(step) + 1) for step in anchored}
         printed = _spell_out(toolchain, anchored.values())
     # A registered pipeline never prints under its own name.
-    single = {step.name for step in printed}
+    single = set(_WORD.findall(printed))
     parts = {
         step: [step] if step.kind != "native" or step.name in single else _parts(toolchain, step)
         for step in anchored.values()
     }
     written = tuple(anchored[step] for step in passes)
-    return written, tuple(part for step in written for part in parts[step])
+    flat = [[step] if (own := parts[step]) is None else own for step in written]
+    return Expanded(written, tuple(chain(*flat)), tuple(step for step in parts if parts[step] is None))
 
 
-def _parts(toolchain: Toolchain, pipeline: Pass) -> list[Pass]:
+def _parts(toolchain: Toolchain, pipeline: Pass) -> list[Pass] | None:
     """The passes of a registered pipeline, with only those options that are not the default."""
     try:
-        parts = _spell_out(toolchain, [pipeline])
-        bare = _spell_out(toolchain, [replace(part, options="") for part in parts])
-    except (PipelineRejected, InvalidPipeline) as rejection:
-        raise InvalidPipeline(
-            f"{pipeline.name} holds a pass that cannot be run by itself: {_first_line(rejection)}. "
-            "Register that pass, or triage the log of --mlir-print-ir-after-all."
-        ) from None
+        printed = parse_printed(_spell_out(toolchain, [pipeline]))
+        parts = [replace(part, segment=pipeline.segment) for part in printed]
+        bare = parse_printed(_spell_out(toolchain, [replace(part, options="") for part in parts]))
+    except (PipelineRejected, InvalidPipeline):
+        return None
     defaults = {part.name: split_options(part.options) for part in bare}
-    return [
+    parts = [
         replace(
-            part, options=" ".join(o for o in split_options(part.options) if o not in defaults[part.name])
+            part,
+            options=" ".join(o for o in split_options(part.options) if o not in defaults.get(part.name, ())),
         )
         for part in parts
     ]
+    try:
+        _spell_out(toolchain, parts)
+    except PipelineRejected:  # MLIR cannot read every option as it prints it.
+        return None
+    return parts
 
 
-def _spell_out(toolchain: Toolchain, passes: Iterable[Pass]) -> tuple[Pass, ...]:
+def _spell_out(toolchain: Toolchain, passes: Iterable[Pass]) -> str:
     native = [step for step in passes if step.kind == "native"]
-    return parse_printed(toolchain.spell_out(print_pipeline(native))) if native else ()
+    return "\n".join(
+        part.spell_out(print_pipeline(list(steps))) for part, steps in groupby(native, toolchain.part)
+    )
 
 
 def _anchored(toolchain: Toolchain, step: Pass, number: int) -> Pass:
@@ -69,7 +85,7 @@ def _anchored(toolchain: Toolchain, step: Pass, number: int) -> Pass:
         if wanted and step.anchor == IMPLICIT:
             return _anchored(toolchain, replace(step, anchor=(wanted[1],)), number)
         raise InvalidPipeline(
-            f"Pass {number} of the pipeline: {_explain(toolchain, attempt, rejection)}"
+            f"Pass {number} of the pipeline: {_explain(toolchain.part(step), attempt, rejection)}"
         ) from None
     return attempt
 
@@ -101,8 +117,8 @@ def _option_names(toolchain: Toolchain, step: Pass) -> list[str]:
     """The options that MLIR prints for the pass. It leaves out lists that are empty."""
     bare = replace(step, options="")
     try:
-        parts = _spell_out(toolchain, [bare])
-    except PipelineRejected:
+        parts = parse_printed(_spell_out(toolchain, [bare]))
+    except (PipelineRejected, InvalidPipeline):
         return []
     return [
         o.partition("=")[0] for part in parts if part.name == step.name for o in split_options(part.options)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -12,9 +11,20 @@ from typing import Any, TypeAlias
 from workbench import files
 from workbench.errors import InvalidPipeline
 from workbench.toolchain.model import Pass
+from workbench.toolchain.pipeline.commands import (
+    DRIVER_FLAG,
+    PIPELINE_FLAGS,
+    Flag,
+    Invocation,
+    Route,
+    choose_route,
+    script_routes,
+)
 from workbench.toolchain.pipeline.scripted import pass_from_file, pass_from_function
 
-PipelineLike: TypeAlias = "str | os.PathLike[str] | Pass | Callable[..., Any] | Iterable[PipelineLike]"
+PipelineLike: TypeAlias = (
+    "str | os.PathLike[str] | Pass | Route | Callable[..., Any] | Iterable[PipelineLike]"
+)
 
 #: The anchor of a pass that is to be nested wherever it can run, as an opt binary does for a flag.
 IMPLICIT = ("*",)
@@ -30,15 +40,22 @@ _OPTION_PIECE = re.compile(rf"{_QUOTED}|\s+|.", re.S)
 _SHELL_STYLE = re.compile(r"""\s*(?:(?:[^\s(){},]+\s+)+?["']?)??--?[a-z]""")
 #: How a fenced block with a command or a pipeline begins.
 _IN_AN_ISSUE = re.compile(r"\A\s*+(?:(?:\$ )?\S*opt\S*\s|--?[a-z]|builtin\.module\()")
+_EXPANSION = re.compile(r"\$\{[^{}]*\}|\$\([^()]*\)")
 _FILE_NAME = re.compile(r"[^(){},=\n]*(?:/[^(){},=\n]*|\.(?:pipeline|txt|sh))")
-_DRIVER_FLAG = re.compile(
-    r"mlir-.*|debug.*|verify-.*|split-input-file|output-split-marker|allow-unregistered-dialect|emit-bytecode.*"
-    r"|no-implicit-module|dump-pass-pipeline|load-(?:pass|dialect)-plugin|log-.*|color|o"
-)
 
 
 def parse_pipeline(pipeline: PipelineLike) -> tuple[Pass, ...]:
-    """The passes as written, with nesting flattened. Registered pipelines are not yet expanded."""
+    """The passes as written, with nesting flattened, whichever tools a command names for them."""
+    read = read_pipeline(pipeline)
+    if not isinstance(read, Route):
+        return read
+    return tuple(step for call in read.opts for step in parse_flags(call.arguments, read.folder))
+
+
+def read_pipeline(pipeline: PipelineLike) -> tuple[Pass, ...] | Route:
+    """Passes, or a command, whose flags only its tools can tell apart. Registered pipelines stay whole."""
+    if isinstance(pipeline, Route):
+        return pipeline
     if isinstance(pipeline, Pass):
         return (pipeline,)
     if isinstance(pipeline, os.PathLike) or (isinstance(pipeline, str) and _names_file(pipeline)):
@@ -46,13 +63,13 @@ def parse_pipeline(pipeline: PipelineLike) -> tuple[Pass, ...]:
         text = files.decode(files.read_bytes(path, MAX_PIPELINE_BYTES), _IN_AN_ISSUE)
         if not text.strip():
             raise InvalidPipeline(f"{path} is empty. Pass a file with a pipeline.")
-        return _parse_text(text, path.parent)
+        return _parse_text(text, path.parent, is_typed=False)
     if isinstance(pipeline, str):
         return _parse_text(files.clean(pipeline, _IN_AN_ISSUE), Path())
     if callable(pipeline):
         return (pass_from_function(pipeline),)
     if isinstance(pipeline, Iterable) and not isinstance(pipeline, bytes):
-        return tuple(step for item in pipeline for step in parse_pipeline(item))
+        return tuple(step for item in pipeline for step in _listed(item))
     if type(pipeline).__name__ == "PassManager":
         return _parse_text(str(pipeline), Path())
     raise InvalidPipeline(
@@ -94,47 +111,49 @@ def split_options(options: str) -> list[str]:
     return [option for option in found if option]
 
 
+def _listed(item: PipelineLike) -> tuple[Pass, ...]:
+    read = read_pipeline(item)
+    if isinstance(read, Route) and (tool := next((call.tool for call in read.opts if call.tool), None)):
+        raise InvalidPipeline(
+            f"A list of passes cannot hold a command of {tool}. Give the command alone, or only its flags and "
+            f"opt={tool!r}."
+        )
+    return parse_pipeline(read) if isinstance(read, Route) else read
+
+
 def _names_file(text: str) -> bool:
     return os.path.isfile(text) or (bool(_FILE_NAME.fullmatch(text[:4096])) and not _SHELL_STYLE.match(text))
 
 
-def _parse_text(text: str, folder: Path) -> tuple[Pass, ...]:
+def _parse_text(text: str, folder: Path, is_typed: bool = True) -> tuple[Pass, ...] | Route:
     if len(text) > MAX_PIPELINE_BYTES:
         raise InvalidPipeline(f"The pipeline is over the limit of {MAX_PIPELINE_BYTES >> 20} MiB. Split it.")
     bare = re.sub(r"[\\`][ \t]*\n", " ", _COMMENT_LINE.sub("", text)).strip()
-    if _SHELL_STYLE.match(bare[:4096]):
-        return _parse_command(bare, folder)
+    if _SHELL_STYLE.match(_EXPANSION.sub("x", bare[:4096])):
+        routes = script_routes(bare, folder, is_typed)
+        return choose_route(routes, "These commands") if routes else ()
     if re.fullmatch(r"""(["']).*\1""", bare, re.S):
         text = bare[1:-1]
     return _Reader(re.sub(r"\\[ \t]*\n", " \n", text), folder).read()
 
 
-def _parse_command(text: str, folder: Path) -> tuple[Pass, ...]:
-    try:
-        return parse_flags(shlex.split(text, comments=True), folder)
-    except ValueError as error:
-        raise InvalidPipeline(f"The pipeline's flags do not parse: {error}. Check the quotes.") from None
-
-
 def parse_flags(arguments: Iterable[str], folder: Path | None) -> tuple[Pass, ...]:
-    """The passes among an opt tool's arguments. Python passes are found from `folder`, and not without one."""
-    words = iter(arguments)
-    passes: list[Pass] = []
-    for word in words:
-        name, has_value, value = word.lstrip("-").partition("=")
-        if word == "|" and not (next(words, "").rstrip("0123456789-.ex").endswith("opt")):
-            break  # The rest is for another kind of tool.
-        if not word.startswith("-") or not name or _DRIVER_FLAG.fullmatch(name):
-            continue
-        if name in ("pass-pipeline", "p"):
-            passes += _Reader(value if has_value else next(words, ""), folder).read()
-        elif _NAME.fullmatch(name):
-            passes.append(_make_pass(name, value, IMPLICIT, folder))
-        else:
-            raise InvalidPipeline(
-                f"{word!r} is not a pass flag. Write --pass-name or --pass-name='option=1'."
-            )
-    return tuple(passes)
+    """The passes among an opt tool's arguments, where there is no binary to ask which those are."""
+    flags = Invocation("", tuple(arguments)).flags()
+    return tuple(
+        step for flag in flags if not DRIVER_FLAG.fullmatch(flag.name) for step in flag_passes(flag, folder)
+    )
+
+
+def flag_passes(flag: Flag, folder: Path | None) -> tuple[Pass, ...]:
+    """Python passes are found from `folder`, and not without one."""
+    if flag.name in PIPELINE_FLAGS:
+        return _Reader(flag.value or "", folder).read()
+    if not _NAME.fullmatch(flag.name):
+        raise InvalidPipeline(
+            f"{str(flag)!r} is not a pass flag. Write --pass-name or --pass-name='option=1'."
+        )
+    return (_make_pass(flag.name, flag.value or "", IMPLICIT, folder),)
 
 
 def _make_pass(name: str, options: str, anchor: tuple[str, ...], folder: Path | None) -> Pass:

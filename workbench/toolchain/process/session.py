@@ -11,7 +11,7 @@ from workbench.monitor import Monitor
 from workbench.scratch import check_room
 from workbench.toolchain.model import Limits
 from workbench.toolchain.process.launch import Host, launch
-from workbench.toolchain.process.watch import Process, ProcessDied, describe_exit
+from workbench.toolchain.process.watch import Output, Process, ProcessDied, describe_exit
 from workbench.toolchain.worker.serve import PROTOCOL
 
 
@@ -29,8 +29,8 @@ class _DataUnpickler(pickle.Unpickler):
 class Session(Process):
     """The worker keeps its state from call to call, until the `with` block ends."""
 
-    def __init__(self, host: Host, limits: Limits, monitor: Monitor) -> None:
-        super().__init__(launch(host), limits, monitor)
+    def __init__(self, host: Host, limits: Limits, monitor: Monitor, output: Output | None = None) -> None:
+        super().__init__(launch(host), limits, monitor, output)
         #: What the last call wrote to stderr and stdout.
         self.printed = ""
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 #: So much is kept from the start of an output, and as much from its end.
 KEPT_OUTPUT = 128 * 1024
+_MAX_LOG_BYTES = 8 << 30
 _POLL_SECONDS = 0.05
 
 
@@ -57,6 +58,9 @@ outside_kills = _OutsideKills()
 class Output:
     """The start and the end of what a child writes, however much that is."""
 
+    #: How many passes it shows to have begun or ended. The time limit starts anew with each.
+    milestones = 0
+
     def __init__(self, keep_all: bool = False) -> None:
         self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
         self._kept = sys.maxsize if keep_all else KEPT_OUTPUT
@@ -91,6 +95,23 @@ class Output:
             self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
             self._settled.clear()
         return data.replace(END_OF_OUTPUT, b"").decode(errors="replace")
+
+
+class DumpOutput(Output):
+    """Also keeps all of it in a file, as a log of IR dumps."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__()
+        self._file, self._held = file, b""
+
+    def add(self, chunk: bytes) -> None:
+        # Passes that start each other for ever must still run out of time, and not fill the disk.
+        if self._file.tell() < _MAX_LOG_BYTES:
+            with contextlib.suppress(OSError):  # The log is then cut off, which its reader tells.
+                self._file.write(chunk.replace(END_OF_OUTPUT, b""))
+            self.milestones += b" IR Dump " in self._held + chunk
+            self._held = (self._held + chunk)[-8:]
+        super().add(chunk)
 
 
 class Process:
@@ -154,12 +175,15 @@ class Process:
 
     def receive(self, messages: queue.SimpleQueue[T], clock: Clock) -> T:
         """The next message. Raises ProcessDied past the memory limit, or once the clock has run out."""
+        milestones = self.output.milestones
         while True:
             self.monitor.check()
             with contextlib.suppress(queue.Empty):
                 return messages.get(timeout=_POLL_SECONDS)
             if self._resident_mb() > self.limits.memory_mb:
                 raise self.stop("crash", f"ran out of memory (the limit is {self.limits.memory_mb} MiB)")
+            if milestones != (milestones := self.output.milestones):
+                clock = self.clock(clock.seconds)
             if clock.has_run_out():
                 raise self.stop("hang", f"did not finish in {clock.seconds:g} s")
 
@@ -181,9 +205,11 @@ class Finished:
     stderr: str
 
 
-def run_program(argv: Sequence[str], limits: Limits, monitor: Monitor, stdin: bytes = b"") -> Finished:
+def run_program(
+    argv: Sequence[str], limits: Limits, monitor: Monitor, stdin: bytes = b"", stderr: Output | None = None
+) -> Finished:
     """Run a program to its end. Raises ProcessDied only if it passes a limit."""
-    with Process(launch(Host(), argv), limits, monitor) as process:
+    with Process(launch(Host(), argv), limits, monitor, stderr) as process:
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         process.feed(stdin)
         process.in_background(lambda: done.put(process.child.stdout.read()))

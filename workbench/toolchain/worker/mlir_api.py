@@ -40,8 +40,7 @@ def load(names: str) -> None:
     context = ir.Context()
     # Threads do not survive a fork, and one that reports a diagnostic would wait for the GIL forever.
     context.enable_multithreading(False)
-    with contextlib.suppress(AttributeError):
-        context.emit_error_diagnostics = True
+    emit_errors(True)
     if package == "torch_mlir":
         with contextlib.suppress(ImportError, ValueError):  # A build may leave StableHLO out.
             wheel.load_dialects(context)
@@ -51,6 +50,12 @@ def load(names: str) -> None:
         stablehlo.register_stablehlo_passes()
     context.__enter__()
     ir.Location.unknown().__enter__()
+
+
+def emit_errors(wanted: bool) -> None:
+    """Whether handlers get the errors that an MLIRError would hold. In older bindings they never do."""
+    with contextlib.suppress(AttributeError):
+        context.emit_error_diagnostics = wanted
 
 
 def submodule(name: str) -> Any:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import labels, mlir_api, printing, python_pass, registry, wheel
-from .serve import emit
+from .serve import Refusal, emit
 
 _MAX_DIAGNOSTICS = 500
 _MAX_MESSAGE = 4000
@@ -16,6 +17,7 @@ _MAX_MESSAGE = 4000
 _OP_LOCATION = re.compile(r' loc\((?:"[^"\n]*":\d+:\d+|unknown)\)$', re.M)
 
 _module: Any = None
+_handler: Any = None
 _last_print: str | None = None
 _reported = 0
 _muted = False
@@ -23,7 +25,8 @@ _muted = False
 
 def load(path: str, is_text: bool) -> bool:
     """Parse and verify."""
-    mlir_api.context.attach_diagnostic_handler(_report)
+    global _handler
+    _handler = mlir_api.context.attach_diagnostic_handler(_report)
     # MLIR maps a file of bytecode, and leaves the weights in it. Older bindings cannot.
     if not is_text and hasattr(mlir_api.ir.Module, "parseFile"):
         return _parse(path, "parseFile")
@@ -39,12 +42,43 @@ def _parse(source: bytes | str, method: str = "parse") -> bool:
     return _succeeds(parse)
 
 
-def run(work: list[tuple[str, ...]], verify_each: bool) -> tuple[bool, float]:
+def run(work: list[tuple[str, ...]], verify_each: bool, threads: bool) -> tuple[bool, float]:
     """Run ("pipeline", text, *its passes) and ("python", name, code, *anchor) items. Gives success and the time."""
     global _reported
     _reported = 0
     start = time.perf_counter()
-    return all(_run_item(item, verify_each) for item in work), time.perf_counter() - start
+    with _threaded() if threads else contextlib.nullcontext():
+        return all(_run_item(item, verify_each) for item in work), time.perf_counter() - start
+
+
+def dump(data: str | bytes, pipeline: str, verify_each: bool) -> None:
+    """Write the module to stderr before and after each pass. Errors go there too, as an opt tool's do."""
+    if not registry.has_all(pipeline):
+        raise Refusal("The bindings lack a pass of this pipeline, so it cannot run in one go.")
+    manager = mlir_api.PassManager.parse(pipeline)
+    manager.enable_verifier(verify_each)
+    try:
+        manager.enable_ir_printing(print_before_all=True, print_after_all=True, print_module_scope=True)
+    except TypeError:  # Older bindings have no choice.
+        manager.enable_ir_printing()
+    module = mlir_api.ir.Module.parse(data)
+    with contextlib.suppress(mlir_api.ir.MLIRError):
+        manager.run(module.operation)
+
+
+@contextlib.contextmanager
+def _threaded() -> Iterator[None]:
+    """A thread that called our handler would wait for the GIL for ever. Errors come with the exception."""
+    global _handler
+    _handler.detach()
+    mlir_api.emit_errors(False)
+    mlir_api.context.enable_multithreading(True)
+    try:
+        yield
+    finally:
+        mlir_api.context.enable_multithreading(False)
+        mlir_api.emit_errors(True)
+        _handler = mlir_api.context.attach_diagnostic_handler(_report)
 
 
 def inspect(last_stage: int | None, label_as: int | None, scratch: str) -> dict[str, Any] | None:
