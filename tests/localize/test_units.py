@@ -1,0 +1,119 @@
+"""Modules with several public functions, and with state."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.localize.planted import becomes, edited
+
+PAIR = """
+func.func @double(%x: i32) -> i32 {
+  %r = arith.addi %x, %x : i32
+  return %r : i32
+}
+func.func @blend(%x: f32, %y: f32) -> f32 {
+  %r = arith.mulf %x, %y : f32
+  return %r : f32
+}
+"""
+WITH_MAIN = PAIR.replace("@double", "@main")
+COMMUTED = edited(PAIR, "mulf %x, %y", "mulf %y, %x")
+SET_UP = """
+memref.global "private" @table : memref<i32> = uninitialized
+func.func @init(%x: i32) {
+  %table = memref.get_global @table : memref<i32>
+  memref.store %x, %table[] : memref<i32>
+  return
+}
+func.func @read() -> i32 {
+  %table = memref.get_global @table : memref<i32>
+  %r = memref.load %table[] : memref<i32>
+  return %r : i32
+}
+"""
+
+
+def test_ok_names_its_functions_stages_and_inputs():
+    finding = wb.triage(PAIR, "convert-arith-to-llvm,convert-func-to-llvm").finding
+    assert finding.summary.startswith(
+        "No fault found in @double and @blend: all 2 stages that a pass changed"
+    )
+    assert "generated sets of inputs (ordinary values, small integers" in finding.summary
+
+
+def test_a_function_that_no_pass_changed_does_not_run():
+    assert wb.triage(PAIR, COMMUTED).finding.summary.startswith("No fault found in @blend:")
+
+
+def test_the_earliest_culprit_of_any_function_is_blamed():
+    first = WITH_MAIN.replace("mulf", "divf")
+    case = wb.triage(WITH_MAIN, [becomes(first), edited(first, "addi", "muli")], inputs=[3], expect=[6])
+    assert case.finding.summary == "In @blend: Pass 1, becomes, changed the result, first at arith.divf."
+    assert [stage.mark for stage in case.stages][1:] == ["wrong", "wrong"]
+    x, y = case.inputs
+    assert case.stages[1].run()[0] == x / y
+
+
+def test_a_fault_beside_the_entry_is_saved_replayed_and_reduced(tmp_path):
+    case = wb.triage(WITH_MAIN, edited(WITH_MAIN, "mulf", "divf"), inputs=[3], expect=lambda x: 2 * x)
+    loaded = wb.load(case.save(tmp_path / "bug.zip"))
+    assert loaded.replay(trust=True).outcome == "reproduced"
+    assert loaded.reduce(trust=True, seconds=0).finding.culprit.stage == 1
+
+
+def test_inputs_go_to_the_function_that_they_fit():
+    case = wb.triage(PAIR, COMMUTED, inputs=[np.float32(2), np.float32(4)], expect=[8])
+    assert case.finding.summary == "No fault found in @blend: the last stage is right on the given inputs."
+
+
+def test_an_entry_narrows_and_the_verdict_says_so():
+    finding = wb.triage(PAIR, edited(PAIR, "mulf", "divf"), entry="double").finding
+    assert finding.verdict == "ok"
+    assert finding.summary.endswith("The choice of entry left out @blend, which a pass changed.")
+
+
+@pytest.mark.parametrize(
+    ("call", "verdict"), [("", "inconclusive"), ("func.call @take(%p) : (!llvm.ptr) -> ()", "ok")]
+)
+def test_a_changed_function_that_cannot_run_alone_must_be_called(call, verdict):
+    module = f"""func.func @main(%x: i32) -> i32 {{
+      %p = llvm.mlir.zero : !llvm.ptr
+      {call}
+      return %x : i32
+    }}
+    func.func @take(%p: !llvm.ptr) {{
+      %unused = arith.constant 1 : i32
+      return
+    }}"""
+    assert wb.triage(module, "cse", inputs=[1]).finding.verdict == verdict
+
+
+def test_a_function_that_was_made_private_may_go():
+    case = wb.triage(WITH_MAIN, "symbol-privatize{exclude=main},symbol-dce")
+    assert "@blend" not in case.stages[2].text
+    assert case.finding.verdict == "ok"
+
+
+def test_a_public_function_that_goes_is_not_ok():
+    finding = wb.triage(WITH_MAIN, becomes(WITH_MAIN.partition("func.func @blend")[0])).finding
+    assert (finding.verdict, finding.suspects) == ("inconclusive", (1,))
+    assert "@blend is gone" in finding.unchecked[0]
+
+
+def test_a_function_that_needs_another_to_run_first_is_no_input_fault():
+    finding = wb.triage(SET_UP, "convert-to-llvm").finding
+    assert finding.verdict == "inconclusive"
+    assert "--driver" in finding.next_step
+
+
+def test_a_function_without_results_is_judged_by_its_globals():
+    module = SET_UP.replace("uninitialized", "dense<0>")
+    stray = edited(module, "memref.store %x,", "%y = arith.addi %x, %x : i32\n memref.store %y,")
+    finding = wb.triage(module, stray).finding
+    assert (finding.verdict, finding.mismatches[0].output) == ("miscompile", "global @table")
+
+
+def test_a_variant_is_searched_as_a_triage_is():
+    module = "func.func @main(%a: i32) -> i1 {\n%c = arith.constant 812 : i32\n%r = arith.cmpi slt, %a, %c : i32\nreturn %r : i1\n}"
+    comparison = wb.compare(module, {"sound": "cse", "faulty": [edited(module, "slt", "sle")]}, repeats=1)
+    assert [variant["state"] for variant in comparison.json()["variants"]] == ["right", "wrong"]
