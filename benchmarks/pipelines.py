@@ -20,7 +20,7 @@ TARGET = ("--iree-hal-target-device=local", "--iree-hal-local-target-device-back
 def main() -> None:
     spec = replace(opt("iree-opt"), opt_args=TARGET)
     listing = subprocess.run([spec.opt, "--help"], capture_output=True, text=True).stdout
-    section = re.search(r"^    Pass Pipelines:\n((?:      .*\n|\n)*)", listing, re.M)
+    section = re.search(r"^    Pass Pipelines:\n(.*?)^  -", listing, re.M | re.S)
     names = sys.argv[1:] or re.findall(r"^      --([\w-]+)", section[1], re.M)
     agreed = 0
     for name in names:

@@ -57,12 +57,11 @@ class Unit:
 class Compiler:
     """Thread-safe: a program serves one thread at a time."""
 
-    def __init__(self, toolchain: Toolchain | None, monitor: Monitor, trace: Trace) -> None:
+    def __init__(self, toolchain: Toolchain | None, monitor: Monitor, trace: Trace | None = None) -> None:
         self._toolchain, self._monitor = toolchain, monitor
         #: The pass that made each module, or else reads it. In a command with several tools, its tool lowers it.
-        self._makers = {
-            stage.ir: stage.step or next(iter(trace.passes), None) for stage in reversed(trace.stages)
-        }
+        stages, first = (trace.stages, next(iter(trace.passes), None)) if trace else ((), None)
+        self._makers = {stage.ir: stage.step or first for stage in reversed(stages)}
         self._lock = threading.Lock()
         self._closed = False
         self._idle: list[tuple[Unit, Program]] = []

@@ -29,7 +29,7 @@ def try_skipping(
     All stay suspect: a pass can be sound and still lead a later one into its fault, and the module may not
     run at all without the faulty one.
     """
-    if not toolchain or not job.module or len(finding.suspects) < 2:
+    if not toolchain or not job.module or trace.dumped or len(finding.suspects) < 2:
         return finding
     end = finding.suspects[-1]
 
