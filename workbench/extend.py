@@ -5,8 +5,10 @@ named after the dialect, has it imported when that dialect is first met.
 """
 
 from workbench.errors import WorkbenchError
+from workbench.execute.division import Harness, register_division
 from workbench.execute.executor import Abilities, Call, Executor, Setting, register_executor
-from workbench.execute.interpreter import register_rule
+from workbench.execute.external import run_outside
+from workbench.execute.interpreter import Listener, interpret, register_rule
 from workbench.execute.interpreter.core.budget import ELEMENTS_PER_STEP
 from workbench.execute.interpreter.core.calls import call, call_step, register_function
 from workbench.execute.interpreter.core.conventions import (
@@ -37,6 +39,7 @@ from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.floats import rounded
 from workbench.execute.interpreter.values.integers import wrapped
 from workbench.execute.interpreter.values.model import (
+    MARK,
     Scalar,
     Tensor,
     as_scalar,
@@ -49,6 +52,8 @@ from workbench.execute.interpreter.values.model import (
     undefined,
 )
 from workbench.execute.model import Fault, Run, RunOptions
+from workbench.execute.model import Unsupported as CannotRun
+from workbench.execute.ports import register_ports
 from workbench.execute.signature import Port, Signature
 from workbench.execute.traits import Trait, register_traits
 from workbench.ir.attributes import Array, constant, integer, integers, items, symbol_path
@@ -70,6 +75,9 @@ from workbench.ir.types import (
 from workbench.localize.checks.examination import Examination
 from workbench.localize.checks.order import register_check
 from workbench.localize.model import Culprit, Finding
+from workbench.monitor import Monitor
+from workbench.trace.compiled import compiled_file, register_format
+from workbench.trace.phases import register_phases
 
 # fmt: off
 __all__ = [  # noqa: RUF022 (by subject)
@@ -77,6 +85,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     "register_rule", "evaluates", "compiles", "EVERY", "register_type", "register_function", "register_call",
     "register_terminator", "register_global", "register_executor", "register_traits", "Trait",
     "register_check",
+    "register_ports", "register_division", "register_phases", "register_format",
     # The op tree
     "Op", "Block", "Region", "Value", "Snapshot", "print_tree",
     # Types and attributes, from their text
@@ -89,7 +98,11 @@ __all__ = [  # noqa: RUF022 (by subject)
     # Values
     "Array", "Tensor", "MemRef", "Scalar", "scalar_of", "from_array", "as_tensor", "as_scalar", "known",
     "numbers", "marked", "combined", "undefined", "rounded", "wrapped", "constant_tensor",
+    "MARK",
+    # Kernels that are judged alone
+    "Harness", "interpret", "Listener", "Monitor",
     # Executors
+    "CannotRun", "compiled_file", "run_outside",
     "Executor", "Abilities", "Setting", "Call", "Signature", "Port", "Run", "RunOptions", "Fault",
     # Checks
     "Examination", "Finding", "Culprit",

@@ -38,6 +38,7 @@ _ONLY_FOR_RUNS = frozenset(
         "seed",
         "threads",
         "lowering",
+        "run",
         "shared_lib",
     }
 )
@@ -83,6 +84,13 @@ def triage(
     lowering: Annotated[
         str | None, Option(metavar="TEXT|FILE", help="Passes that lower your own dialects before a run.")
     ] = None,
+    run: Annotated[
+        str | None,
+        Option(
+            metavar="'CMD {module} {inputs} {outputs}'",
+            help="Your own way to run a stage: a command, or FILE.py:NAME. Exit 125 where it cannot.",
+        ),
+    ] = None,
     shared_lib: Annotated[
         list[Path] | None, Option(metavar="F.so", help="A library that the compiled code needs. Repeatable.")
     ] = None,
@@ -121,6 +129,7 @@ def triage(
         threads=threads,
         attributes=attribute or (),
         lowering=lowering,
+        run=run,
         shared_libs=shared_lib or (),
         timeout=timeout,
         memory_mb=memory,

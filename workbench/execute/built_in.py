@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from workbench.execute.executor import Abilities, Call
 from workbench.execute.jit.compiler import Compiler, Unit
-from workbench.execute.model import Run
+from workbench.execute.model import Run, Unsupported
 from workbench.monitor import Monitor
 
 
@@ -52,6 +52,8 @@ class Jit:
         self.abilities = replace(self._ABILITIES, reserve=alternative)
 
     def run(self, call: Call) -> Run:
+        if not call.options.compiles:
+            raise Unsupported("no lowering here takes this module", obstacle="failure")
         unit = Unit.of(call.ir, [call.signature.entry], call.options, self.alternative)
         return self._compiler.run(unit, call.signature, call.arguments, call.options)
 

@@ -1,7 +1,8 @@
 """What goes into a run of a stage, and what comes out. All executors speak these terms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from workbench.ir.attributes import Array
 from workbench.toolchain.model import Limits
@@ -17,6 +18,7 @@ Obstacle = Literal[
     "memory",
     "failure",  # Our own code, a worker or a lowering failed.
     "unspecified",  # On these inputs the ops' definitions leave an output open, so any value is right.
+    "outside",  # A program that was meant for this stage, such as the user's runtime, gave no answer.
     "sampled",  # Only some iterations ran, as was asked, and they had no conflict.
 ]
 
@@ -50,6 +52,13 @@ class RunOptions:
     #: A pipeline that lowers the user's own dialects, run before the reference lowering.
     lowering: str = ""
     shared_libs: tuple[str, ...] = ()
+    #: The user's own executor: the words of a command, or a function.
+    run_command: tuple[str, ...] = ()
+    run_function: Callable[..., Any] | None = None
+    #: The external functions for which the interpreter makes up results.
+    stand_ins: tuple[str, ...] = ()
+    #: False where it is known that no lowering here takes the module. The interpreter then gets more time.
+    compiles: bool = True
     #: If false, compiled code may link only to maths, allocation and print functions.
     trusted: bool = True
     #: The most work that the run may do, in the executor's own steps. None leaves it to the executor.

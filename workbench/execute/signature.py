@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.errors import WorkbenchError, did_you_mean
+from workbench.execute.ports import stated_types
 from workbench.execute.symbols import definitions, is_public
 from workbench.ir.attributes import Array, symbol_path
 from workbench.ir.scan import skip_brackets, split_commas
@@ -134,6 +135,8 @@ def signature_of(function: Op) -> Signature:
 
 def declared_types(function: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The argument and result types of a function of any dialect."""
+    if stated := stated_types(function):
+        return stated
     text = function.attributes["function_type"]
     if not text.startswith("!llvm.func<"):
         return function_type(text)

@@ -8,6 +8,7 @@ from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.script import Script
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
+from workbench.ir.snapshot import Snapshot
 from workbench.localize.explain.shapes.model import ShapeExplanation
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
 from workbench.trace.inputs import Input, ModuleInput
@@ -200,6 +201,21 @@ class Recorded:
 
 
 @dataclass(frozen=True, eq=False)
+class Part:
+    """The kernel that a pass got wrong, as a small module of its own before and after that pass."""
+
+    #: As in a sentence: "the dispatch @matmul".
+    title: str
+    #: The symbol of the op that holds it.
+    symbol: str
+    #: The function that runs it, and the arguments on which it goes wrong.
+    entry: str
+    inputs: tuple[Array, ...]
+    before: Snapshot
+    after: Snapshot
+
+
+@dataclass(frozen=True, eq=False)
 class Triage:
     job: Job
     trace: Trace
@@ -218,6 +234,8 @@ class Triage:
     recorded: Recorded | None = None
     #: Whether `entry` stands beside the function that the job's inputs and expected outputs are for.
     beside: bool = False
+    #: If set, `expected` and the runs of `checks` are those of this kernel.
+    part: Part | None = None
 
     @property
     def entry_checks(self) -> Checks:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from workbench.errors import UnreadableModule, WorkbenchError
 from workbench.execute.signature import NotRunnable, check_inputs, find_signature, functions
 from workbench.ir.scan import MAX_NESTING
-from workbench.localize.checking import blank_checks, check_stages
+from workbench.localize.checking import blank_checks
 from workbench.localize.explain import findings, wording
 from workbench.localize.explain.places import Places
 from workbench.localize.job.afterwards import with_rest_of_command
@@ -15,6 +15,7 @@ from workbench.localize.job.trust import require_trust
 from workbench.localize.model import Finding, Job, Note, Triage
 from workbench.localize.notes.anchors import refuse_misspelt_anchors
 from workbench.localize.notes.collect import with_notes
+from workbench.localize.parts.judge import check_in_parts
 from workbench.localize.retry import undisturbed
 from workbench.localize.runs import judge_runs
 from workbench.localize.units import choose_entry
@@ -66,7 +67,7 @@ def _judge(job: Job, trace: Trace, toolchain: Toolchain | None, monitor: Monitor
         triage = Triage(job, trace, findings.failed_pass(places, failed), blank_checks(trace))
         return _with_earlier_stages(triage, places, toolchain, monitor)
     if job.checks.execute:
-        triage = check_stages(job, places, toolchain, monitor)
+        triage = check_in_parts(job, places, toolchain, monitor)
     else:
         summary = (
             f"{wording.counted(len(trace.stages) - 1, 'pass')} ran, and none failed. No stage was executed."
@@ -101,7 +102,7 @@ def _with_earlier_stages(
     if first.constants.heavy and not job.checks.all_stages:
         return triage
     try:
-        checked = check_stages(job, places, toolchain, monitor)
+        checked = check_in_parts(job, places, toolchain, monitor)
     except WorkbenchError as error:
         return replace(triage, notes=(Note("execution", f"The earlier stages were not run. {error}"),))
     other = checked.finding

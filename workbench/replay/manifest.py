@@ -53,7 +53,11 @@ _UNSAVED: dict[type, set[str]] = {
     Pass: {"file"},
     CommandInput: {"apart"},
     Checks: {"cache"},  # A replay never takes a run from the cache.
-    RunOptions: {"trusted"},  # Only the reader decides that.
+    RunOptions: {
+        "trusted",
+        "stand_ins",
+        "compiles",
+    },  # The reader decides the first, and the judge the others.
     Triage: {"recorded"},  # Saved as the job and as "environment".
     Variant: {"triage"},  # A bundle of its own.
 }

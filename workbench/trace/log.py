@@ -168,6 +168,7 @@ class _Stages:
                 diagnostics=diagnostics,
                 stderr=stderr,
                 symbol=event.symbol,
+                holder=event.holder,
             )
         )
         if event.header.failed:

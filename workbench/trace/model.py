@@ -26,6 +26,8 @@ class Stage:
     statistics: tuple[tuple[str, int], ...] = ()
     #: In a log, the symbol that this dump is about.
     symbol: str | None = None
+    #: And that of the op at the top level in which it stands: a function, or the executable of a dispatch.
+    holder: str | None = None
 
     @property
     def name(self) -> str:

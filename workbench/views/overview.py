@@ -14,6 +14,7 @@ from workbench.toolchain.model import Diagnostic, Pass
 from workbench.toolchain.pipeline.syntax import print_pipeline
 from workbench.trace.command import CommandInput
 from workbench.trace.model import Stage, Trace
+from workbench.trace.phases import phases_of
 from workbench.version import __version__
 from workbench.views.wire import Json, real
 
@@ -45,7 +46,10 @@ def overview(trace: Trace, triage: Triage | None) -> Json:
     notes = [*(Note("trace", text) for text in trace.notes), *(triage.notes if triage else ())]
     return {
         "finding": triage and _finding(triage.finding),
-        "stages": [_row(*row, checks) for row in zip(trace.stages, text_owners(trace), strict=True)],
+        "stages": [
+            _row(*row, checks)
+            for row in zip(trace.stages, text_owners(trace), phases_of(trace.stages), strict=True)
+        ],
         "planned": len(trace.passes),
         "notes": [asdict(note) for note in notes],
         "about": _facts(triage) if triage else [],
@@ -59,12 +63,14 @@ def _unjudged(stage: Stage) -> StageCheck:
     return StageCheck("input" if stage.index == 0 else "not run" if stage.changed else "unchanged")
 
 
-def _row(stage: Stage, owner: int | None, checks: Sequence[StageCheck]) -> Json:
+def _row(stage: Stage, owner: int | None, phase: str, checks: Sequence[StageCheck]) -> Json:
     check = checks[stage.index]
     return {
         "name": stage.name,
         "pass": str(stage.step or ""),
         "symbol": stage.symbol,
+        "holder": stage.holder,
+        "phase": phase,
         "mark": check.mark,
         "detail": check.detail or stage.ending,
         "changed": stage.changed,

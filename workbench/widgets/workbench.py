@@ -44,7 +44,7 @@ class Workbench(CaseView):
     def _start(self, form: Json) -> None:
         """`form` has the `module`, its `pipeline`, `trust`, the `toolchain`, and the other `options` of a triage."""
         path, name = _path(form["module"]), self._uploads.shown_name(form["module"])
-        if is_bundle(path):
+        if form["module"] and is_bundle(path):
             with self._working():
                 self._open_bundle(path, name, form["trust"], Choices(**_expanded(form["toolchain"])))  # type: ignore[typeddict-item]
             return
@@ -53,7 +53,8 @@ class Workbench(CaseView):
         def named(job: Job) -> Job:
             return job.with_passes(job.passes, replace(job.module.source, name=name)) if job.module else job
 
-        arguments = Arguments(path, pipeline, options)
+        arguments = Arguments(path if form["module"] else None, pipeline, options)
+        name = options.get("command", "").partition(" ")[0] or name
         self._triage(Run(name, lambda: named(arguments.job())), may_refuse=True)
 
     def _open_bundle(self, path: Path, name: str, trust: bool, choices: Choices) -> None:

@@ -24,7 +24,9 @@ from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Ownership, Run, RunOptions
+from workbench.execute.ports import as_stated
 from workbench.execute.signature import Signature
+from workbench.execute.symbols import definitions
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, Value
@@ -67,15 +69,18 @@ def interpret(
             machine.sample = Sample(machine.tree, machine.origins, sample == "wide")
             machine.budget.foresees = False
         machine.nudger = Nudger(nudge) if nudge else None
+        machine.stand_ins = _with_calls_as_they_were(machine, options.stand_ins)
         op = _function(machine, entry)
-        parameters = op.regions[0].blocks[0].arguments
+        parameters = as_stated(op, op.regions[0].blocks[0].arguments)
         values = _inputs(machine, parameters, arguments, f"@{entry}")
         function = Function(machine, op)
         results = function.run(values)
         if sample:
             raise Unsupported("no conflict was found among the iterations that ran", obstacle="sampled")
         returning = function.body.exit.ops[-1]
-        run = _finish(machine, returning, parameters, values, returning.operands, results)
+        run = _finish(
+            machine, returning, parameters, values, as_stated(op, returning.operands, results=True), results
+        )
         return (
             replace(run, state=final_state(machine, signature.state))
             if signature and run.status == "ok"
@@ -210,6 +215,14 @@ def _function(machine: Machine, name: str) -> Op:
         stop.op = launch if lowered else function
         raise stop
     return function
+
+
+def _with_calls_as_they_were(machine: Machine, stand_ins: tuple[str, ...]) -> tuple[str, ...]:
+    """Once a function that has a stand-in is defined, renamed or gone, its calls no longer show."""
+    named = definitions(machine.tree) if stand_ins else {}
+    if lost := [name for name in stand_ins if name not in named or named[name].children()]:
+        raise Unsupported(f"@{lost[0]}, which had a stand-in, is no longer an external function")
+    return stand_ins
 
 
 def _inputs(machine: Machine, parameters: Sequence[Value], arrays: Sequence[Array], taker: str) -> list[Any]:

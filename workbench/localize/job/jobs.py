@@ -13,6 +13,7 @@ from workbench.localize.job.arguments import with_inputs_by_name
 from workbench.localize.job.array_files import load_arrays
 from workbench.localize.job.commands import CommandLike
 from workbench.localize.job.functions import to_function
+from workbench.localize.job.own_run import with_own_run
 from workbench.localize.job.readers import Request, read_request
 from workbench.localize.model import Checks, Job
 from workbench.localize.stage.sweep import thread_counts
@@ -45,6 +46,7 @@ class Options(TypedDict, total=False):
     threads: int | str | Sequence[int] | None
     attributes: str | Sequence[str]
     lowering: "PipelineLike | None"
+    run: Callable[..., Any] | CommandLike | None
     shared_libs: Sequence[PathLike]
 
 
@@ -121,10 +123,13 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
         None if options.get("atol") is None else _number(options, "atol", 0),
         bool(options.get("all")),
         int(_number(options, "seed", 0)),
-        run=RunOptions(
-            limits,
-            lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
-            shared_libs=libraries,
+        run=with_own_run(
+            RunOptions(
+                limits,
+                lowering=print_pipeline(parse_pipeline(lowering)) if lowering else "",
+                shared_libs=libraries,
+            ),
+            options.get("run"),
         ),
         threads=() if threads is None else thread_counts(threads),
         attributes=(attributes,) if isinstance(attributes, str) else tuple(map(str, attributes)),

@@ -48,6 +48,7 @@ def most_telling(observations: Sequence[Observation]) -> Observation:
     long = [seen for seen in reversed(observations) if seen.run.status == "timeout"]
     # Code that is past one executor's level is another's to run, so that one's reason tells.
     blocked = [seen for seen in observations if seen.run.obstacle != "lowered"]
+    blocked.sort(key=lambda seen: seen.run.obstacle != "outside")
     return [*(seen for seen in observations if seen.state == "wrong"), *long, *blocked, *observations][0]
 
 

@@ -23,6 +23,8 @@ SECOND = DEFAULT_STEPS
 OTHER_FILL = 0x5A
 #: Code is taken never to end when it does so many times the work of the reference, and at least so much.
 ENDLESS_FACTOR, ENDLESS_WORK = 1000, 3 * SECOND
+#: So many seconds of work an independent executor gets where nothing can be compiled.
+_PATIENCE_ALONE = 20
 VARIES = Fault("uninitialised", "the result depends on what fresh memory holds")
 
 
@@ -91,6 +93,7 @@ class Panel:
         """
         arrays = reference.inputs.arrays
         if executor.abilities.independent:
+            patience = patience if self.options.compiles else max(patience, _PATIENCE_ALONE)
             return reference.observe(self.run(executor, stage, arrays, int(patience * SECOND)), executor)
         work = None if reference.stage is None else max(ENDLESS_WORK, ENDLESS_FACTOR * reference.work)
         run = self.run(executor, stage, arrays, work)

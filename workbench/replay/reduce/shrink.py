@@ -15,6 +15,7 @@ from workbench.replay.choice import Choices, choose_job
 from workbench.replay.reduce.draft import Draft
 from workbench.replay.reduce.failure import Failure
 from workbench.replay.reduce.oracle import Oracle
+from workbench.replay.reduce.part import reduced_to_part
 from workbench.replay.reduce.rewrites import find_rewrite
 from workbench.replay.reduce.search import OutOfTime, Search
 from workbench.replay.reduce.start import starts
@@ -47,6 +48,9 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
         raise WorkbenchError(f"There is no failure to reduce: the verdict is {saved.finding.verdict}.")
     deadline = time.monotonic() + seconds
     job, left_out = choose_job(saved, **choices)
+    if saved.part:
+        result, ending = reduced_to_part(saved, saved.part, job, INPUT_NAME, monitor)
+        return _told(saved, result, ending, _op_count(result), left_out)
     toolchain = open_toolchain(job.toolchain)
     start, fresh = _start(saved, job, toolchain, monitor), saved
     if start is None:  # Another version may not read the saved stages, but may make its own.
@@ -56,8 +60,12 @@ def reduce_triage(saved: Triage, monitor: Monitor, seconds: float, **choices: Un
         result, ending = _cut_short(fresh, job, monitor)
     else:
         result, ending = _shrink(*start, job, deadline, monitor)
+    return _told(saved, result, ending, start[1].size[0] if start and start[1].tree else 0, left_out)
+
+
+def _told(saved: Triage, result: Triage, ending: str, lowered: int, left_out: tuple[str, ...]) -> Reduced:
+    """`lowered` is the number of ops that the search began with."""
     ops, passes = (_op_count(saved), _op_count(result)), (len(saved.trace.passes), len(result.trace.passes))
-    lowered = start[1].size[0] if start and start[1].tree else 0
     grown = f", which had become {lowered} before the failure," * (ops[0] < ops[1] <= lowered)
     story = (
         f"Reduced from {counted(ops[0], 'op')}{grown} and {counted(passes[0], 'pass')} "

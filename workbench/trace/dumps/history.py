@@ -23,6 +23,8 @@ class Event:
     dump: str | None
     #: What the log holds between the start of the pass and its end.
     output: str
+    #: The symbol of the op at the top level that holds the op.
+    holder: str | None = None
 
 
 @dataclass
@@ -73,7 +75,9 @@ def _from_after_dumps(log: Log, monitor: Monitor) -> History:
         if module.version is not shown and around:
             history.drifted[len(history.events) + 1] = _event(around, is_whole(around), module.version, "")
         is_top = not dump.text or module.update(dump.text, dump.is_top)
-        history.events.append(_event(dump, is_top, module.version if dump.text else None, output))
+        history.events.append(
+            _event(dump, is_top, module.version if dump.text else None, output, module.holder)
+        )
         output, shown, history.unfinished = "", module.version, None
     # With --mlir-print-ir-after-change, most passes have no dump after them.
     history.ends_early = bool(history.unfinished) and begun == len(history.events) + 1
@@ -117,7 +121,9 @@ def _from_before_dumps(log: Log, monitor: Monitor) -> History:
         failed = shown.header.after and shown.header.name == dump.header.name
         header = shown.header if failed else dump.header
         output += shown.output if failed and shown is not dumps[index + 1] else ""
-        history.events.append(_event(Dump(header, text, is_top, ""), is_top, module.version, output))
+        history.events.append(
+            _event(Dump(header, text, is_top, ""), is_top, module.version, output, module.holder)
+        )
     if history.events and not history.events[-1].module:
         history.unfinished, history.ends_early = history.events.pop(), True
     history.guessed = module.guessed
@@ -181,10 +187,10 @@ def enclosed(text: str, generic: bool = False) -> str:
     return f'"{MODULE}"() ({{\n{body}}}) : () -> ()\n' if generic else f"module {{\n{body}}}\n"
 
 
-def _event(dump: Dump, is_top: bool, module: Version | None, output: str) -> Event:
+def _event(dump: Dump, is_top: bool, module: Version | None, output: str, holder: str | None = None) -> Event:
     header = dump.header
     if header.op:
         op, symbol = header.op if header.op != MODULE or header.symbol else None, header.symbol
     else:
         op, symbol = key_of(dump.text) if dump.text and not is_top else (None, None)
-    return Event(header, op, symbol, module, dump.text, output)
+    return Event(header, op, symbol, module, dump.text, output, holder or symbol)

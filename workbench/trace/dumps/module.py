@@ -70,6 +70,8 @@ class Module:
         self.pieces: list[str] = []
         #: Whether a dump has fitted several ops equally well.
         self.guessed = False
+        #: The symbol of the top-level op in which the last dump had its place.
+        self.holder: str | None = None
         self.set_whole(text)
 
     def set_whole(self, text: str) -> None:
@@ -90,6 +92,7 @@ class Module:
     def update(self, text: str, is_top: bool) -> bool:
         """Put a dump in its place. Gives whether that place is the top."""
         slot = None if is_top else self._best_slot(text)
+        self.holder = key_of(self.pieces[slot.piece])[1] if slot else None
         if slot:
             piece = self.pieces[slot.piece]
             old, new = piece[slot.start : slot.end], _indented(text, slot.indent)

@@ -1,7 +1,13 @@
 // The list of stages: status, what each pass changed, and its time.
 
 import { checkbox, clamp, count, duration, fill, h, link, range } from "./dom.js";
+import { around, folded, unfolded } from "./folds.js";
 import { VirtualList } from "./virtual.js";
+
+/** @typedef {import("./folds.js").Fold} Fold */
+
+/** A fold has the first of these marks that one of its stages has. @type {Mark[]} */
+const WORST_FIRST = ["failed", "wrong", "not run", "right", "input", "unchanged"];
 
 /** @type {Record<Mark, string>} */
 const GLYPHS = { input: "◆", unchanged: "=", right: "✓", wrong: "✕", failed: "!", "not run": "○" };
@@ -21,12 +27,19 @@ export function passList(store) {
   let summarising = false;
   /** @type {number[]} */
   let listed = [];
+  /** The same stages in folds. @type {(number | Fold)[]} */
+  let folds = [];
+  /** What shows of those. @type {(number | Fold)[]} */
+  let rows = [];
+  /** @type {Set<string>} */
+  const open = new Set();
 
   /** @param {number} index @returns {Summary | null | undefined} */
   const summaryOf = (index) => store.peek("summary", store.run, index);
 
   /** Writes a row's second line. @param {HTMLElement} node */
   function describe(node) {
+    if (node.dataset.stage === undefined) return node;
     const index = Number(node.dataset.stage);
     const stage = store.stages[index];
     const summary = [stage.symbol && `@${stage.symbol}`, stage.changed && summaryOf(index)?.text];
@@ -40,9 +53,36 @@ export function passList(store) {
     return node;
   }
 
+  /** @param {Fold} fold */
+  function foldRow(fold) {
+    const stages = fold.stages.map((index) => store.stages[index]);
+    const mark = WORST_FIRST.find((each) => stages.some((stage) => stage.mark === each)) ?? "unchanged";
+    const holdsCulprit = fold.stages.includes(store.state.overview?.finding?.culprit ?? -1);
+    const changed = stages.filter((stage) => stage.changed).length;
+    function toggle() {
+      if (!open.delete(fold.key)) open.add(fold.key);
+      update();
+    }
+    const props = { class: "wb-pass wb-fold", role: "option", "aria-selected": "false", onclick: toggle };
+    return h(
+      "div",
+      { ...props, title: fold.title, style: `--depth: ${fold.depth}`, "data-open": open.has(fold.key) },
+      markIcon(mark),
+      h("span", "wb-pass-name", open.has(fold.key) ? "▾ " : "▸ ", fold.title),
+      h("span", "wb-pass-time", `${fold.stages[0]}–${fold.stages.at(-1)}`),
+      h(
+        "span",
+        "wb-pass-summary",
+        holdsCulprit && h("b", "wb-culprit", "culprit · "),
+        `${count(stages.length, "stage")}, ${changed} changed`,
+      ),
+    );
+  }
+
   /** @param {number} at */
   function row(at) {
-    const index = listed[at];
+    const index = rows[at];
+    if (typeof index !== "number") return foldRow(index);
     const stage = store.stages[index];
     const { overview, base } = store.state;
     const blame =
@@ -71,7 +111,10 @@ export function passList(store) {
   // A summary costs a diff, so only the rows in sight get one, and one at a time.
   list.onpaint = async () => {
     if (summarising || !store.state.overview?.finding) return;
-    const inSight = [store.state.stage, ...[...list.shown.keys()].map((at) => listed[at])];
+    const inSight = [
+      store.state.stage,
+      ...[...list.shown.keys()].map((at) => rows[at]).filter((at) => typeof at === "number"),
+    ];
     const index = inSight.find((at) => store.stages[at]?.text === at && summaryOf(at) === undefined);
     list.element.setAttribute("aria-busy", String(index !== undefined));
     if (index === undefined) return;
@@ -94,6 +137,8 @@ export function passList(store) {
       const { changed, mark } = store.stages[index];
       return (kept?.has(index) ?? true) && (!hideUnchanged || changed || mark === "failed");
     });
+    folds = folded(listed, store.stages);
+    rows = unfolded(folds, open);
     const [ran, planned] = [Math.max(0, store.stages.length - 1), overview?.planned ?? 0];
     fill(total, ran < planned ? `${ran} of ${planned} passes` : count(ran, "pass", "passes"));
     filter.hidden = !only;
@@ -103,35 +148,43 @@ export function passList(store) {
       link("Show all", () => store.set({ only: null })),
     );
     list.element.setAttribute("aria-activedescendant", `${prefix}-${stage}`);
-    list.reset(overview ? listed.length : 0, row);
+    list.reset(overview ? rows.length : 0, row);
   }
 
   function reveal() {
-    if (listed.includes(store.state.stage)) list.reveal(listed.indexOf(store.state.stage), 4);
+    if (rows.includes(store.state.stage)) list.reveal(rows.indexOf(store.state.stage), 4);
   }
 
-  /** Moves by some rows of the list. @param {number} rows */
-  function step(rows) {
+  /** Opens the folds around the chosen stage, which is the culprit at first. */
+  function unfoldChosen() {
+    const closed = around(folds, store.state.stage).filter((key) => !open.has(key));
+    closed.forEach((key) => open.add(key));
+    if (closed.length) update();
+    reveal();
+  }
+
+  /** Moves by some stages of the list. @param {number} by */
+  function step(by) {
     const { stage } = store.state;
-    const next = rows > 0 ? listed.findIndex((at) => at > stage) : listed.findLastIndex((at) => at < stage);
-    if (next >= 0) store.go(listed[clamp(next + rows - Math.sign(rows), 0, listed.length - 1)]);
+    const next = by > 0 ? listed.findIndex((at) => at > stage) : listed.findLastIndex((at) => at < stage);
+    if (next >= 0) store.go(listed[clamp(next + by - Math.sign(by), 0, listed.length - 1)]);
   }
 
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
-    const rows = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: 1e9, Home: -1e9 }[event.key];
-    if (!rows) return;
+    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: 1e9, Home: -1e9 }[event.key];
+    if (!by) return;
     event.preventDefault();
-    step(rows);
+    step(by);
   }
 
   store.watch((state) => [state.overview, state.stage, state.only, state.base], update);
-  store.watch((state) => [state.stage, state.overview?.run, state.only], reveal);
+  store.watch((state) => [state.stage, state.overview?.run, state.only, !state.overview?.finding], unfoldChosen);
   new ResizeObserver(() => requestAnimationFrame(reveal)).observe(list.element);
   const hide = checkbox("Hide unchanged", (checked) => {
     hideUnchanged = checked;
     update();
-    reveal();
+    unfoldChosen();
   });
   return { step, element: h("nav", "wb-sidebar", h("div", "wb-bar wb-spread", total, hide), filter, list.element) };
 }

@@ -22,6 +22,7 @@ const TRUST = "Trust this bundle";
 // prettier-ignore
 /** @type {Option[]} */
 const OPTIONS = [
+  { name: "command", label: "Compiler command", flag: "--", kind: "text", place: "side", hint: "In place of a file: iree-compile m.mlir …" },
   { name: "entry", label: "Entry function", flag: "--entry", kind: "text", place: "side", hint: "All public functions" },
   { name: "inputs", label: "Inputs", flag: "--inputs", kind: "file", place: "side", hint: "An .npz file; generated if empty" },
   { name: "expect", label: "Expected outputs", flag: "--expect", kind: "file", place: "side", hint: "An .npz file; stage 0 if empty" },
@@ -140,7 +141,10 @@ export function setupForm(store, file) {
   async function start() {
     await Promise.all([module, ...fields].map((each) => each.uploaded()));
     const path = module.input.value.trim();
-    if (!path === !pasted.value.trim())
+    const hasCommand = fields.some(({ option, input }) => option.name === "command" && input.value.trim());
+    if (hasCommand && (path || pasted.value.trim()))
+      throw new Error("A command names its own module. Clear the command, or the file and the pasted IR.");
+    if (!hasCommand && !path === !pasted.value.trim())
       throw new Error(
         path ? "There is both a file and pasted IR. Clear one of them." : "Choose a file, or paste some IR.",
       );
@@ -151,7 +155,7 @@ export function setupForm(store, file) {
         ...switches,
       },
       toolchain: await toolchain.value(),
-      module: path || (await sendFile(store, new File([pasted.value], "pasted.mlir"))),
+      module: path || hasCommand ? path : await sendFile(store, new File([pasted.value], "pasted.mlir")),
       pipeline: pipeline.value,
       trust: trusted.checked,
     };

@@ -12,6 +12,8 @@ interface StageRow {
   /** The pass with its anchor and options, as in a pipeline. */
   pass: string;
   symbol: string | null;
+  holder: string | null;
+  phase: string;
   mark: Mark;
   detail: string;
   changed: boolean;

@@ -39,6 +39,8 @@ class Machine:
         self.nudger: Nudger | None = None
         #: The `gpu_threads.Thread` that is running.
         self.thread: Any = None
+        #: The external functions whose calls are printed, and answered with made-up values.
+        self.stand_ins: tuple[str, ...] = ()
         self.printed: list[str] = []
         self._printed_size = 0
         #: Each function that has been called, compiled.

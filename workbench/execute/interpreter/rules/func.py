@@ -16,6 +16,7 @@ from workbench.execute.interpreter.core.engine import (
     evaluates,
 )
 from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
+from workbench.execute.interpreter.core.stand_ins import stand_in
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.values.elementwise import KERNELS, elementwise_step
@@ -94,6 +95,8 @@ def _external(op: Op, scope: Scope, name: str) -> Step:
             machine.print(format_memref(printable(tensor, unsigned=element.name == "index")))
 
         return scope.step(op, print_memref)
+    if name in machine.stand_ins:
+        return stand_in(op, scope, name)
     raise Unsupported(f"calls @{name}, which has no body")
 
 

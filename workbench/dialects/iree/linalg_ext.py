@@ -1,0 +1,331 @@
+"""`iree_linalg_ext`, and the microkernel for packed matrices. Each op works on tensors and on buffers alike."""
+
+import string
+from collections.abc import Callable, Sequence
+from functools import cmp_to_key
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.iree.layouts import window
+from workbench.dialects.iree.rules import Site, rule
+from workbench.extend import (
+    Faulted,
+    MemRef,
+    Tensor,
+    Unsupported,
+    as_scalar,
+    integer,
+    integers,
+    items,
+    known,
+    marked,
+    numbers,
+    register_terminator,
+    split_commas,
+    unquote,
+)
+
+Shaped = Tensor | MemRef
+Index = tuple[Any, ...]
+#: The flag with which the mmt4d microkernel adds to its output.
+_ACCUMULATE = 0x100
+
+register_terminator("iree_linalg_ext.yield")
+
+
+class _Cells:
+    """A copy of an operand, whose elements are read and written one by one."""
+
+    def __init__(self, site: Site, value: Shaped) -> None:
+        self._site, self._value = site, value
+        tensor = _tensor(site, value)
+        self.shape, self._data, self._marks = (
+            tensor.shape,
+            np.array(tensor.data),
+            np.array(tensor.all_marks()),
+        )
+        self._written = np.zeros(self.shape, bool)
+
+    def __getitem__(self, index: Index) -> Any:
+        window(self.shape, index, [1] * len(index))
+        element = marked(np.array(self._data[index]), np.array(self._marks[index]))
+        return as_scalar(self._site.machine.origins.read(element, self._site.op))
+
+    def __setitem__(self, index: Index, value: Any) -> None:
+        window(self.shape, index, [1] * len(index))
+        is_tensor = isinstance(value, Tensor)
+        self._data[index], self._marks[index] = (value.data, value.all_marks()) if is_tensor else (value, 0)
+        self._written[index] = True
+
+    def finish(self) -> Tensor:
+        """Of a buffer, only what was written goes back: other workgroups own the rest."""
+        if isinstance(self._value, MemRef):
+            self._value.require_access("writes")
+            part = marked(self._data[self._written], self._marks[self._written])
+            cells = self._value.positions()[self._written]
+            self._site.machine.memory.scatter(self._value.buffer, cells, part, self._site.op)
+        return marked(self._data, self._marks)
+
+
+def _tensor(site: Site, value: Shaped) -> Tensor:
+    return site.machine.memory.read(value, site.op) if isinstance(value, MemRef) else value
+
+
+def _array(site: Site, value: Shaped) -> np.ndarray:
+    tensor = site.machine.origins.read(_tensor(site, value), site.op)
+    if tensor.marks is not None and tensor.marks.any():
+        raise Unsupported("has an operand that is partly undefined")
+    return tensor.data
+
+
+def _given(site: Site, output: Shaped, array: np.ndarray) -> Tensor:
+    dtype = output.buffer.data.dtype if isinstance(output, MemRef) else output.data.dtype
+    tensor = Tensor(array.astype(dtype))
+    if isinstance(output, MemRef):
+        site.machine.memory.write(output, tensor, site.op)
+    return tensor
+
+
+def _region(site: Site) -> Callable[..., Sequence[Any]]:
+    body = site.scope.body(site.op.regions[0])
+    return lambda *arguments: body.run(site.frame, arguments)
+
+
+def _predicate(site: Site) -> Callable[..., bool]:
+    region = _region(site)
+    return lambda *arguments: bool(known(region(*arguments)[0], "a comparison"))
+
+
+def _rows(shape: Sequence[int], axis: int) -> list[Callable[..., Index]]:
+    """For each row along an axis, a function from a position in it to an index. Without one, the row's own."""
+    others = np.ndindex(*shape[:axis], *shape[axis + 1 :])
+    return [lambda *at, rest=rest: (*rest[:axis], *at, *rest[axis:]) for rest in others]
+
+
+@rule("iree_linalg_ext.map_store iree_linalg_ext.map_scatter", "vv")
+def _map_store(site: Site, value: Shaped, output: Shaped) -> Tensor:
+    source, target, place = _Cells(site, value), _Cells(site, output), _region(site)
+    for index in np.ndindex(*source.shape):
+        *where, wanted = place(*index)
+        if known(wanted, "a mask"):
+            target[tuple(numbers(where))] = source[index]
+    return target.finish()
+
+
+@rule("iree_linalg_ext.map_load iree_linalg_ext.map_gather", "vv")
+def _map_load(site: Site, value: Shaped, output: Shaped) -> Tensor:
+    source, target, place = _Cells(site, value), _Cells(site, output), _region(site)
+    for index in np.ndindex(*target.shape):
+        *where, padding = place(*index)
+        at = tuple(numbers(where))
+        target[index] = (
+            source[at] if all(0 <= i < n for i, n in zip(at, source.shape, strict=True)) else padding
+        )
+    return target.finish()
+
+
+def _indexed(
+    site: Site, small: _Cells, large: _Cells, indices: Shaped, masks: list[Shaped]
+) -> list[tuple[Index, Index]]:
+    """The elements of a batch of slices, each with its place in the tensor that `indices` point into."""
+    axes, table = integers(site["dimension_map"]), _array(site, indices)
+    batch = len(small.shape) - (len(large.shape) - len(axes))
+    if batch not in (table.ndim, table.ndim - 1):
+        raise Unsupported("has slices that overlap the axes of its indices")
+    table = table.reshape(*small.shape[:batch], len(axes))
+    wanted = _array(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
+    pairs = []
+    for index in np.ndindex(*small.shape):
+        if wanted[index[:batch]]:
+            place = [0] * len(axes) + list(index[batch:])
+            for axis, start in zip(axes, table[index[:batch]].tolist(), strict=True):
+                place[axis] += start
+            pairs.append((index, tuple(place)))
+    return pairs
+
+
+@rule("iree_linalg_ext.scatter", "vvVv", "dimension_map unique_indices")
+def _scatter(site: Site, value: Shaped, indices: Shaped, masks: list[Shaped], original: Shaped) -> Tensor:
+    updates, target, combine = _Cells(site, value), _Cells(site, original), _region(site)
+    pairs = _indexed(site, updates, target, indices, masks)
+    if site.op.attributes.get("unique_indices", "true") == "true" and len(
+        {place for _, place in pairs}
+    ) < len(pairs):
+        raise Faulted("undefined", "promises unique indices, and gets one twice")
+    for index, place in pairs:
+        (target[place],) = combine(updates[index], target[place])
+    return target.finish()
+
+
+@rule("iree_linalg_ext.gather", "vvVv", "dimension_map")
+def _gather(site: Site, value: Shaped, indices: Shaped, masks: list[Shaped], output: Shaped) -> Tensor:
+    source, target = _Cells(site, value), _Cells(site, output)
+    for index, place in _indexed(site, target, source, indices, masks):
+        target[index] = source[place]
+    return target.finish()
+
+
+@rule("iree_linalg_ext.sort", "*V", "dimension")
+def _sort(site: Site, outputs: list[Shaped]) -> list[Tensor]:
+    tables, axis, before = (
+        [_Cells(site, output) for output in outputs],
+        integer(site["dimension"]),
+        _predicate(site),
+    )
+
+    def order(left: list[Any], right: list[Any]) -> int:
+        forward, backward = (
+            before(*[x for pair in zip(a, b, strict=True) for x in pair])
+            for a, b in ((left, right), (right, left))
+        )
+        if forward == backward and repr(left) != repr(right):
+            raise Unsupported("sorts elements that compare equal, whose order is open")
+        return backward - forward
+
+    for row in _rows(tables[0].shape, axis):
+        entries = [[table[row(at)] for table in tables] for at in range(tables[0].shape[axis])]
+        for at, entry in enumerate(sorted(entries, key=cmp_to_key(order))):
+            for table, element in zip(tables, entry, strict=True):
+                table[row(at)] = element
+    return [table.finish() for table in tables]
+
+
+@rule("iree_linalg_ext.scan", "vvv", "dimension inclusive")
+def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> list[Tensor]:
+    source, target, last = (_Cells(site, each) for each in (value, output, accumulator))
+    axis, lag, combine = integer(site["dimension"]), site["inclusive"] != "true", _region(site)
+    for row in _rows(source.shape, axis):
+        target[row(0)] = last[row()] if lag else source[row(0)]
+        for at in range(1, source.shape[axis]):
+            target[row(at)] = last[row()] = combine(target[row(at - 1)], source[row(at - lag)])[0]
+    return [target.finish(), last.finish()]
+
+
+@rule("iree_linalg_ext.topk", "vVvv", "dimension")
+def _topk(site: Site, value: Shaped, given: list[Shaped], best: Shaped, places: Shaped) -> list[Tensor]:
+    source, values, indices = (_Cells(site, each) for each in (value, best, places))
+    axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
+    for row in _rows(source.shape, axis):
+        for at in range(source.shape[axis]):
+            carried, index = source[row(at)], own[0][row(at)] if own else at
+            for slot in map(row, range(values.shape[axis])):
+                held, held_index = values[slot], indices[slot]
+                wins = beats(carried, held)
+                if wins or (wins == beats(held, carried) and index < known(held_index, "an index")):
+                    indices[slot], index = index, held_index
+                if wins:
+                    values[slot], carried = carried, held
+    return [values.finish(), indices.finish()]
+
+
+@rule("iree_linalg_ext.arg_compare", "vVvvN", "dimension")
+def _arg_compare(
+    site: Site, value: Shaped, given: list[Shaped], best: Shaped, places: Shaped, base: list[int]
+) -> list[Tensor]:
+    source, values, indices = (_Cells(site, each) for each in (value, best, places))
+    axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
+    for row in _rows(source.shape, axis):
+        for at in range(source.shape[axis]):
+            if beats(source[row(at)], values[row()]):
+                values[row()], indices[row()] = source[row(at)], own[0][row(at)] if own else at + sum(base)
+    return [values.finish(), indices.finish()]
+
+
+def _subscripts(site: Site) -> list[str]:
+    """Each indexing map as letters for einsum."""
+    results = [split_commas(text[text.rindex("(") + 1 : -2]) for text in items(site["indexing_maps"])]
+    if not all(name[0] == "d" and name[1:].isdecimal() for names in results for name in names):
+        raise Unsupported("has an indexing map that is no permutation")
+    return ["".join(string.ascii_letters[int(name[1:])] for name in names) for names in results]
+
+
+def _along(array: np.ndarray, own: str, wanted: str) -> np.ndarray:
+    """With its axes in another order, and one of size 1 for each that it lacks."""
+    ordered = np.einsum(f"{own}->{''.join(axis for axis in wanted if axis in own)}", array)
+    return np.expand_dims(ordered, [at for at, axis in enumerate(wanted) if axis not in own])
+
+
+@rule("iree_linalg_ext.attention", "vvvvVv", "indexing_maps decomposition_config")
+def _attention(
+    site: Site, query: Shaped, key: Shaped, value: Shaped, scale: Any, masks: list[Shaped], output: Shaped
+) -> Tensor:
+    weighted, _, total, rows = _attend(site, query, key, value, scale, masks, None)
+    out = _subscripts(site)[-1]
+    return _given(site, output, weighted / _along(total, rows, out))
+
+
+@rule("iree_linalg_ext.online_attention", "vvvvVvvv", "indexing_maps decomposition_config")
+def _online_attention(
+    site: Site, query: Shaped, key: Shaped, value: Shaped, scale: Any, masks: list[Shaped], *outputs: Shaped
+) -> list[Tensor]:
+    out, of_peak, of_total = _subscripts(site)[-3:]
+    so_far, old_peak, old_total = (_array(site, each).astype(np.float64) for each in outputs)
+    weighted, peak, total, rows = _attend(site, query, key, value, scale, masks, (old_peak, of_peak))
+    fade = np.exp(_along(old_peak, of_peak, rows) - peak)
+    total = total + fade * _along(old_total, of_total, rows)
+    arrays = (
+        weighted + _along(fade, rows, out) * so_far,
+        _along(peak, rows, of_peak),
+        _along(total, rows, of_total),
+    )
+    return [_given(site, output, array) for output, array in zip(outputs, arrays, strict=True)]
+
+
+def _attend(
+    site: Site,
+    query: Shaped,
+    key: Shaped,
+    value: Shaped,
+    scale: Any,
+    masks: list[Shaped],
+    least: tuple[np.ndarray, str] | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+    """The values weighted by exp(score - peak); the peak and the sum of weights of each row; and the rows' axes."""
+    if len(site.op.regions[0].blocks[0].ops) != 1:
+        raise Unsupported("changes its scores in its region")
+    maps = _subscripts(site)
+    (q, k, v), out = maps[:3], maps[4 + len(masks)]
+    rows, keys = (
+        "".join(a for a in dict.fromkeys(q + k) if a in out),
+        "".join(a for a in k if a in v and a not in out),
+    )
+    queries, table, values = (_array(site, each).astype(np.float64) for each in (query, key, value))
+    site.machine.budget.reserve([*queries.shape, *(table.shape[k.index(axis)] for axis in keys)])
+    scores = np.einsum(f"{q},{k}->{rows}{keys}", queries, table) * known(scale, "a scale")
+    for mask in (_along(_array(site, each), maps[4], rows + keys) for each in masks):
+        scores = np.where(mask != 0, scores, -np.inf) if mask.dtype.kind in "bi" else scores + mask
+    last = tuple(range(len(rows), scores.ndim))
+    peak = scores.max(axis=last, initial=np.finfo(np.float32).min)
+    peak = np.maximum(peak, _along(*least, rows)) if least else peak
+    weights = np.exp(scores - np.expand_dims(peak, last))
+    return np.einsum(f"{rows}{keys},{v}->{out}", weights, values), peak, weights.sum(axis=last), rows
+
+
+@rule("iree_codegen.ukernel.generic", "VVN", "u_kernel_fn_name fn_def_attrs strided_dims")
+def _microkernel(site: Site, inputs: list[Shaped], outputs: list[Shaped], scalars: list[int]) -> list[Any]:
+    if (name := unquote(site["u_kernel_fn_name"])) != "iree_uk_mmt4d":
+        raise Unsupported(f"calls the microkernel {name}, which the interpreter does not know")
+    (output,), (left, right) = outputs, (_tensor(site, each) for each in inputs)
+    if scalars[:6] != [
+        left.shape[0],
+        right.shape[0],
+        left.shape[1],
+        left.shape[2],
+        right.shape[2],
+        left.shape[3],
+    ]:
+        raise Unsupported("gives the microkernel other sizes than its operands have")
+    start = _tensor(site, output)
+    wide = np.int64 if start.data.dtype.kind == "i" else np.float64
+    site.machine.budget.reserve(left.shape + right.shape[:1])
+    product = np.einsum("mkac,nkbc->mnab", left.data.astype(wide), right.data.astype(wide))
+    # Padding may be undefined, and spoils only its own rows and columns.
+    rows, columns = (np.abs(side.all_marks()).max(axis=(1, 3), initial=0) for side in (left, right))
+    marks = np.maximum(rows[:, None, :, None], columns[None, :, None, :])
+    if scalars[6] & _ACCUMULATE:
+        product, marks = product + start.data.astype(wide), np.where(marks, marks, start.all_marks())
+    result = marked(product.astype(start.data.dtype), marks)
+    if isinstance(output, MemRef):
+        site.machine.memory.write(output, result, site.op)
+    return [result, 0][-len(site.op.results) :]

@@ -1,0 +1,136 @@
+"""Judges each kernel in a small trace of its own, on the values that reach it in the program."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from textwrap import indent
+
+from workbench.errors import WorkbenchError
+from workbench.execute.division import Division, Harness
+from workbench.execute.executor import Abilities, Call
+from workbench.execute.interpreter import DEFAULT_STEPS
+from workbench.execute.model import Run
+from workbench.execute.runner import Runner
+from workbench.ir.locations import OpRef
+from workbench.ir.snapshot import Snapshot
+from workbench.localize.explain.places import Places
+from workbench.localize.model import Finding, Part, Place, Triage
+from workbench.localize.oracle.inputs import generate_inputs
+from workbench.localize.parts.split import with_modules
+from workbench.monitor import Monitor
+from workbench.toolchain.base import Toolchain
+from workbench.trace.dumps.module import key_of
+from workbench.trace.dumps.snapshots import LogSnapshot, Reader, read_together, top_level
+from workbench.trace.model import Trace
+
+#: A kernel that is used in more ways, at other offsets or sizes, is judged in the first so many.
+MAX_USES = 3
+#: The one run that records what reaches the kernels may do so much work.
+_RECORDING_STEPS = 60 * DEFAULT_STEPS
+
+
+@dataclass
+class _Recording:
+    """An executor, so that it is handed the call in the stage's own terms."""
+
+    division: Division
+    monitor: Monitor
+    harnesses: Sequence[Harness] = ()
+    name, title, abilities = "recording", "the recording", Abilities()
+
+    def run(self, call: Call) -> Run:
+        self.harnesses = self.division.harnesses(call, self.monitor)
+        return Run(self.name, "unsupported")
+
+    def close(self) -> None:
+        pass
+
+
+def harnesses_at(
+    stage: int, whole: Triage, division: Division, toolchain: Toolchain | None, monitor: Monitor
+) -> Sequence[Harness]:
+    """The uses of kernels in a run of this stage, on the inputs that the whole program was judged on."""
+    recording, options = _Recording(division, monitor), replace(whole.job.checks.run, steps=_RECORDING_STEPS)
+    ir = whole.trace.stages[stage].ir
+    with Runner(whole.trace, toolchain, whole.entry, options, monitor) as runner:
+        try:
+            inputs = whole.inputs or whole.job.checks.inputs
+            if not inputs and ir and ir.tree:
+                inputs = next(generate_inputs(runner.signature, ir.tree, whole.job.checks.seed)).arrays
+            runner.execute(recording, stage, inputs or ())
+        except WorkbenchError:
+            return ()
+    return recording.harnesses
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """One use of a kernel, from the stage `start`, at which it was recorded, through those that change it."""
+
+    harness: Harness
+    start: int
+    trace: Trace
+
+    def part(self, triage: Triage) -> Part | None:
+        """The kernel before and after the pass that is blamed."""
+        if not (culprit := triage.finding.culprit):
+            return None
+        before, after = (self.trace.stages[at].ir for at in (culprit.stage - 1, culprit.stage))
+        assert before and after
+        return Part(self.harness.title, self.harness.symbol, self.harness.entry, triage.inputs, before, after)
+
+    def in_program(self, finding: Finding, places: Places) -> Finding:
+        """With the ops of the whole module in the place of those of the small one."""
+        moved: list[Place] = []
+        for place in finding.places:
+            ref = self._ref(place.ref, places.trace)
+            moved += places.of(place.role, ref.stage, ref.op, place.inferred) if ref else []
+        fault, stage = (
+            finding.fault,
+            finding.culprit.stage if finding.culprit else max(finding.suspects, default=0),
+        )
+        if fault:
+            refs = (
+                op and self._ref(OpRef(stage, op), places.trace)
+                for op in (fault.op, fault.allocated, fault.freed)
+            )
+            op, allocated, freed = (ref.op if ref else None for ref in refs)
+            fault = replace(fault, op=op, allocated=allocated, freed=freed)
+        return replace(finding, places=tuple(moved), fault=fault)
+
+    def _ref(self, ref: OpRef, program: Trace) -> OpRef | None:
+        """None for an op of the harness."""
+        stage = max(each.index for each in self.trace.stages[: ref.stage + 1] if each.changed)
+        small, large = self.trace.stages[stage].ir, program.stages[stage or self.start].ir
+        if not (small and small.tree and large and large.tree):
+            return None
+        here, there = (
+            next((op for op in tree.root.children() if op.symbol == self.harness.symbol), None)
+            for tree in (small.tree, large.tree)
+        )
+        if not here or not there or here not in (small.tree.ops[ref.op], *small.tree.ops[ref.op].ancestors()):
+            return None
+        return OpRef(stage or self.start, ref.op - here.id + there.id)
+
+
+def kernels_of(
+    trace: Trace,
+    start: int,
+    changes: Mapping[int, str],
+    harnesses: Sequence[Harness],
+    division: Division,
+    reader: Reader,
+) -> Iterator[Kernel]:
+    """`changes` has the kernel's text at each stage that changes it."""
+    ir = trace.stages[start].ir
+    assert ir
+    first, *ops, last = top_level(ir)
+    for harness in harnesses:
+        context = "".join(text for text in ops if division.is_context(key_of(text)[0], text))
+        (original,) = (text for text in ops if key_of(text) == (division.kernel, harness.symbol))
+        modules: dict[int, Snapshot] = {
+            stage: LogSnapshot.of(first + context + text + indent(harness.text, "  ") + last, reader)
+            for stage, text in {0: original, **changes}.items()
+        }
+        read_together(modules.values(), all_needed=True)
+        small = with_modules(trace, modules)
+        yield Kernel(harness, start, replace(small, input_lines=(), relocated=False, gaps=()))
