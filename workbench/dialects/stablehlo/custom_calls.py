@@ -84,7 +84,8 @@ def _check_op(op: Op, scope: Scope) -> Evaluator:
 
 def _checker(scope: Scope, name: str, passes: Passes | None) -> Evaluator:
     def check(got: Tensor, wanted: Tensor) -> Tensor:
-        if not scope.machine.widen:  # What it expects was rounded as the program is written.
+        # What it expects was rounded as the program is written.
+        if not scope.machine.widen and not scope.machine.nudger:
             _compare(name, passes, known(got, "a check"), known(wanted, "a check"))
         return Tensor(np.array(True))
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from workbench.dialects.stablehlo.alone import Alone
+from workbench.dialects.stablehlo.mixed import mixed_step
 from workbench.dialects.stablehlo.shortcuts import shortcut
 from workbench.extend import (
     ELEMENTS_PER_STEP,
@@ -45,6 +46,8 @@ _reference = Worker("workbench.dialects.stablehlo.reference", "StableHLO's refer
 @compiles("stablehlo.*", "chlo.*", steps=24, honours=EVERY)
 def _operator(op: Op, scope: Scope) -> Step:
     alone = Alone(op, scope.machine)
+    if any(inner.dialect not in ("stablehlo", "chlo", "func") for inner in alone.ops):
+        return mixed_step(op, scope)
     operands, set_results = scope.getter(alone.given), scope.setter(op)
     evaluate = _evaluator(op, alone, scope)
     return lambda frame: set_results(frame, evaluate(*operands(frame)))

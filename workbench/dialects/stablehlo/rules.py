@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.dialects.stablehlo import custom_calls, operators  # noqa: F401 (importing registers them)
+from workbench.dialects.stablehlo import custom_calls, operators, traits  # noqa: F401 (importing registers them)
 from workbench.extend import (
     Evaluator,
     Frame,

@@ -21,4 +21,4 @@ def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     if not hasattr(ml_dtypes, name):
         return np.asarray(tensor.numpy(force=True))
     bits = tensor.detach().view(getattr(torch, f"int{8 * tensor.itemsize}"))
-    return np.asarray(bits.numpy(force=True)).view(getattr(ml_dtypes, name))
+    return np.asarray(bits.numpy(force=True).view(getattr(ml_dtypes, name)))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.dialects.torch import operators  # noqa: F401 (importing registers them)
+from workbench.dialects.torch import operators, traits  # noqa: F401 (importing registers them)
 from workbench.dialects.torch.types import SCALAR_TYPES
 from workbench.extend import (
     Evaluator,

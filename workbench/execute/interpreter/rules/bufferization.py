@@ -20,6 +20,11 @@ def _alloc_tensor(op: Op, scope: Scope) -> Evaluator:
 
 @evaluates("bufferization.to_tensor", steps=40, honours=("restrict", "writable"))
 def _to_tensor(op: Op, scope: Scope) -> Evaluator:
+    # A dialect conversion puts it right after the allocation, and so before the op that fills the buffer.
+    (buffer,), users = op.operands, scope.machine.tree.users
+    is_fresh = isinstance(buffer.owner, Op) and buffer.owner.name == "memref.alloc" and users[buffer][0] is op
+    if is_fresh and len(users[buffer]) > 1 and "restrict" not in op.attributes:
+        raise Unsupported("stands for a buffer that is filled later, which only bufferization makes visible")
     return lambda memref: scope.machine.memory.read(memref, op)
 
 
