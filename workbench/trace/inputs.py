@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor
@@ -45,6 +45,10 @@ class ModuleInput(Input):
     #: As written or already flattened: expanding twice changes nothing.
     passes: tuple[Pass, ...] = ()
     consumer: Consumer | None = None
+    #: Whether the workbench made it from a model, so that its lines are in no file of the user's.
+    exported: bool = False
+    #: What the reader should know of how the passes were chosen.
+    notes: tuple[str, ...] = ()
 
     @property
     def module(self) -> "ModuleInput":
@@ -57,7 +61,9 @@ class ModuleInput(Input):
         self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor, on_stage: OnStage | None = None
     ) -> Trace:
         assert toolchain
-        return trace_pipeline(toolchain, self.source, self.passes, limits, monitor, on_stage)
+        trace = trace_pipeline(toolchain, self.source, self.passes, limits, monitor, on_stage)
+        lines = () if self.exported else trace.input_lines
+        return replace(trace, input_lines=lines, notes=(*self.notes, *trace.notes))
 
 
 class DumpsInput(Input):

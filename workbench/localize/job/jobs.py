@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     entry: str | None
     driver: Callable[..., Any] | str | None
     inputs: Any
+    keywords: Mapping[str, Any] | None
+    dynamic_shapes: Any
     expect: Any
     rtol: float | None
     atol: float | None

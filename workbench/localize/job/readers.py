@@ -46,6 +46,7 @@ Reader = Callable[[Request], Job | None]
 #: Every triage imports them all, so a reader imports what is heavy only once the subject is its own.
 READERS: list[str] = [
     "workbench.localize.job.readers:read_command",
+    "workbench.localize.job.models:read_model",
     "workbench.localize.job.archives:read_archive",
     "workbench.localize.job.readers:read_dumps",
 ]
