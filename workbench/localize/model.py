@@ -8,6 +8,7 @@ from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.script import Script
 from workbench.ir.attributes import Array
 from workbench.ir.locations import FilePosition, OpRef
+from workbench.ir.origin import Origin
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.explain.shapes.model import ShapeExplanation
 from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
@@ -115,6 +116,9 @@ class Place:
     source: FilePosition | None = None
     #: Whether matching found it, and not a location.
     inferred: bool = False
+    #: Where it stands in the program that the module was exported from, and that line if it was at hand.
+    origin: Origin | None = None
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,11 @@ class Finding:
     #: What could not be checked, in sentences.
     unchecked: tuple[str, ...] = ()
     next_step: str = ""
+
+
+def origin_place(finding: Finding) -> Place | None:
+    """The first place that goes back to the program that the module was exported from."""
+    return next((place for place in finding.places if place.origin), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ class CommandInput(DumpsInput):
                 )
             product = b"" if done.failure else _product(argv, folder)
         shown = self.modules[0][1].name if self.modules else name
-        reader = Reader(toolchain, shown, limits, done.constants, done.names)
+        reader = Reader(toolchain, shown, limits, done.constants, done.names, done.log.origins)
         info = toolchain.info if toolchain else ToolchainInfo("log", name, "unknown")
 
         def named(trace: Trace) -> Trace:

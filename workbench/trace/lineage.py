@@ -7,10 +7,11 @@ merged or fused, and ops without a location. Those links are marked as inferred.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from workbench.errors import WorkbenchError
 from workbench.ir.locations import FilePosition, OpRef, labels
+from workbench.ir.origin import Origin, inlined, origin_in
 from workbench.ir.scan import quote
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, OpTree
@@ -132,6 +133,33 @@ class Lineage:
         root, lines = self.root(ref), self.trace.input_lines
         line = lines[root.ref.op] if root and root.ref.op < len(lines) else 0
         return FilePosition(self.trace.input_name, line) if line else None
+
+    def origin(self, ref: OpRef) -> Origin | None:
+        """Where it stands in the program that the input was exported from."""
+        if self.trace.relocated and not self.has_origins:
+            return None
+        while True:
+            ref = self._home(ref)
+            op = self._op(ref)
+            if found := origin_in(op.location, self.trace.input_name):
+                return found
+            named = self._named(ref.stage, op)
+            if len(named) > 1 and op.location.startswith("callsite("):
+                return inlined([origin for each in named if (origin := self.origin(each))])
+            earlier = named or [link.ref for link in self.origins(ref)]
+            if earlier:
+                ref = earlier[0]
+            elif op.parent and not op.parent.symbol and op.parent.parent:
+                ref = OpRef(ref.stage, op.parent.id)
+            else:
+                return None
+
+    @cached_property
+    def has_origins(self) -> bool:
+        """Whether the input came with any."""
+        ir = self.trace.stages[0].ir
+        locations = {op.location for op in ir.tree.ops} if ir and ir.tree else ()
+        return any(origin_in(location, self.trace.input_name) for location in locations)
 
     def user_location(self, ref: OpRef) -> str | None:
         """What stands in the `loc(...)` that the input gave the op it goes back to."""

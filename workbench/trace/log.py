@@ -113,7 +113,7 @@ def read_runs(
             "The log holds no IR dump. Write one with --mlir-print-ir-after-all, and keep stderr: 2> passes.log"
         )
     name = "pasted.log" if isinstance(given, str) else scratch.shown_name(given)
-    reader = Reader(toolchain, name, limits, constants, names)
+    reader = Reader(toolchain, name, limits, constants, names, dumps.origins)
     # The dumps of a folder are in the order of their files, which is not that of time.
     runs = [dumps] if isinstance(given, Path) and given.is_dir() else split_runs(dumps)
     return [LoggedRun(run, reader, monitor) for run in runs]

@@ -1,6 +1,7 @@
 """A triage as plain data: what `--json` prints. The keys are a promise; docs/reference.md lists them."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 from workbench.localize.model import Finding, Place, StageCheck, Triage
@@ -60,6 +61,7 @@ def _place(place: Place) -> dict[str, Any]:
         "line": place.line,
         "text": place.text,
         "source": {"file": place.source.file, "line": place.source.line} if place.source else None,
+        "origin": asdict(place.origin) if place.origin else None,
         "inferred": place.inferred,
     }
 

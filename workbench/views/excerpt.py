@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from html import escape
 
-from workbench.localize.model import Triage
+from workbench.localize.model import Triage, origin_place
 from workbench.trace.lineage import Lineage
 from workbench.views.overview import evidence, line_of, opening_stage, text_owners
 
@@ -76,6 +76,10 @@ def excerpt_html(triage: Triage, lines: list[str], clean: Callable[[str], str] =
     """Styles are inline and carry no meaning of their own, since GitHub strips them."""
     finding = triage.finding
     parts = [f"<p><b>{finding.verdict}:</b> {escape(clean(finding.summary))}</p>"]
+    if at := origin_place(finding):
+        parts.append(
+            f"<p>In <b>{escape(clean(str(at.origin)))}</b> <code>{escape(clean(at.code))}</code></p>"
+        )
     if facts := [*evidence(finding), *(f"Not checked: {text}" for text in finding.unchecked)][:12]:
         parts.append(f"<ul>{''.join(f'<li>{escape(clean(fact))}</li>' for fact in facts)}</ul>")
     if finding.next_step:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from workbench.localize.model import Triage
+from workbench.localize.model import Triage, origin_place
 from workbench.views.excerpt import culprit_diff
 from workbench.views.overview import about, culprit_pass, evidence, one_pass_command, opening_stage
 from workbench.views.privacy import Scrubber
@@ -52,6 +52,8 @@ def markdown(triage: Triage, *, include_data: bool = False) -> str:
         f"**{finding.verdict}:** {prose(finding.summary)}",
         "\n".join(f"- {prose(text)}" for text in bullets),
     ]
+    if at := origin_place(finding):
+        parts[1:1] = [f"In {prose(str(at.origin))}", *[block(at.code, "python")] * bool(at.code)]
     if step := culprit_pass(triage):
         if command := one_pass_command(triage):
             parts += ["To run the one pass without the workbench:", block(command, "sh")]

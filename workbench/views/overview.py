@@ -96,6 +96,8 @@ def _finding(finding: Finding) -> Json:
                 "name": place.name,
                 "line": place.line,
                 "source": place.source and str(place.source),
+                "origin": place.origin and str(place.origin),
+                "code": place.code,
                 "inferred": place.inferred,
             }
             for place in finding.places

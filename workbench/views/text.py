@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from workbench.localize.explain.crash_output import gist
-from workbench.localize.model import Place, Triage
+from workbench.localize.model import Place, Triage, origin_place
 from workbench.trace.model import Stage
 
 #: A longer list of passes shows only those near the fault.
@@ -71,16 +71,18 @@ def _finding(triage: Triage) -> list[list[str]]:
         + ["\n    ".join([f"note: {note.text}", *note.detail.splitlines()]) for note in triage.notes],
         _last_words(failed) if failed else [],
         [f"{finding.verdict}: {finding.summary}"],
-        [line for place in finding.places for line in _place(place)],
+        [f"  in {at.origin}", *[f"      {at.code}"] * bool(at.code)] if (at := origin_place(finding)) else [],
+        [line for place in finding.places for line in _place(place, at)],
         [f"  - {reason}" for reason in reasons],
         [f"Not checked: {text}" for text in finding.unchecked],
         [f"Next: {finding.next_step}"] if finding.next_step else [],
     ]
 
 
-def _place(place: Place) -> list[str]:
+def _place(place: Place, first: Place | None) -> list[str]:
     where = f"stage {place.ref.stage}" + (f", line {place.line}" if place.line else "")
     source = f", from {place.source}" if place.source else ""
+    source += f", in {place.origin}" if place.origin and first and place.origin != first.origin else ""
     head = f"  {place.role}: {place.name} ({where}{source}{'; inferred' if place.inferred else ''})"
     return [head, f"      {place.text}"] if place.text else [head]
 

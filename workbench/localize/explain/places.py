@@ -20,7 +20,8 @@ class Places:
         ref, line = OpRef(stage, op), ir.line(ir.tree.ops[op])
         text = ir.text.split("\n", line)[line - 1].strip() if line else ""
         text = text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + " ..."
-        return [Place(role, ref, ir.tree.ops[op].name, line, text, self.lineage.source(ref), inferred)]
+        name, source, origin = ir.tree.ops[op].name, self.lineage.source(ref), self.lineage.origin(ref)
+        return [Place(role, ref, name, line, text, source, inferred, origin, origin.code() if origin else "")]
 
     def with_origin(self, stage: int, op: int | None) -> list[Place]:
         """An op, and the op of the stage before that it came from."""

@@ -21,6 +21,7 @@ from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Limits, Outcome, Source, ToolchainSpec
 from workbench.trace.dumps.aliases import Aliases, Names
 from workbench.trace.dumps.module import Module, Version, pieces_of, text_of
+from workbench.trace.dumps.origins import Origins
 
 _POSITION = re.compile(r' loc\("[^"\n]*":(\d+):\d+\)')
 _DEFINITIONS = re.compile(r"(?:[#!][\w$.-]+ = .*\n)*")
@@ -37,6 +38,7 @@ class Reader:
     limits: Limits
     constants: Constants
     names: Names = field(default_factory=Names)
+    origins: Origins = field(default_factory=Origins)
 
     @cached_property
     def toolchain(self) -> Toolchain:
@@ -68,6 +70,7 @@ class LogSnapshot(Snapshot):
         text = text_of(self.version)
         printed = self.batch.take(self) if self.batch and not self.is_generic else None
         structure = _from_positions(text, printed) if printed else _read_alone(text, self.reader)
+        structure = structure and self.reader.origins.restored(text, structure)
         if not structure or not (above := _shown(self.version, self.reader.names)[0].count("\n")):
             return structure
         return Structure(

@@ -4,7 +4,7 @@ import contextlib
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workbench.files import text_pieces
@@ -16,6 +16,7 @@ from workbench.toolchain.process.watch import Output
 from workbench.trace.dumps.aliases import Aliases, Names, TooLarge, on_one_line
 from workbench.trace.dumps.header import Header, prefix_pattern, read_header
 from workbench.trace.dumps.lines import LineReader
+from workbench.trace.dumps.origins import Origins
 
 _ALIAS = re.compile(r"[#!][\w$.-]+ = ")
 _OP_START = re.compile(r'(?:%[^=]*= )?(?:"\w+\.[\w.$]+"\(|(?:[a-z_]\w*\.[\w.$]+|module)(?:[ (<]|$))')
@@ -44,6 +45,7 @@ class Log:
     #: What follows the last dump.
     output: str
     cut_off: bool
+    origins: Origins = field(default_factory=Origins)
 
 
 def numbered_files(folder: Path) -> list[Path]:
@@ -83,7 +85,7 @@ class _Splitter:
     def __init__(self, reader: LineReader) -> None:
         self.reader, self.constants = reader, reader.constants
         self.dumps: list[Dump] = []
-        self.output, self.aliases = Output(), Aliases()
+        self.output, self.aliases, self.origins = Output(), Aliases(), Origins()
         self.prefix: re.Pattern[str] | None = None
         self.texts: dict[str, str] = {}
         #: The name in the constants of each resource, by its name and data in the log.
@@ -96,6 +98,7 @@ class _Splitter:
         self.header, self.output_before = header, output
         self.body: list[str] = []
         self.definitions: list[str] = []
+        self.locations: list[str] = []
         self.has_resources = False
         self.state = self.before_op if header else self.elsewhere
 
@@ -137,7 +140,7 @@ class _Splitter:
     def finish(self) -> Log:
         texts = {text: self.aliases.with_mnemonics(text) for text in self.texts}
         dumps = [replace(dump, text=texts[dump.text]) if dump.text else dump for dump in self.dumps]
-        return Log(dumps, self.output.take_now(), self.cut_off or self.reader.damaged)
+        return Log(dumps, self.output.take_now(), self.cut_off or self.reader.damaged, self.origins)
 
     def without_prefix(self, line: str) -> str:
         found = self.prefix.match(line) if self.prefix else None
@@ -176,7 +179,9 @@ class _Splitter:
         if line.startswith("{-#"):
             self.state, self.has_resources = self.in_resources, True
             self.in_resources(line)
-        elif not _ALIAS.match(line):  # Those that follow the op are locations.
+        elif _ALIAS.match(line):  # Those that follow the op are locations.
+            self.locations.append(line)
+        else:
             self.elsewhere(line)
 
     def loose(self, line: str) -> None:
@@ -224,6 +229,7 @@ class _Splitter:
 
     def clean(self, text: str) -> str:
         if "loc(" in text:
+            self.origins.note(self.body, [*self.definitions, *self.locations])
             with contextlib.suppress(ParseError):
                 text = without_locations(text)
         if self.renamed:

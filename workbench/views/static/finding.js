@@ -16,6 +16,12 @@ function withCode(text) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
+/** The layer and the line of Python that the first such place goes back to. @param {Place[]} places */
+function originLine(places) {
+  const place = places.find(({ origin }) => origin);
+  return place && h("p", "wb-origin", "In ", h("b", {}, place.origin), " ", place.code && h("code", {}, place.code));
+}
+
 /** @param {import("./store.js").Store} store @param {Place} place */
 function placeLink(store, { role, stage, op, name, line, source, inferred }) {
   return h(
@@ -95,6 +101,7 @@ export function verdictBar(store) {
         words,
         h("p", "wb-summary", h("span", "wb-badge", finding.verdict), store.reword(finding.summary)),
         remark && h("p", "wb-remark", withCode(remark)),
+        originLine(finding.places),
         finding.places.length > 0 &&
           h(
             "p",

@@ -33,6 +33,9 @@ interface Place {
   name: string;
   line: number | null;
   source: string | null;
+  /** Such as "blocks.1 (model.py:6)", and that line if it is at hand. */
+  origin: string | null;
+  code: string;
   inferred: boolean;
 }
 
