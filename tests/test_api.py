@@ -109,5 +109,5 @@ def test_arrays_from_files_and_in_any_order_of_memory(tmp_path):
     from_file = wb.triage(data_file("models/mlp.mlir"), "cse", inputs=tmp_path / "x.npy")
     np.testing.assert_array_equal(from_file.stages[0].run()[0], from_file.stages[0].run(x[::-1][::-1])[0])
     (tmp_path / "x.npy").write_bytes(b"not an array")
-    with pytest.raises(wb.WorkbenchError, match=r"not an \.npz or \.npy file"):
+    with pytest.raises(wb.WorkbenchError, match=r"not an \.npz, \.npy"):
         wb.triage(model_trace("mlp").stages[0].ir.source(), "cse", inputs=tmp_path / "x.npy")

@@ -1,4 +1,4 @@
-"""Bundles as tests, and a fixture that leaves a bundle and a report behind when a check fails.
+"""Bundles and lit tests as tests, and a fixture that leaves a bundle and a report behind when a check fails.
 
 pytest imports this for every run in the environment, so all that is heavy is imported on use.
 """
@@ -31,17 +31,30 @@ _MAX_STEM = 100
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("workbench", "MLIR workbench")
     for name, meaning in _TOOLCHAIN.items():
-        group.addoption(f"--workbench-{name}", help=f"For bundles and mlir_check: {meaning}.")
+        group.addoption(f"--workbench-{name}", help=f"For bundles, lit tests and mlir_check: {meaning}.")
     group.addoption(
         "--workbench-trust",
         action="store_true",
-        help="Use the binaries, libraries and code that bundles name.",
+        help="Use the binaries, libraries and code that bundles and RUN lines name.",
     )
     group.addoption(
         "--workbench-failures",
         default="workbench-failures",
         metavar="FOLDER",
         help="Where mlir_check leaves bundles and reports. Default: workbench-failures in the root folder.",
+    )
+    group.addoption(
+        "--workbench-check",
+        action="store_true",
+        help="Run the lit tests among the paths, as `workbench check` does.",
+    )
+    group.addoption("--workbench-pipeline", help="With --workbench-check: run this, not the RUN lines.")
+    group.addoption("--workbench-known", metavar="F.txt", help="With --workbench-check: findings to xfail.")
+    group.addoption(
+        "--workbench-feature",
+        action="append",
+        default=[],
+        help="With --workbench-check: a lit feature of your build.",
     )
     parser.addini("workbench_bundles", "Bundles to replay, and folders of them.", type="paths", default=[])
 
@@ -51,15 +64,43 @@ def _toolchain(config: pytest.Config) -> dict[str, Any]:
 
 
 def _failures(config: pytest.Config) -> Path:
-    return config.rootpath / str(config.getoption("workbench_failures"))
+    # Without a settings file, pytest's root can be any folder above the paths that it was given.
+    root = config.rootpath if config.inipath else config.invocation_params.dir
+    return root / str(config.getoption("workbench_failures"))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not config.getoption("workbench_check"):
+        return
+    from workbench.suite.collectors import LitCollection
+    from workbench.suite.model import Settings
+
+    options: Any = _toolchain(config)
+    settings = Settings(
+        options | {"opt": [options["opt"]] if "opt" in options else []},
+        config.getoption("workbench_pipeline"),
+        tuple(config.getoption("workbench_feature")),
+        config.getoption("workbench_trust"),
+        _failures(config),
+    )
+    known = config.getoption("workbench_known")
+    paths = [path for path in _paths(config) if path.suffix != ".py"]
+    try:
+        config.pluginmanager.register(LitCollection(paths, settings, Path(known) if known else None))
+    except WorkbenchError as error:
+        raise pytest.UsageError(_in_our_flags(str(error))) from None
+
+
+def _paths(config: pytest.Config) -> list[Path]:
+    here = config.invocation_params.dir
+    return [Path(os.path.abspath(here / each.partition("::")[0])) for each in config.args]
 
 
 def _is_named(path: Path, config: pytest.Config) -> bool:
     """Whether the user named it, or a folder around it. `pytest .` names nothing."""
-    here = config.invocation_params.dir
-    typed = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
-    named = [Path(os.path.abspath(here / each.partition("::")[0])) for each in typed]
-    named = [each for each in named if not here.is_relative_to(each)] + config.getini("workbench_bundles")
+    typed = _paths(config) if config.args_source == pytest.Config.ArgsSource.ARGS else []
+    named = [each for each in typed if not config.invocation_params.dir.is_relative_to(each)]
+    named += config.getini("workbench_bundles")
     # What a failed test left behind is a test only for those who ask for it.
     if path.is_relative_to(_failures(config)):
         named = [each for each in named if each.is_relative_to(_failures(config))]

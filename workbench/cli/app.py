@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import compare, diff, doctor, reduce, replay, triage
+from workbench.cli import check, compare, diff, doctor, reduce, replay, triage
 from workbench.cli.wrapping import WrappingCommand
 from workbench.version import __version__
 
@@ -40,5 +40,6 @@ app.command(cls=WrappingCommand)(replay.replay)
 app.command()(reduce.reduce)
 app.command()(replay.report)
 app.command()(compare.compare)
+app.command()(check.check)
 app.command()(diff.diff)
 app.command()(doctor.doctor)

@@ -64,6 +64,12 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
     return _concluded(job, trace, _that_count(outcomes, first.tree), left_out)
 
 
+def check_unit(job: Job, places: Places, toolchain: Toolchain | None, unit: Unit, monitor: Monitor) -> Triage:
+    """The triage of one function among many, with the least share of the search for inputs."""
+    job = replace(job, checks=unit.checks)
+    return _concluded(job, places.trace, [_examined(job, places, toolchain, unit, _LEAST_SHARE, monitor)], ())
+
+
 def _examined(
     job: Job, places: Places, toolchain: Toolchain | None, unit: Unit, share: float, monitor: Monitor
 ) -> Outcome:

@@ -108,7 +108,8 @@ class Examiner:
                     or not baseline.rejections[-1].is_of_the_stage
                 ):
                     return baseline, stage
-                marks[stage] = StageCheck("not run", wording.why_not_run(baseline.rejections[-1].seen))
+                seen = baseline.rejections[-1].seen
+                marks[stage] = StageCheck("not run", wording.why_not_run(seen), run=seen.run)
         return tried[0], stages[0]
 
     def _with_fault(self, outcome: Outcome, rejection: Rejection, stage: int, job: Job) -> Outcome:

@@ -83,6 +83,11 @@ def find_units(trace: Trace, first: Snapshot, checks: Checks) -> tuple[list[Unit
     return [*main, *changed] or beside[:1], []
 
 
+def unit_of(trace: Trace, name: str, checks: Checks) -> Unit:
+    """A public function by itself."""
+    return Unit(_as_seen_by(trace, name, while_public=True), replace(checks, entry=name))
+
+
 def _checks_beside(first: Snapshot, name: str, checks: Checks, entry: str | None) -> Checks:
     """Inputs that fit several functions, none of them the default, go to each."""
     assert first.tree

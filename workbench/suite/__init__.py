@@ -1,0 +1,1 @@
+"""`workbench check`: a triage of every function of a test suite."""
