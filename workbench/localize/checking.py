@@ -21,6 +21,8 @@ from workbench.trace.model import Trace
 
 #: However many units share the search for inputs, each gets this part of it.
 _LEAST_SHARE = 0.25
+#: That of one function of a whole suite.
+_SWEEP_SHARE = 0.1
 
 
 def blank_checks(trace: Trace) -> tuple[StageCheck, ...]:
@@ -53,21 +55,15 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
             job, trace, findings.nothing_ran(trace, f"{why}, so it cannot be run."), blank_checks(trace)
         )
     units, left_out = find_units(trace, first, job.checks)
+    is_quick = job.checks.in_sweep and not job.checks.all_stages
+    share = _SWEEP_SHARE if is_quick else max(_LEAST_SHARE, 1 / len(units))
     outcomes: list[Outcome] = []
     for unit in units:
         # Once a pass is blamed, only an earlier one can take its place.
         unit = unit.before(min(blamed)) if (blamed := [*filter(None, map(_culprit, outcomes))]) else unit
         if not outcomes or len(unit.stages) > 1:
-            outcomes.append(
-                _examined(job, places, toolchain, unit, max(_LEAST_SHARE, 1 / len(units)), monitor)
-            )
+            outcomes.append(_examined(job, places, toolchain, unit, share, monitor))
     return _concluded(job, trace, _that_count(outcomes, first.tree), left_out)
-
-
-def check_unit(job: Job, places: Places, toolchain: Toolchain | None, unit: Unit, monitor: Monitor) -> Triage:
-    """The triage of one function among many, with the least share of the search for inputs."""
-    job = replace(job, checks=unit.checks)
-    return _concluded(job, places.trace, [_examined(job, places, toolchain, unit, _LEAST_SHARE, monitor)], ())
 
 
 def _examined(

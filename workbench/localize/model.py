@@ -59,6 +59,8 @@ class Checks:
     script: Script | None = None
     #: Start at the last stage, and run earlier ones only to find a culprit, however cheap they are.
     bisect: bool = False
+    #: Whether the entry is one of many that are judged one by one. It then gets a shorter search for inputs.
+    in_sweep: bool = False
     #: The numbers of OpenMP threads on which to time the last stage that is right.
     threads: tuple[int, ...] = ()
     #: Attributes of modules and functions whose fate to tell, by name or by a pattern such as "dlti.*".

@@ -61,6 +61,8 @@ def _takes(ir: Snapshot, name: str, checks: Checks) -> bool:
 def find_units(trace: Trace, first: Snapshot, checks: Checks) -> tuple[list[Unit], list[str]]:
     """The units, the entry first. Also the changed public functions that the user's choice of entry leaves out."""
     assert first.tree
+    if checks.in_sweep and checks.entry:
+        return [unit_of(trace, checks.entry, checks)], []
     entry = None if checks.script else choose_entry(first, checks)
     chosen = checks.script.entries if checks.script else [entry] if entry else []
     others = [name for name in public_functions(first.tree) if name not in chosen]

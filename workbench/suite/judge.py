@@ -10,11 +10,11 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.execute.signature import public_functions
-from workbench.localize.checking import check_unit
 from workbench.localize.explain.places import Places
 from workbench.localize.job.jobs import make_checks, make_job, toolchain_spec
 from workbench.localize.job.tools import plan_route
 from workbench.localize.model import Job, Triage
+from workbench.localize.parts.judge import check_in_parts
 from workbench.localize.retry import undisturbed
 from workbench.localize.triage import judge_trace
 from workbench.localize.units import unit_of
@@ -84,7 +84,7 @@ def _results(test: LitTest, settings: Settings, monitor: Monitor) -> Iterator[Re
                 yield Result(test.origin, "ok", "No pass changed it.", name)
                 continue
             try:
-                triage = check_unit(job, places, toolchain, unit, monitor)
+                triage = check_in_parts(replace(job, checks=unit.checks), places, toolchain, monitor)
                 result = _result(test, triage, name, settings, _blocker(triage, unit.stages))
             except WorkbenchError as error:
                 result = Result(test.origin, "inconclusive", str(error), name)
@@ -109,7 +109,7 @@ def make_test_job(test: LitTest, settings: Settings) -> Job:
         base, checks = toolchain_spec(**settings.options | {"opt": None}), make_checks(settings.options)
         spec, passes = plan_route(replace(test.route, is_typed=settings.trust), base, test.opts, reproducer)
         job = Job(ModuleInput(source, passes), spec, checks.run.limits, checks)
-    return replace(job, checks=replace(job.checks, bisect=not job.checks.all_stages))
+    return replace(job, checks=replace(job.checks, bisect=not job.checks.all_stages, in_sweep=True))
 
 
 def _result(

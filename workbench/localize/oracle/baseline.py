@@ -26,6 +26,8 @@ SEARCH_WORK = 3 * SECOND // 2
 EXPECT_SLACK = 8
 #: What a run costs before its first step, for each op.
 _WORK_PER_OP = 100
+#: So many input elements are drawn, hashed and copied in a second.
+_ELEMENTS_A_SECOND = 20_000_000
 #: Past so many steps on whole arrays, the same program in loops may be slow. That is then measured.
 _MAY_BE_SLOW = 5000
 _BAD_WHATEVER_THE_INPUTS = ("uninitialised", "use-after-free", "double-free", "invalid-free", "stack-escape")
@@ -152,6 +154,7 @@ class BaselineBuilder:
         """Ask the executors in turn. A fault counts at once only if an independent one sees it."""
         panel, failures = self.panel, list[Rejection]()
         self.spent += _WORK_PER_OP * len(self.ops) + SECOND * self.heavy
+        self.spent += sum(array.size for array in inputs.arrays) * SECOND // _ELEMENTS_A_SECOND
         for executor in (*panel.independent, *panel.dependent, *panel.reserve):
             abilities, wrong = executor.abilities, any(each.seen.state == "wrong" for each in failures)
             if abilities.reserve and not wrong:
