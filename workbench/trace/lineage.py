@@ -130,13 +130,15 @@ class Lineage:
 
     def source(self, ref: OpRef) -> FilePosition | None:
         """The line of the user's input that it goes back to."""
-        root, lines = self.root(ref), self.trace.input_lines
+        lines = self.trace.input_lines
+        root = self.root(ref) if lines else None
         line = lines[root.ref.op] if root and root.ref.op < len(lines) else 0
         return FilePosition(self.trace.input_name, line) if line else None
 
     def origin(self, ref: OpRef) -> Origin | None:
         """Where it stands in the program that the input was exported from."""
-        if self.trace.relocated and not self.has_origins:
+        # The dumps of a log are kept without their locations.
+        if self.trace.toolchain.kind == "log" or (self.trace.relocated and not self.has_origins):
             return None
         while True:
             ref = self._home(ref)
