@@ -108,3 +108,14 @@ def test_a_report_of_a_log_says_what_it_lacks_and_offers_nothing_that_it_cannot_
         expect(page.locator(".wb-type", has_text="memref<3x12xf32")).to_be_visible()
         open_tab(page, "Graph")
         expect(page.locator(".wb-notice", has_text="Showing")).to_have_text(re.compile(r"ops\.$"))
+
+
+def test_far_stages_of_a_long_trace_are_kept_as_text(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.views.report._DETAILED", 1)
+    monkeypatch.setattr("workbench.views.report._BATCH", 2)
+    with opened(browser, samples.plain_case().report(tmp_path / "long.html"), "#stage=3") as page:
+        expect(page.locator(".wb-notices")).to_contain_text("compares lines")
+        expect(line(page, "arith.addi", "left")).to_be_visible()
+        page.get_by_label("Search the IR").fill("llvm.")
+        press(page, "All stages")
+        expect(page.locator(".wb-filter")).to_contain_text("appears in 4 convert-arith-to-llvm and stays")

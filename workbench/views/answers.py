@@ -26,7 +26,7 @@ from workbench.trace.model import Trace
 from workbench.views.arrays import ArrayPair
 from workbench.views.graph import GraphOptions, dataflow_graph
 from workbench.views.outline import functions
-from workbench.views.overview import overview, stage_detail, text_owners
+from workbench.views.overview import overview, stage_detail
 from workbench.views.packed_diff import PackedDiff, pack
 from workbench.views.wire import Json
 
@@ -144,8 +144,11 @@ class Answers:
 
     def previous(self, run: int, stage: int) -> int | None:
         """The stage that owns the latest text before this one."""
-        owners = text_owners(self.lineage(run).trace)[:stage]
-        return next((owner for owner in reversed(owners) if owner is not None), None)
+        stages = self.lineage(run).trace.stages
+        owner = next((at for at in reversed(range(stage)) if stages[at].ir), None)
+        while owner and stages[owner - 1].ir is stages[owner].ir:
+            owner -= 1
+        return owner
 
     def summary(self, run: int, stage: int) -> Json:
         """Also readies what the IR pane will ask for, so that a step to this stage does not wait."""

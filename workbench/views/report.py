@@ -28,6 +28,8 @@ from workbench.views.wire import Json, encode
 
 _PAGE_SIZE = 2048
 _FALLBACK_LINES = 200
+#: So many modules get a structural diff and lineage. The others are kept as text, so many stages to a payload.
+_DETAILED, _BATCH = 300, 200
 #: The heat maps hold so many elements of one array, and so many bytes in all.
 _ELEMENTS, _ARRAY_BYTES = 128 * 128, 200_000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
@@ -87,8 +89,12 @@ def _contents(triage: Triage, include_data: bool) -> str:
         if include_data
         else "It leaves out the inputs, large constants such as weights, and the numbers that come from either."
     )
+    is_long = len({stage.ir for stage in triage.trace.stages if stage.ir}) > _DETAILED
+    extent = (
+        f" (for the {_DETAILED} modules nearest to the finding; others are compared line by line)" * is_long
+    )
     return (
-        f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage, "
+        f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage{extent}, "
         f"one graph, and a bounded part of the outputs. {data} Home and temporary folders are not named."
     )
 
@@ -102,13 +108,19 @@ def _entries(triage: Triage, answers: Answers, include_data: bool) -> Iterator[E
     overview["about"].append(("Contents", _contents(triage, include_data)))
     opening, owners = opening_stage(triage), text_owners(triage.trace)
     yield ("overview", 0), overview | {"opening": opening, "files": list(files)}
+    yield ("sizes",), {"batch": _BATCH, "page": _PAGE_SIZE}
     for name, data in files.items():
         yield ("file", name), np.frombuffer(data, np.uint8)
     yield ask("sources")
-    for stage, owner in enumerate(owners):
-        yield ask("stage", stage)
-        if owner != stage:
-            continue
+    detailed = _detailed_stages(triage)
+    for first in range(0, len(owners), _BATCH):
+        batch = [
+            {"stage": answers.stage(0, stage)}
+            | (_as_text(answers, stage) if owner == stage and stage not in detailed else {})
+            for stage, owner in enumerate(owners[first : first + _BATCH], first)
+        ]
+        yield ("stages", first // _BATCH), batch
+    for stage in sorted(detailed):
         yield from (ask(kind, stage) for kind in ("length", "summary", "functions", "ops", "links"))
         yield from (ask("page", stage, page) for page in range(answers.length(0, stage) // _PAGE_SIZE + 1))
         if (base := answers.previous(0, stage)) is not None:
@@ -122,6 +134,21 @@ def _entries(triage: Triage, answers: Answers, include_data: bool) -> Iterator[E
         )
         with suppress(WorkbenchError):  # A graph that Graphviz gives up on is no reason to write no report.
             yield ("graph", 0, drawn), answers.graph(0, drawn, focus, None, False)
+
+
+def _detailed_stages(triage: Triage) -> set[int]:
+    """The modules that the finding points at, and those nearest to the stage that opens."""
+    opening, owners = opening_stage(triage), text_owners(triage.trace)
+    own = [stage for stage, owner in enumerate(owners) if owner == stage]
+    shown = {owners[stage] for stage in (0, opening, *(place.ref.stage for place in triage.finding.places))}
+    return set(sorted(own, key=lambda stage: (stage not in shown, abs(stage - opening)))[:_DETAILED])
+
+
+def _as_text(answers: Answers, stage: int) -> Json:
+    return {
+        "text": answers.module(0, stage).text.removesuffix("\n"),
+        "functions": answers.functions(0, stage),
+    }
 
 
 def _outputs(triage: Triage, hides_values: bool) -> Iterator[Entry]:

@@ -71,6 +71,6 @@ export function compareTexts(before, after, exact) {
   }
 
   compare(0, left.length, 0, right.length);
-  const notice = "A report holds the structural diff of each pass only. This one compares lines and ignores names.";
+  const notice = "The report holds no structural diff of these two stages. This one compares lines and ignores names.";
   return { runs: Int32Array.from(runs), notice: exact ? "" : notice };
 }

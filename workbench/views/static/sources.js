@@ -111,8 +111,26 @@ export function embeddedSource() {
     return revive(await new Response(stream).text(), fromBase64);
   }
 
+  /** @type {Promise<{batch: number, page: number}>} */
+  const sizes = open("sizes", []);
+  /** @type {{number: number, stages: Promise<any[]>} | undefined} */
+  let batch;
+
+  /**
+   * Its details, and its text if the report holds no more of it than that.
+   * @param {number} stage @returns {Promise<{stage: unknown, text?: string, functions?: unknown[]}>}
+   */
+  async function kept(stage) {
+    const size = (await sizes).batch;
+    const number = Math.floor(stage / size);
+    if (batch?.number !== number) batch = { number, stages: open("stages", [number]) };
+    return (await batch.stages)[stage % size];
+  }
+
   /** @param {number} stage @returns {Promise<string[]>} */
   async function lines(stage) {
+    const { text } = await kept(stage);
+    if (text !== undefined) return text.split("\n");
     const pages = [];
     for (let page; (page = await open("page", [0, stage, pages.length]));) pages.push(page);
     return pages.flat();
@@ -121,6 +139,14 @@ export function embeddedSource() {
   /** What a kernel would work out on demand. @type {Record<string, (...args: any[]) => Promise<unknown>>} */
   const derived = {
     diff: async (_, after, __, before, plain) => compareTexts(await lines(before), await lines(after), plain),
+    stage: async (_, stage) => (await kept(stage)).stage,
+    functions: async (_, stage) => (await kept(stage)).functions,
+    length: async (_, stage) => (await lines(stage)).length,
+    summary: async (_, stage) => ({ text: `${(await lines(stage)).length} lines`, dialects: {} }),
+    async page(_, stage, page) {
+      const size = (await sizes).page;
+      return (await lines(stage)).slice(page * size, (page + 1) * size);
+    },
     marks: async () => ({}),
     graph: (run, stage) => open("graph", [run, stage]),
     block: (run, stage, op, name) => open("block", [run, stage, op, name]),
