@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed import WORKBENCH, measure
+from benchmarks.measuring import WORKBENCH, measure
 
 OPS, PASSES, WEIGHTS = 2_000, 40, 1 << 20
 

@@ -1,186 +1,164 @@
-"""The main jobs on ResNet-18, each beside its baseline. Every job is a fresh process with an empty cache.
+"""The main jobs on real models, each beside its baseline. Every job is a fresh process with an empty cache.
 
-python -m benchmarks.speed [ROW ...]    rows: start trace triage bundle
+python -m benchmarks.speed [ROW ...]    rows: start trace bundle triage rerun gpt2
 
-It needs `benchmarks/data/resnet18.*`, which `benchmarks/export_models.py benchmarks/data resnet18` writes.
+It needs what `benchmarks/export_models.py benchmarks/data resnet18 distilgpt2` writes.
 """
 
-import contextlib
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-import psutil
-
+from benchmarks.measuring import WORKBENCH, Measured, measure, row, size_row
 from benchmarks.planting import wrong_ops
 from tests.support import DATA, ROOT, trace
 from workbench.toolchain.pipeline.syntax import print_pipeline
 
-MODEL = ROOT / "benchmarks/data/resnet18.mlir"
-INPUTS = MODEL.with_suffix(".in.npz")
+MODEL, GPT2 = ROOT / "benchmarks/data/resnet18.mlir", ROOT / "benchmarks/data/distilgpt2.mlirbc"
 PIPELINE = DATA / "models/cpu.pipeline"
-WORKBENCH = [sys.executable, "-m", "workbench"]
 #: The fault goes in after this many passes: the middle of the pipeline, and late in it.
 MIDDLE, LATE = 21, 39
 
-#: What one writes without the workbench: compile an LLVM-dialect module, weights and all, and call it.
+#: What one writes without the workbench: compile a module, weights and all, and call it. It may lower it first.
 PLAIN_JIT = """
 import ctypes, sys
 import numpy as np
 from torch_mlir import ir, runtime
 from torch_mlir.execution_engine import ExecutionEngine
+from torch_mlir.passmanager import PassManager
 
 with ir.Context():
-    module = ir.Module.parse(open(sys.argv[1]).read())
+    module = ir.Module.parse(open(sys.argv[1], "rb").read())
+    for pipeline in sys.argv[3:]:
+        PassManager.parse(pipeline).run(module.operation)
     engine = ExecutionEngine(module, opt_level=1, shared_libs=["/usr/lib/llvm-22/lib/libmlir_c_runner_utils.so.22.1"])
-    result = runtime.make_nd_memref_descriptor(2, ctypes.c_float)()
+    expected = np.load(sys.argv[2].replace(".in.", ".out."))["arr_0"]
+    result = runtime.make_nd_memref_descriptor(expected.ndim, ctypes.c_float)()
     argument = runtime.get_ranked_memref_descriptor(x := np.load(sys.argv[2])["arr_0"])
     engine.invoke("main", *(ctypes.pointer(ctypes.pointer(each)) for each in (result, argument)))
-    expected = np.load(sys.argv[2].replace(".in.", ".out."))["arr_0"]
-    assert np.allclose(runtime.ranked_memref_to_numpy(ctypes.pointer(result)), expected, atol=1e-4)
+    assert np.allclose(runtime.ranked_memref_to_numpy(ctypes.pointer(result)), expected, atol=1e-3)
 """
 
-
-@dataclass(frozen=True)
-class Measured:
-    seconds: float
-    #: The peak of the process and all its workers together; pages that they share count once.
-    megabytes: float
-    stdout: str
+traced = cache(lambda model: trace(model, PIPELINE))
 
 
-def measure(argv: list, cache: Path | None = None, expect: int = 0, memory: bool = False) -> Measured:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        open(f"{folder}/out", "w+") as out,
-        open(f"{folder}/err", "w+b") as err,
-    ):
-        environment = {**os.environ, "WORKBENCH_CACHE": str(cache or folder)}
-        start, peak = time.perf_counter(), 0
-        process = subprocess.Popen(list(map(str, argv)), stdout=out, stderr=err, env=environment)
-        while memory and process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                top = psutil.Process(process.pid)
-                peak = max(
-                    peak, sum(each.memory_full_info().pss for each in (top, *top.children(recursive=True)))
-                )
-            time.sleep(0.02)
-        code = process.wait()
-        seconds = time.perf_counter() - start
-        out.seek(0), err.seek(0)
-        assert code == expect, (argv[:5], code, err.read(2000), out.read(2000))
-        return Measured(seconds, peak / 1e6, out.read())
+def inputs(model: Path) -> Path:
+    return model.with_suffix(".in.npz")
 
 
-def row(job: str, ours: float, baseline: str, theirs: float, unit: str = "s") -> None:
-    print(f"{job}: {ours:.2f} {unit}; {baseline}: {theirs:.2f} {unit}; ratio {ours / theirs:.2f}", flush=True)
+def opt(module: Path, pipeline: str, *flags: object) -> list:
+    return ["mlir-opt-22", module, f"--pass-pipeline={' '.join(pipeline.split())}", *flags]
 
 
-def opt(pipeline: str, *flags: object) -> list:
-    return ["mlir-opt-22", MODEL, f"--pass-pipeline={' '.join(pipeline.split())}", *flags]
+def with_wrappers(model: Path, split: int) -> str:
+    """The passes from a stage on, for a caller in Python."""
+    return print_pipeline(traced(model).passes[split:]).replace(
+        "(", "(func.func(llvm-request-c-wrappers),", 1
+    )
 
 
-def start() -> None:
-    def best(*argv: str) -> float:
-        return min(measure([sys.executable, *argv]).seconds for _ in range(7))
+def planted(folder: Path, model: Path, after: int, sound: bool = False, memory: bool = False) -> Measured:
+    """A triage in which a pass turns the first addition into a subtraction, unless it is `sound`."""
+    stages = traced(model)
+    plant = next(each for each in wrong_ops(stages.stages[after].ir.tree) if "sub" in each.argument)
+    (folder / "planted.py").write_text("def planted(module): pass" if sound else plant.as_pass().code)
+    steps = [*map(str, stages.passes)]
+    steps.insert(after, "python{file=planted.py function=planted}")
+    (folder / "planted.pipeline").write_text(f"builtin.module({','.join(steps)})")
+    command = [
+        *WORKBENCH,
+        "triage",
+        model,
+        "-p",
+        folder / "planted.pipeline",
+        "--inputs",
+        inputs(model),
+        "--json",
+    ]
+    done = measure(command, folder / "cache", expect=int(not sound), memory=memory)
+    found = json.loads(done.stdout)
+    assert sound or (found["culprit"]["stage"] == after + 1 and "sub" in found["ops"][0]["name"]), (
+        done.stdout[:2000]
+    )
+    return done
+
+
+def start(_: Path) -> None:
+    def best(*argv: str) -> Measured:
+        return min(measure([sys.executable, *argv]) for _ in range(7))
 
     numpy = best("-c", "import numpy")
     row("import workbench", best("-c", "import workbench"), "import numpy", numpy)
     row("workbench --help", best("-m", "workbench", "--help"), "import numpy", numpy)
+    case = DATA / "cases/negative-base-power.mlir"
+    small = best("-m", "workbench", "triage", case, "-p", "canonicalize,convert-math-to-llvm")
+    row("triage of three ops", small, "import numpy", numpy)
 
 
-def tracing() -> None:
+def tracing(_: Path) -> None:
     command = [*WORKBENCH, "trace", MODEL, "--pipeline", PIPELINE]
-    dump = opt(PIPELINE.read_text(), "--mlir-print-ir-after-all", "-o", os.devnull)
     lean = [
         "--mlir-print-ir-after-change",
         "--mlir-print-local-scope",
         "--mlir-elide-elementsattrs-if-larger=16",
     ]
-    # In turns, so that a slow minute of the machine hits all three.
-    rounds = [[measure(each).seconds for each in (command, dump + lean, dump)] for _ in range(3)]
-    ours, lean_dump, full_dump = map(min, zip(*rounds, strict=True))
-    row("trace", ours, "--mlir-print-ir-after-all", full_dump)
-    row("trace", ours, "after-change, local, elided", lean_dump)
+    dump = opt(MODEL, PIPELINE.read_text(), *lean, "-o", os.devnull)
+    # In turns, so that a slow minute of the machine hits both.
+    ours, theirs = map(min, zip(*[(measure(command), measure(dump)) for _ in range(3)], strict=True))
+    row("trace", ours, "after-change, local, elided", theirs)
     print(f"trace: peak memory {measure(command, memory=True).megabytes:.0f} MB", flush=True)
 
 
-def triaging() -> None:
-    stages = trace(MODEL, PIPELINE)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def triage(after: int, which: int | None, cache: str) -> float:
-            """`which` picks the addition to spoil. With None, the pass leaves all as it is."""
-            plants = [p for p in wrong_ops(stages.stages[after].ir.tree) if "sub" in p.argument]
-            code = "def planted(module): pass" if which is None else plants[which].as_pass().code
-            (folder / "planted.py").write_text(code)
-            steps = [
-                *map(str, stages.passes[:after]),
-                "python{file=planted.py function=planted}",
-                *map(str, stages.passes[after:]),
-            ]
-            (folder / "planted.pipeline").write_text(f"builtin.module({','.join(steps)})")
-            command = [
-                *WORKBENCH,
-                "triage",
-                MODEL,
-                "-p",
-                folder / "planted.pipeline",
-                "--inputs",
-                INPUTS,
-                "--json",
-            ]
-            done = measure(command, folder / cache, expect=int(which is not None))
-            culprit = json.loads(done.stdout)["culprit"]
-            assert which is None or culprit["stage"] == after + 1, done.stdout[:2000]
-            return done.seconds
-
-        def compile_and_run(split: int) -> float:
-            """One run of mlir-opt-22 up to a stage, one from there down to LLVM, and the JIT."""
-            stage, lowered = folder / "stage.mlir", folder / "lowered.mlir"
-            rest = print_pipeline(stages.passes[split:]).replace(
-                "(", "(func.func(llvm-request-c-wrappers),", 1
-            )
-            second = opt(rest, "-o", lowered)
-            first = measure(opt(print_pipeline(stages.passes[:split]), "-o", stage)).seconds if split else 0
-            second[1] = stage if split else MODEL
-            return (
-                first
-                + measure(second).seconds
-                + measure([sys.executable, "-c", PLAIN_JIT, lowered, INPUTS]).seconds
-            )
-
-        ours, once = triage(MIDDLE, 0, "middle"), compile_and_run(0)
-        row("triage of a planted miscompile", ours, "one compile and run", once)
-        first = triage(LATE, 0, "late")
-        row("rerun after mending a late pass", triage(LATE, None, "late"), "the first run", first)
-        row("rerun with another fault in that pass", triage(LATE, -1, "late"), "the first run", first)
-        changed = [stage.index for stage in stages.stages[1 : MIDDLE + 1] if stage.changed]
-        # The planted stage costs what the one before it does, and mlir-opt cannot run a Python pass.
-        script = once + sum(compile_and_run(split) for split in [*changed, MIDDLE])
-        row("triage of a planted miscompile", ours, f"a script on {len(changed) + 2} stages", script)
-
-
-def bundle() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        saved, bytecode = Path(name) / "case.zip", Path(name) / "model.mlirbc"
-        measure([*WORKBENCH, "triage", MODEL, "--pipeline", PIPELINE, "--inputs", INPUTS, "--save", saved])
-        measure(["mlir-opt-22", MODEL, "--emit-bytecode", "-o", bytecode])
-        row(
-            "bundle", saved.stat().st_size / 1e6, "the input as bytecode", bytecode.stat().st_size / 1e6, "MB"
+def triaging(folder: Path) -> None:
+    def compile_and_run(split: int) -> Measured:
+        """One run of mlir-opt-22 up to a stage, one from there down to LLVM, and the JIT."""
+        stage, lowered = folder / "stage.mlir", folder / "lowered.mlir"
+        first = opt(MODEL, print_pipeline(traced(MODEL).passes[:split]), "-o", stage)
+        return (
+            (measure(first) if split else Measured(0, 0))
+            + measure(opt(stage if split else MODEL, with_wrappers(MODEL, split), "-o", lowered))
+            + measure([sys.executable, "-c", PLAIN_JIT, lowered, inputs(MODEL)])
         )
 
+    ours, once = planted(folder, MODEL, MIDDLE), compile_and_run(0)
+    row("planted fault", ours, "one compile and run", once)
+    # mlir-opt cannot run a Python pass, so the script takes the path to the fault through the sound stages.
+    script, right, wrong, runs = once, 0, len(traced(MODEL).passes) + 1, 1
+    while wrong - right > 1:
+        middle = (right + wrong) // 2
+        script, runs = script + compile_and_run(middle - (middle > MIDDLE)), runs + 1
+        right, wrong = (right, middle) if middle > MIDDLE else (middle, wrong)
+    row("planted fault", ours, f"a script that bisects in {runs} runs", script)
 
-ROWS = {"start": start, "trace": tracing, "bundle": bundle, "triage": triaging}
+
+def rerun(folder: Path) -> None:
+    first = planted(folder, MODEL, LATE)
+    row("rerun after mending a late pass", planted(folder, MODEL, LATE, sound=True), "the first run", first)
+
+
+def gpt2(folder: Path) -> None:
+    ours = planted(folder, GPT2, MIDDLE, memory=True)
+    once = measure([sys.executable, "-c", PLAIN_JIT, GPT2, inputs(GPT2), with_wrappers(GPT2, 0)], memory=True)
+    row("planted fault in DistilGPT2", ours, "one compile and run", once)
+    size_row("its memory", ours.megabytes, "the weights", GPT2.stat().st_size / 1e6)
+    size_row("its memory", ours.megabytes, "one compile and run", once.megabytes)
+
+
+def bundle(folder: Path) -> None:
+    saved, bytecode = folder / "case.zip", folder / "model.mlirbc"
+    measure([*WORKBENCH, "triage", MODEL, "--pipeline", PIPELINE, "--inputs", inputs(MODEL), "--save", saved])
+    measure(["mlir-opt-22", MODEL, "--emit-bytecode", "-o", bytecode])
+    size_row("bundle", saved.stat().st_size / 1e6, "the input as bytecode", bytecode.stat().st_size / 1e6)
+
+
+ROWS = {"start": start, "trace": tracing, "bundle": bundle, "triage": triaging, "rerun": rerun, "gpt2": gpt2}
 
 if __name__ == "__main__":
     if not MODEL.exists():
         sys.exit(__doc__)
     for chosen in sys.argv[1:] or ROWS:
-        ROWS[chosen]()
+        with tempfile.TemporaryDirectory() as name:
+            ROWS[chosen](Path(name))

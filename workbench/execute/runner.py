@@ -43,9 +43,9 @@ class Runner:
     ) -> None:
         self.trace, self.options = trace, options
         self._entry, self._toolchain, self._monitor = entry, toolchain, monitor
-        self._compiler = Compiler(toolchain, monitor, trace)
-        self.interpreter, self.jit = Interpreter(monitor), Jit(self._compiler)
-        self._second_jit = Jit(self._compiler, alternative=True)
+        self.compiler = Compiler(toolchain, monitor, trace)
+        self.interpreter, self.jit = Interpreter(monitor), Jit(self.compiler)
+        self._second_jit = Jit(self.compiler, alternative=True)
         self._added: list[Executor] | None = None
         self._lock = threading.Lock()
         self._conventions: dict[str, list[Convention | Unsupported]] = {}
@@ -116,6 +116,19 @@ class Runner:
 
         values = check_inputs(self.signature, inputs)
         return self._call(executor.name, stage, self.signature, values, chosen, execute, wide)
+
+    def first_call(self, entry: str, stage: int, inputs: Sequence[Array], options: RunOptions) -> Call:
+        """How a run of the stage calls one of the `entries`. Raises Unsupported."""
+        calls: list[Call] = []
+
+        def note(ir: Snapshot, own: Signature, arguments: Sequence[Array]) -> Run:
+            calls.append(Call(ir, own, arguments, options))
+            raise Unsupported("it is not run")
+
+        run = self._call("", stage, self.signature_of(entry), inputs, options, note)
+        if not calls:
+            raise Unsupported(run.reason, obstacle="signature")
+        return calls[0]
 
     def run(
         self,
@@ -296,6 +309,6 @@ class StageProcess:
         if self._program is None:
             unit = Unit.of(ir, list(self._signatures), self._options, self._alternative)
             build = TIMED if self._timed else FAST if unit.is_heavy else FAST_CHECKED
-            opened = self._runner._compiler.program(unit, build, self._options, reuse=False)
+            opened = self._runner.compiler.program(unit, build, self._options, reuse=False)
             self._program = self._cleanup.enter_context(opened)
         return self._program

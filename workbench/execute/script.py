@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.execute.built_in import Interpreter, Jit
+from workbench.execute.executor import Call as StageCall
 from workbench.execute.executor import Executor, Nudge
 from workbench.execute.model import Fault, Run, RunOptions, Timing, Unsupported
 from workbench.execute.runner import Runner
@@ -152,6 +153,19 @@ class ScriptRunner(Runner):
         values = check_inputs(self.signature, inputs)
         with self.process(stage, self.entries, options, alternative=executor.alternative) as process:
             return play(self.script, self, values, process.call)
+
+    def first_call(self, entry: str, stage: int, inputs: Sequence[Array], options: RunOptions) -> StageCall:
+        given: dict[str, Sequence[Array]] = {}
+        with self.process(stage, self.entries, options) as process:
+
+            def call(name: str, arguments: Sequence[Array]) -> Run:
+                given.setdefault(name, arguments)
+                return process.call(name, arguments)
+
+            play(self.script, self, inputs, call)
+        if entry not in given:
+            raise Unsupported(f"the run ends before it calls @{entry}")
+        return super().first_call(entry, stage, given[entry], options)
 
     def interpret(
         self, stage: int, inputs: Sequence[object], options: RunOptions | None = None, **keywords: Any

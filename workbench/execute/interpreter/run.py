@@ -103,7 +103,7 @@ def evaluate_op(
     widen: bool = False,
     steps: int = DEFAULT_STEPS,
 ) -> Run:
-    """Run one op of `ir` alone. `Run.buffers` has its memref operands, by position.
+    """Run one op of `ir` alone. `Run.buffers` has its memrefs, by position among the operands and then `captured`.
 
     `captured` has the values that its regions take from outside. Constants need not be given.
     """
@@ -119,7 +119,9 @@ def evaluate_op(
             if value in given:
                 frame[scope.slots[value]] = given[value]
             elif captured and value in captured:
-                frame[scope.slots[value]] = from_array(machine, captured[value], value.type, value.name)
+                frame[scope.slots[value]] = given[value] = from_array(
+                    machine, captured[value], value.type, value.name
+                )
             elif isinstance(value.owner, Op) and not value.owner.operands and not value.owner.regions:
                 scope.compile(value.owner)(frame)
             else:
@@ -128,8 +130,9 @@ def evaluate_op(
             scope.compile(op)(frame)
         except Exception as error:
             raise located(error, op) from None
-        values = [given[value] for value in op.operands]
-        return _finish(machine, op, op.operands, values, op.results, scope.getter(op.results)(frame))
+        parameters = [*op.operands, *(captured or ())]
+        values = [given.get(value) for value in parameters]
+        return _finish(machine, op, parameters, values, op.results, scope.getter(op.results)(frame))
 
     return _guarded(ir, Budget(steps, options.limits, monitor or Monitor()), widen, None, execute)
 

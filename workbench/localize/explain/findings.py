@@ -123,6 +123,7 @@ def wrong_result(places: Places, search: Search, boundary: Boundary) -> Finding:
             [*located.evidence, *evidence],
             list(located.unchecked),
         )
+        fault = located.fault or fault
     else:
         if fault and fault.kind == "uninitialised" and _accumulates(trace, found[0]):
             evidence.insert(0, wording.accumulator(found[0]))
@@ -140,7 +141,7 @@ def wrong_result(places: Places, search: Search, boundary: Boundary) -> Finding:
     )
     return Finding(
         verdict,
-        wording.wrong_pass(stage, wrong, found),
+        wording.wrong_pass(stage, fault, wrong.rounding, found),
         Culprit(stage.index, stage.name),
         places=tuple(found),
         fault=fault,

@@ -1,142 +1,164 @@
 """Names the op at which the culprit stage first goes wrong: by its values, and by what the pass changed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 from workbench.execute.interpreter import DEFAULT_STEPS
+from workbench.execute.model import Unsupported
 from workbench.execute.recording import StepRecorder, TooMuchToRecord
-from workbench.execute.script import ScriptRunner
 from workbench.execute.signature import functions
+from workbench.execute.symbols import reached
+from workbench.ir.attributes import symbol_path
 from workbench.ir.tree import Op, OpTree
-from workbench.ir_diff.model import Change, Diff
-from workbench.localize.explain import wording
-from workbench.localize.explain.divergence import Divergence, ValueMatcher
+from workbench.localize.explain import op_wording, wording
+from workbench.localize.explain.compiled import CompiledStages
+from workbench.localize.explain.divergence import Suspicion, ValueMatcher, first_suspicion
+from workbench.localize.explain.naming import Located, Naming
 from workbench.localize.explain.places import Places
-from workbench.localize.model import Place
 from workbench.localize.oracle.rounding import WIDE_EPSILON
+from workbench.localize.oracle.tolerance import Yardstick
+from workbench.localize.search.panel import OTHER_FILL
 from workbench.localize.search.probe import Judgement
 from workbench.localize.search.search import Search
 
-#: A pass that made no more changes than this has them listed.
-FEW_CHANGES = 3
-#: Finding the op is worth so many times the interpreter's usual patience, where the diff does not tell.
-_PATIENCE = 10
-
-
-@dataclass(frozen=True)
-class Located:
-    places: tuple[Place, ...] = ()
-    evidence: tuple[str, ...] = ()
-    unchecked: tuple[str, ...] = ()
-
-
-def real_changes(diff: Diff, after: OpTree) -> list[Change]:
-    """Without constants that were only moved or merged, or added for the use of another change."""
-
-    def is_noise(change: Change) -> bool:
-        constant = bool(change.after) and all(after.ops[op].name.endswith("constant") for op in change.after)
-        return constant and (change.kind in ("moved", "added") or change.how == "merged")
-
-    return [change for change in diff.changes if not is_noise(change)] or list(diff.changes)
+#: A run that tells each of its steps is slower than the one that was judged.
+_PATIENCE = 2
+#: So many functions are traced in compiled code, on the way down from the entry.
+_MOST_FUNCTIONS = 4
 
 
 def few_changes(places: Places, right: int, wrong: int) -> Located:
-    """What the pass changed, if that is little enough to list."""
-    ir = places.trace.stages[wrong].ir
-    diff = places.lineage.diff(right, wrong)
-    changes = real_changes(diff, ir.tree) if ir and ir.tree and diff.method == "structural" else []
-    if not 0 < len(changes) <= FEW_CHANGES:
-        return Located()
-    found = [
-        place
-        for change in changes
-        for place in (
-            places.of("changed", wrong, change.after[0])
-            if change.after
-            else places.of("removed", right, change.before[0])
-        )
-    ]
-    return Located(tuple(found), (wording.all_changes(changes),))
+    return Naming(places, right, wrong).few_changes()
 
 
 def first_wrong_op(places: Places, search: Search, right: Judgement, wrong: Judgement) -> Located:
-    before, after = (places.trace.stages[judgement.stage].ir for judgement in (right, wrong))
-    assert before and before.tree and after and after.tree
-    diff = places.lineage.diff(right.stage, wrong.stage)
-    changes = real_changes(diff, after.tree)
-    listed = few_changes(places, right.stage, wrong.stage)
-    found = None
-    if wrong.by("wrong", independent=True) or len(changes) > FEW_CHANGES:
-        found = _divergence(search, right, wrong, before.tree, after.tree, diff)
-    if found is None:
-        if len(changes) == 1 and changes[0].after:
-            return Located(tuple(places.with_origin(wrong.stage, changes[0].after[0])), listed.evidence)
-        why = next(map(wording.why_not_run, wrong.by("unknown", independent=True)), "")
-        return Located(listed.places, listed.evidence, (wording.op_not_found(why),))
-    inside = {op.id for op in found.op.walk()}
-    within = [change for change in changes if change.after and change.after[0] in inside]
-    # A loop nest is wrong as a whole. If the pass changed one op in it, that is the one to read.
-    exact = within[0].after[0] if len(within) == 1 else found.op.id
-    named = places.with_origin(wrong.stage, exact)
-    if exact != found.op.id:
-        named += places.of("inside", wrong.stage, found.op.id)
-    if found.store is not None and found.store not in (exact, found.op.id):
-        named += places.of("store", wrong.stage, found.store)
-    named += [
-        place for op in found.unjudged[:FEW_CHANGES] for place in places.of("feeds it", wrong.stage, op.id)
-    ]
-    shown = {place.ref for place in named}
-    named += [place for place in listed.places if place.ref not in shown]
-    return Located(
-        tuple(named),
-        (
-            wording.first_wrong(
-                found.op, found.error, found.inherited, len(found.unjudged), exact != found.op.id
-            ),
-            *listed.evidence,
-        ),
-    )
+    naming = Naming(places, right.stage, wrong.stage)
+    finder = _Finder(search, right, wrong, naming)
+    found = finder.find()
+    if found.fresh:
+        located = naming.fresh_read(found.fresh)
+    elif found.divergence:
+        located = naming.divergence(found.divergence, found.trail)
+    else:
+        located = naming.erased(found.erased) if found.erased else naming.only_change()
+    if found.divergence and found.confirmed is not None:
+        opinion = (op_wording.second_opinion(found.divergence.op, found.confirmed),)
+        located += Located(evidence=opinion) if found.confirmed else Located(unchecked=opinion)
+    if not located.places:
+        located = Located(unchecked=(op_wording.op_not_found(finder.obstacle),))
+    return located + naming.few_changes()
 
 
-def _divergence(
-    search: Search, right: Judgement, wrong: Judgement, before: OpTree, after: OpTree, diff: Diff
-) -> Divergence | None:
-    def record(stage: int, function: Op | None) -> StepRecorder | None:
-        if function is None:
-            return None
-        recorder = StepRecorder(function)
-        try:
-            run = runner.interpret(
-                stage, inputs, listener=recorder, steps=_PATIENCE * DEFAULT_STEPS, widen=wrong.wide
+class _Finder:
+    """Records both stages: in the interpreter if that saw the fault, and else in compiled code."""
+
+    def __init__(self, search: Search, right: Judgement, wrong: Judgement, naming: Naming) -> None:
+        assert naming.before and naming.after
+        self.right, self.wrong, self.naming = right, wrong, naming
+        self.before, self.after, self.diff = naming.before, naming.after, naming.diff
+        self.panel, self.pool, self.inputs = search.probe.panel, search.pool, wrong.reference.inputs.arrays
+        #: Why the values could not be had, as a clause.
+        self.obstacle = next(map(wording.why_not_run, wrong.by("unknown", independent=True)), "")
+        around = [
+            *(op for id_ in self.diff.right_status for op in self.after.ops[id_].ancestors()),
+            *(op for id_ in self.diff.left_status for op in self.before.ops[id_].ancestors()),
+        ]
+        self.comparable = functions(self.before).keys() & functions(self.after).keys()
+        self.changed = self.comparable & {op.symbol for op in around}
+
+    def find(self) -> Suspicion:
+        if self.wrong.fault and self.wrong.fault.kind != "uninitialised":
+            self.obstacle = "the run does not reach its end"
+            return Suspicion()
+        is_interpreted = bool(self.wrong.by("wrong", independent=True))
+        if (
+            (self.wrong.reference.slow or not is_interpreted)
+            and self.naming.is_one_op
+            and not self.wrong.fault
+        ):
+            return Suspicion()
+        entries = self.panel.runner.entries
+        if len(entries) > 1:
+            entries = [entry for entry in entries if self._reaches_a_change(entry)]
+            # Through a global, a later call can inherit an error unseen.
+            stateful = any(
+                op.name.endswith("global") and "constant" not in op.attributes
+                for op in self.after.root.children()
             )
-        except TooMuchToRecord:
-            return None
-        return recorder if run.status == "ok" else None
-
-    runner, inputs, defined = search.probe.panel.runner, wrong.reference.inputs.arrays, functions(after)
-    entries = [runner.signature.entry]
-    if isinstance(runner, ScriptRunner):
-        changed = {around.symbol for op in diff.right_status for around in after.ops[op].ancestors()}
-        changed |= {around.symbol for op in diff.left_status for around in before.ops[op].ancestors()}
-        entries = [entry for entry in runner.script.entries if entry in changed]
-        # Through a global, a later call can inherit an error unseen.
-        stateful = any(
-            op.name.endswith("global") and "constant" not in op.attributes for op in after.root.children()
-        )
-        entries = entries[:1] if stateful else entries
-    yardstick = wrong.reference.yardstick
-    arithmetic = yardstick.arithmetic
-    if wrong.wide:
-        arithmetic = replace(arithmetic, epsilon=WIDE_EPSILON, sum_epsilon=WIDE_EPSILON)
-    # A small element that is wrong beside large ones shows only when each is held to its own size.
-    yardsticks = [
-        replace(yardstick, arithmetic=replace(arithmetic, sums=each))
-        for each in dict.fromkeys([arithmetic.sums, False])
-    ]
-    for entry in entries:
-        recording = search.pool.submit(record, right.stage, functions(before).get(entry))
-        new = record(wrong.stage, defined.get(entry))
-        old = recording.result() if new else None
-        for each in yardsticks:
-            if old and new and (found := ValueMatcher(old, new, before, diff, each).first_divergence()):
+            entries = entries[:1] if stateful else entries
+        for entry in (entry for entry in entries if entry in self.comparable):
+            found = self._interpreted(entry) if is_interpreted else Suspicion()
+            if not self.wrong.wide and (not found or self._callee(found)):
+                found = self._compiled(entry, found)
+            if found:
                 return found
-    return None
+        return Suspicion()
+
+    def _reaches_a_change(self, name: str) -> bool:
+        return name in self.changed or any(op.symbol in self.changed for op in reached(self.after, [name]))
+
+    def _callee(self, found: Suspicion) -> str | None:
+        """The function to look into, if the first wrong op only calls it."""
+        callee = found.divergence and not found.fresh and found.divergence.op.attributes.get("callee")
+        name = next(iter(symbol_path(callee)), None) if callee else None
+        return name if name and name in self.comparable and self._reaches_a_change(name) else None
+
+    @cached_property
+    def _yardsticks(self) -> list[Yardstick]:
+        yardstick = self.wrong.reference.yardstick
+        arithmetic = yardstick.arithmetic
+        if self.wrong.wide:
+            arithmetic = replace(arithmetic, epsilon=WIDE_EPSILON, sum_epsilon=WIDE_EPSILON)
+        # A small element that is wrong beside large ones shows only when each is held to its own size.
+        return [
+            Yardstick(replace(arithmetic, sums=each), yardstick.fixed, integral=yardstick.integral)
+            for each in dict.fromkeys([arithmetic.sums, False])
+        ]
+
+    def _interpreted(self, entry: str) -> Suspicion:
+        def record(stage: int, tree: OpTree) -> StepRecorder | None:
+            function: Op = functions(tree)[entry]
+            recorder, steps = StepRecorder(function), _PATIENCE * DEFAULT_STEPS
+            try:
+                run = self.panel.runner.interpret(
+                    stage, self.inputs, listener=recorder, steps=steps, widen=self.wrong.wide
+                )
+            except TooMuchToRecord:
+                return None
+            return recorder if run.status == "ok" else None
+
+        recording = self.pool.submit(record, self.right.stage, self.before)
+        new = record(self.wrong.stage, self.after)
+        if not new or not (old := recording.result()):
+            return Suspicion()
+        matchers = (
+            ValueMatcher(old, new, self.before, self.after, self.diff, each) for each in self._yardsticks
+        )
+        return first_suspicion(matchers)[0]
+
+    def _compiled(self, entry: str, found: Suspicion) -> Suspicion:
+        """As deep in the calls as the values lead. `found` is what is known of the entry."""
+        runner, options = self.panel.runner, self.panel.options
+        fills = options.fill, OTHER_FILL if options.fill != OTHER_FILL else 0xFF
+        called = {op.symbol for op in reached(self.after, [entry])} & self.changed
+        # Where only one function has changed, its callers have nothing to tell.
+        pending = [self._callee(found)] if found else [*(called if len(called) == 1 else ()), entry]
+        try:
+            old, new = (
+                runner.first_call(entry, each.stage, self.inputs, options)
+                for each in (self.right, self.wrong)
+            )
+            varies = any(seen.varies for seen in self.wrong.observations)
+            stages = CompiledStages(
+                runner.compiler, self.pool, old, new, self.diff, self._yardsticks, fills, varies
+            )
+            tried: set[str] = set()
+            while pending and len(tried) < _MOST_FUNCTIONS:
+                if (name := pending.pop(0)) and name not in tried:
+                    tried.add(name)
+                    if deeper := stages.examine(name):
+                        found, pending = deeper, [self._callee(deeper)]
+            self.obstacle = ""
+        except Unsupported as problem:
+            self.obstacle = problem.reason
+        return found

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from workbench.execute.model import Fault, FaultKind, Leak
 from workbench.ir.tree import Op
 from workbench.ir.types import element_type
-from workbench.ir_diff.model import Change
 from workbench.localize.explain.crash_output import COMPLAINT
 from workbench.localize.model import Coverage, Place, Verdict
 from workbench.localize.oracle.baseline import Rejection
@@ -37,7 +36,7 @@ _DISPUTES: dict[Dispute, str] = {
     "unreliable": "Stage {stage} is wrong in {wrong} alone, and so is the sound stage before it.",
 }
 _LISTED_KINDS = 4
-_MAX_MESSAGE, _MAX_DETAILS = 300, 100
+_MAX_MESSAGE = 300
 ADVICE_TO_REDUCE = " `workbench reduce` shrinks a saved case to this pass and a few ops."
 
 
@@ -103,8 +102,7 @@ def after_failed_pass(stage: Stage) -> str:
     )
 
 
-def wrong_pass(stage: Stage, judgement: Judgement, places: Sequence[Place]) -> str:
-    fault, rounding = judgement.fault, judgement.rounding
+def wrong_pass(stage: Stage, fault: Fault | None, rounding: Rounding | None, places: Sequence[Place]) -> str:
     if fault:
         return sentence(f"{the_pass(stage)} introduced {_FAULTS[fault.kind][1]}: {fault.message}")
     if rounding and rounding.narrowed:
@@ -200,42 +198,6 @@ def _rounding_evidence(rounding: Rounding, exact_agrees: bool | None) -> str:
     )
     exact = ", and on small integers it is exact" if exact_agrees else ""
     return f"{proof}{exact}. So this is a matter of precision, and not of memory or logic."
-
-
-def first_wrong(op: Op, error: float, inherited: float, unjudged: int, around: bool = False) -> str:
-    """With `around`, `op` holds the op that the summary names."""
-    name = f"The {op.name} around it" if around else op.name
-    size = (
-        "is not finite where it should be"
-        if error == float("inf")
-        else f"has a relative error of {error:.2g}"
-    )
-    if unjudged:
-        return (
-            f"{name} gives the first value that is known to be wrong: it {size}. The fault is in it or in the "
-            f"{counted(unjudged, 'new op')} before it, which the previous stage has no values to compare with."
-        )
-    given = (
-        f"inherits only {inherited:.2g} from its inputs"
-        if inherited
-        else "inherits none of that from its inputs"
-    )
-    return f"{name} is the first op whose inputs are right and whose output is wrong: it {size}, and {given}."
-
-
-def all_changes(changes: Sequence[Change]) -> str:
-    return f"All that the pass changed: {'; '.join(map(_change, changes))}."
-
-
-def _change(change: Change) -> str:
-    """With its details, where they fit in a line."""
-    details = ", ".join(str(detail) for detail in change.details if detail.aspect != "text")
-    return change.description + f" ({details})" * (0 < len(details) <= _MAX_DETAILS)
-
-
-def op_not_found(why: str) -> str:
-    cause = why or "the values of this stage do not line up with those of the stage before"
-    return f"The first wrong op was not found by its values: {cause}."
 
 
 def accumulator(reader: Place) -> str:
