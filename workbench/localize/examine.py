@@ -101,7 +101,9 @@ class Examiner:
             if ir and ir.tree:
                 self.monitor.report("Running the input" if not tried else "Looking for a stage that can run")
                 builder = BaselineBuilder(panel, unit.checks, stage, self.monitor, share)
-                tried.append(baseline := builder.build(search=not unit.trace.failed))
+                # Nothing is held against a late reference that is the last stage.
+                search = not unit.trace.failed and (not tried or stage != stages[-1])
+                tried.append(baseline := builder.build(search))
                 if (
                     baseline.references
                     or not baseline.rejections

@@ -188,7 +188,7 @@ def _without_values(pair: ArrayPair) -> tuple[ArrayPair | None, Json]:
     facts = (
         f"{pair.info['facts']} Each error is shown as the nearest power of ten. The values need include_data."
     )
-    return errors, errors.info | {"facts": facts, "worst": worst}
+    return errors, errors.info | {"label": "Error", "facts": facts, "worst": worst}
 
 
 def _files(triage: Triage) -> dict[str, bytes]:

@@ -76,6 +76,7 @@ class Probe:
     def judge(self, stage: int, references: Sequence[Reference] = (), thorough: bool = False) -> Judgement:
         """Wrong if it is so on any set, else right if it is so on any."""
         found: list[Judgement] = []
+        unwatched = 0
         for reference in references or self.references:
             judgement = self.judge_on(stage, reference, thorough and not found)
             if judgement.state == "wrong":
@@ -83,7 +84,8 @@ class Probe:
             found.append(judgement)
             runs = [seen.run for seen in judgement.observations]
             stuck = all(run.status != "ok" and run.obstacle != "unspecified" for run in runs)
-            if stuck or sum(not each.watched for each in found) >= MAX_UNWATCHED_SETS:
+            unwatched += not judgement.watched
+            if stuck or unwatched >= MAX_UNWATCHED_SETS:
                 break
         # Agreement on blank outputs does not make up for the sets that could not be judged.
         telling = next((each for each in found if each.state == "right" and each.reference.telling), None)
