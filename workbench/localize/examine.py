@@ -77,7 +77,7 @@ class Examiner:
         caveats = [f"Stage {stage} cannot be run: {marks[stage].detail}." for stage in list(marks)[:1]]
         culprit = result.culprit.stage if isinstance(result, Finding) and result.culprit else None
         if isinstance(result, Coverage):
-            caveats += coverage.gaps(search)
+            caveats += (*coverage.gaps(search), *exam.caveats)
             if baseline.ending == "budget" and len(baseline.references) < 3:
                 caveats.append(
                     "Each run is so much work that few inputs were tried. Give your own with --inputs."

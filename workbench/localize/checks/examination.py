@@ -27,6 +27,8 @@ class Examination:
     search: Search
     #: The inputs on which a check found its fault.
     exposing: Reference | None = None
+    #: What a check could not look at, in sentences.
+    caveats: list[str] = field(default_factory=list)
     _condemned: dict[int, tuple[Mark, str]] = field(default_factory=dict)
 
     @property

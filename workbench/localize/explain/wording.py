@@ -217,6 +217,13 @@ def lost_free(stage: Stage, before: int, leak: Leak) -> str:
     return f"{the_pass(stage)} introduced a leak: nothing frees {blocks} that stage {before} freed."
 
 
+def not_evaluated_wide(stages: Sequence[int]) -> str:
+    return (
+        f"The last bits change at {stage_list(stages)}, which could not be evaluated in float64. With so few bits, "
+        "rounding can hide a lost term. Smaller sizes, or f32, would show it."
+    )
+
+
 def cures(trace: Trace, wrong: int, cured: Sequence[int], tried: int) -> str:
     if not cured:
         return "Leaving out any one of these passes does not cure it."

@@ -143,7 +143,7 @@ class Generator:
     def exact_sums(self, like: Sequence[Array]) -> Iterator[InputSet]:
         """`like` with other floats: so few and small that a lost term shows in a type with few bits."""
         arithmetic, floats = self.draws.arithmetic, [array for array in like if epsilon(array.dtype)]
-        if not (floats and arithmetic.coarse and arithmetic.sums and arithmetic.integral):
+        if not (floats and arithmetic.coarse and arithmetic.sums):
             return
         longest = max(1, *(max(array.shape, default=1) for array in floats))
         largest = max(1, *(array.size for array in floats))

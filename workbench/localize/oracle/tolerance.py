@@ -17,6 +17,8 @@ BLIND_FACTOR = 8
 #: An element may be off by this many times the most that any nudge moved it.
 MOVEMENT_FACTOR = 16
 NUDGES = 8
+#: The same factor where nothing caps it, in a program without sums.
+_APPROXIMATION_FACTOR = 2
 
 #: By output: a distance for each element.
 Distances = Mapping[str, Array]
@@ -149,10 +151,12 @@ class Yardstick:
         # A sum that cancels keeps the error of its terms. Those are at most of the output's typical size.
         pooled = np.maximum(size, _typical(size)) if self.arithmetic.sums else size
         beyond = gap / slack - self.floor(pooled, spacing)
-        if (beyond > 0).any() and (gross := np.asarray(beyond > self._rounding(name, pooled))).any():
+        gross = np.asarray(beyond > (self._rounding(name, pooled) if (beyond > 0).any() else 0))
+        if not self.arithmetic.sums:  # What follows an approximated function can magnify its error.
+            samples = self.movements if self.arithmetic.transcendental else ()
+            return unexplained(gross, beyond / _APPROXIMATION_FACTOR, name, samples)[0]
+        if gross.any():
             return gross
-        if not self.arithmetic.sums:
-            return np.zeros(gap.shape, bool)
         # How large the terms of each element really are shows in how far it moves.
         wrong, moved = unexplained(excess > 0, excess / MOVEMENT_FACTOR, name, self.movements)
         return unexplained(wrong & moved, excess / OWN_ERROR_FACTOR, name, self.own)[0]

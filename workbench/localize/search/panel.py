@@ -68,15 +68,19 @@ class Panel:
         options = replace(options or self.options, steps=steps if steps and pace else None)
         return self._runs.run(executor, stage, arrays, options, wide=wide, nudge=nudge)
 
-    def wide(self, stage: int, inputs: InputSet, nudge: Nudge | None = None) -> Run:
-        """In float64, by the first executor that can."""
-        run = None if nudge else self._wide.get((stage, inputs))
-        for executor in () if run else (each for each in self.independent if each.abilities.sees_values):
-            run = self.run(executor, stage, inputs.arrays, wide=True, nudge=nudge)
-            if run.status == "ok":
+    def wide(self, stage: int, inputs: InputSet, nudge: Nudge | None = None, patience: int = 1) -> Run:
+        """In float64, by the first executor that can within `patience` seconds of work."""
+        run = self._wide.get((stage, inputs))
+        if run and not nudge and (run.obstacle != "steps" or patience == 1):
+            return run
+        work = max(patience * SECOND, 2 * run.steps if run else 0)
+        for executor in (each for each in self.independent if each.abilities.sees_values):
+            if (run := self.run(executor, stage, inputs.arrays, work, wide=True, nudge=nudge)).status == "ok":
                 break
         assert run
-        return run if nudge else self._wide.setdefault((stage, inputs), run)
+        if not nudge:
+            self._wide[stage, inputs] = run
+        return run
 
     def observe(
         self,
