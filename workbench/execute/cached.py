@@ -13,6 +13,7 @@ import numpy as np
 from workbench.cache import Cache, key_of
 from workbench.execute.executor import Executor, Nudge
 from workbench.execute.model import Fault, Leak, Ownership, Run, RunOptions
+from workbench.execute.outputs import output_bytes
 from workbench.execute.runner import Runner
 from workbench.execute.script import ScriptRunner
 from workbench.ir.attributes import Array
@@ -23,6 +24,8 @@ from workbench.trace.model import Stage
 
 #: A quicker run is not worth a file.
 _WORTH_SECONDS = 0.01
+#: Larger outputs would push many others out.
+_MOST_BYTES = 16 << 20
 #: Code that names these may give another result each time.
 _UNSTEADY = ("omp.", "__kmpc", "async.", "clock", "Time")
 _RANDOM = re.compile("rand(?<!operand)")
@@ -75,7 +78,11 @@ class CachedRunner:
             return _decode(known)
         start = time.perf_counter()
         run = execute()
-        if _is_steady(run) and _WORTH_SECONDS < time.perf_counter() - start < options.limits.seconds:
+        if (
+            _is_steady(run)
+            and output_bytes(run) <= _MOST_BYTES
+            and _WORTH_SECONDS < time.perf_counter() - start < options.limits.seconds
+        ):
             self.cache.put(key, _encode(run))
         return run
 

@@ -73,7 +73,7 @@ def test_compiled_code_records_what_the_interpreter_does(toolchain):
 
 def test_a_store_comes_with_the_reads_of_its_own_trip():
     with tracer(RUNNING_SUM, [1, 2, 3, 4, 5, 6]) as traced:
-        (final,) = traced.record(0xFF).final
+        (final,) = traced.record(0xFF, 0x5A).final
         write = traced.last_write(*traced.locate(final, (3,), 0xFF), 0xFF)
         before, own = write.reads
         assert (traced.call.ir.tree.ops[write.op].name, write.byte) == ("affine.store", 10)

@@ -111,3 +111,16 @@ def test_the_globals_of_ml_program_are_state_too():
     with compiled(stages(text)[0], lambda signature: replace(signature, state=state)) as call:
         run = call([10, 20])
     assert (run.results[0].tolist(), run.state["total"].tolist(), run.state["calls"]) == ([1, 2], [11, 22], 4)
+
+
+def test_outputs_larger_than_the_print_limit_come_back_whole():
+    text = """func.func @main(%x: tensor<?xf64>, %m: memref<?xf64>, %y: f64) -> (tensor<?xf64>, tensor<?xf64>) {
+      %twice = arith.addf %x, %x : tensor<?xf64>
+      linalg.fill ins(%y : f64) outs(%m : memref<?xf64>)
+      return %twice, %x : tensor<?xf64>, tensor<?xf64>
+    }"""
+    numbers = np.arange(1_200_000.0)
+    with compiled(stages(text)[0]) as call:
+        run = call(numbers, numbers[:50_000], 3.0)
+    np.testing.assert_array_equal(run.results, [2 * numbers, numbers])
+    np.testing.assert_array_equal(run.buffers[1], np.full(50_000, 3.0))

@@ -101,6 +101,9 @@ class Function:
         return {
             "entry": entry,
             "buffers": buffers,
+            "written": [
+                n for n, at in enumerate(self.buffer_positions) if self.signature.inputs[at].kind == "memref"
+            ],
             "arguments": arguments,
             "result_size": size,
             "views": views,
@@ -143,9 +146,10 @@ class Function:
     def buffers(self, reply: dict[str, Any], values: Sequence[Array]) -> dict[int, Array]:
         ports = self.signature.inputs
         return {
-            position: _place(ports[position], values[position].shape)
-            .within(array_of(data, ports[position]))
-            .copy()
+            position: np.asarray(
+                _place(ports[position], values[position].shape).within(array_of(data, ports[position])),
+                order="C",
+            )
             for position, data in zip(self.buffer_positions, reply["buffers"], strict=True)
             if ports[position].kind == "memref"
         }
@@ -255,10 +259,13 @@ def _decode(data: bytes, layout: Layout, port: Port) -> Array:
     return wrapped(np.array(numbers, np.uint64).astype(port.dtype), bits)
 
 
-def array_of(data: bytes, port: Port) -> Array:
+def array_of(data: bytes | bytearray, port: Port) -> Array:
     if port.element == "i1":
         return (np.frombuffer(data, np.uint8) & 1).astype(bool)
-    return wrapped(np.frombuffer(data, port.dtype).copy(), integer_width(port.element))
+    return wrapped(
+        np.frombuffer(bytearray(data) if isinstance(data, bytes) else data, port.dtype),
+        integer_width(port.element),
+    )
 
 
 def _place(port: Port, shape: tuple[int, ...]) -> _Placement:

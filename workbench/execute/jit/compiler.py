@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from workbench.cache import key_of
 from workbench.execute.jit.lowering import Lowered, Lowering
 from workbench.execute.jit.program import CHECKED, FAST, FAST_CHECKED, UNLIMITED, Build, Program, TooLong
 from workbench.execute.jit.taps import Tap
@@ -66,6 +67,8 @@ class Compiler:
         self._closed = False
         self._idle: list[tuple[Unit, Program]] = []
         self._lowered: dict[Unit, tuple[Lowered, float]] = {}
+        #: The runs that were too long to check. They are so with another fill too.
+        self._long: set[tuple[Unit, str]] = set()
         self._refused: dict[Unit, Unsupported] = {}
 
     def close(self) -> None:
@@ -80,9 +83,8 @@ class Compiler:
         signature: Signature,
         values: Sequence[Array],
         options: RunOptions,
-        workload: object = None,
     ) -> Run:
-        """Checked if that is quick, else optimised. The choice rests on this call alone, never on earlier ones."""
+        """Checked if that is quick, else optimised. The choice rests on the stage and its inputs alone."""
 
         def attempt(build: Build, options: RunOptions = options, accesses: int = UNLIMITED) -> Run:
             with self.program(unit, build, options) as program:
@@ -95,13 +97,15 @@ class Compiler:
             with self.program(unit, build, options, reuse=False) as program:
                 return program.call(signature, values, options, accesses=accesses).run
 
-        if not unit.is_heavy:
-            is_short = options.steps is not None and options.steps <= CHECKED_STEPS
+        is_short = options.steps is not None and options.steps <= CHECKED_STEPS
+        work = unit, key_of(*(part for value in values for part in (repr(value.shape), value.tobytes())))
+        if not unit.is_heavy and (is_short or work not in self._long):
             with suppress(TooLong):
                 short = options if is_short else replace(options, steps=CHECKED_STEPS)
                 run = attempt(CHECKED, short, CHECKED_ACCESSES)
                 if is_short or run.obstacle != "steps":
                     return run
+            self._long.add(work)
         run = attempt(FAST)
         if run.fault and run.fault.op is None and run.fault.kind in _FOUND_BY_CHECKS:
             again = attempt(FAST_CHECKED)

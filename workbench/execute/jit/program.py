@@ -4,8 +4,10 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from workbench import scratch
 from workbench.execute.jit import abi, linking
 from workbench.execute.jit.faults import Wording
 from workbench.execute.jit.guards import add_guards
@@ -64,6 +66,7 @@ class Program:
     ) -> None:
         start = time.perf_counter()
         self.lowered, self.build, self.alive = lowered, build, True
+        self._spool = scratch.folder_of(self) / "spool"
         self._functions: dict[Signature, abi.Function] = {}
         text, self.notes = note_values(lowered.text)
         if not options.trusted:
@@ -165,14 +168,17 @@ class Program:
             },
             "global_count": len(self._globals),
             "probe": probe,
+            "spool": str(self._spool),
         }
         try:
-            return self._engine.call(request, settings, options.limits.seconds * repeats, keep)
+            reply = self._engine.call(request, settings, options.limits.seconds * repeats, keep)
         except BaseException as error:
             self.close()
             if isinstance(error, ProcessDied | WorkerError):
                 raise _worker_failed(error) from None
             raise
+        _unspool(reply, self._spool)
+        return reply
 
     def probe(
         self, signature: Signature, values: Sequence[Array], options: RunOptions, header: bytes, room: int
@@ -230,6 +236,24 @@ class Program:
             state=function.state(reply),
         )
         return Timing(run, self.compile_seconds, tuple(reply["seconds"]), reply["threads"])
+
+
+def _unspool(reply: dict[str, Any], spool: Path) -> None:
+    """Put the content of each large array in its place in the reply. See `worker.jit.spool`."""
+
+    def content(data: Any) -> Any:
+        if not isinstance(data, tuple):
+            return data
+        with spool.open("rb") as file:
+            file.seek(data[0])
+            file.readinto(whole := bytearray(min(data[1], spool.stat().st_size)))
+        return whole
+
+    reply["buffers"] = list(map(content, reply.get("buffers", ())))
+    for each in (*reply.get("views", ()), *reply.get("taps", {}).values()):
+        if "data" in each:
+            each["data"] = content(each["data"])
+    spool.unlink(missing_ok=True)
 
 
 def _compile_quickly(function: re.Match[str]) -> str:

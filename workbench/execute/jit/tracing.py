@@ -53,10 +53,11 @@ class Tracer:
             return value.owner
         return self._function if value.owner is self._function.regions[0].blocks[0] else None
 
-    def record(self, fill: int, other_fill: int | None = None) -> Recording:
-        """With `other_fill`, the elements that change with it are marked as undefined."""
+    def record(self, fill: int, other_fill: int, varies: bool = False) -> Recording:
+        """Elements that change with the fill are undefined. That is tried if one looks fresh, or the run `varies`."""
         arrays = self._arrays(fill)
-        others = {} if other_fill is None else self._arrays(other_fill)
+        varies = varies or any(_has_fresh_element(each, fill) for each in arrays.values())
+        others = self._arrays(other_fill) if varies else {}
         recording = Recording()
         latest: dict[Value, Product] = {}
         at_exit = {
@@ -163,9 +164,14 @@ def _blocks_in_cycles(function: Op) -> set[Block]:
     }
 
 
+def _has_fresh_element(array: Array, fill: int) -> bool:
+    word = np.dtype(f"u{min(array.itemsize, 8)}")
+    return bool((array.reshape(-1).view(word) == np.full(word.itemsize, fill, np.uint8).view(word)).any())
+
+
 def _differences(array: Array | None, other: Array | None) -> Array | None:
     if array is None or other is None or array.shape != other.shape:
         return None
-    bits = f"V{array.itemsize}"
+    bits = f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}"
     differs = np.asarray(array.view(bits) != other.view(bits))
     return differs if differs.any() else None

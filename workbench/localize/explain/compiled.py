@@ -62,7 +62,7 @@ class CompiledStages:
         old = Side(Tracer(self.compiler, self.old, old_function, left), before, self.fills[0])
         new = Side(Tracer(self.compiler, self.new, new_function, right), after, self.fills[0])
         expected = self.pool.submit(old.tracer.record, *self.fills)
-        actual = new.tracer.record(*self.fills[: 1 + self.varies])
+        actual = new.tracer.record(*self.fills, self.varies)
         suspicion, matcher = first_suspicion(
             ValueMatcher(expected.result(), actual, before, after, self.diff, each)
             for each in self.yardsticks

@@ -30,6 +30,8 @@ _WORK_PER_OP = 100
 _ELEMENTS_A_SECOND = 20_000_000
 #: Past so many steps on whole arrays, the same program in loops may be slow. That is then measured.
 _MAY_BE_SLOW = 5000
+#: The inputs and right outputs of all sets are kept, in this part of the memory limit.
+_MEMORY_SHARE = 16
 _BAD_WHATEVER_THE_INPUTS = ("uninitialised", "use-after-free", "double-free", "invalid-free", "stack-escape")
 
 #: Why no more sets were tried.
@@ -106,7 +108,15 @@ class BaselineBuilder:
         ending: Ending = "exhausted"
         for inputs in generator.sets():
             allowed = self.budget * (10 if inputs.need or not enough else 1)
-            if (enough and not search) or self.spent > allowed or self.unwatched >= MAX_UNWATCHED_SETS:
+            held = sum(
+                array.nbytes for each in references for array in (*each.inputs.arrays, *each.outputs.values())
+            )
+            is_full = _MEMORY_SHARE * held > self.panel.options.limits.memory_mb << 20
+            if (
+                (enough and (is_full or not search))
+                or self.spent > allowed
+                or self.unwatched >= MAX_UNWATCHED_SETS
+            ):
                 ending = "budget" if search else "first"
                 break
             self.monitor.report("Trying inputs", len(references), None, inputs.name)

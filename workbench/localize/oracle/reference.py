@@ -11,7 +11,7 @@ from workbench.execute.arithmetic import epsilon
 from workbench.execute.executor import Executor
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Fault, Run
-from workbench.execute.outputs import named_outputs
+from workbench.execute.outputs import chunks, identical, named_outputs
 from workbench.ir.attributes import Array
 from workbench.localize.model import Mismatch
 from workbench.localize.oracle.describe import describe, describe_shape
@@ -123,15 +123,13 @@ class Reference:
     def telling(self) -> bool:
         """False if there is no output, or all is zero or NaN: almost any program would agree with that."""
         inputs = {f"argument {index}": array for index, array in enumerate(self.inputs.arrays)}
-        made = {
-            n: a for n, a in self.outputs.items() if n not in inputs or a.tobytes() != inputs[n].tobytes()
-        }
+        made = {n: a for n, a in self.outputs.items() if n not in inputs or not identical(a, inputs[n])}
         if self.printed:
             numbers = np.array(printed_numbers(self.printed) or [1])
             made[PRINTED] = numbers if self.yardstick.arithmetic.epsilon else numbers.astype(bool)
         return any(
             (0 < array.size <= _SMALL_ANSWER and not epsilon(array.dtype))
-            or np.nan_to_num(widened(array)).any()
+            or any(np.nan_to_num(widened(each)).any() for each in chunks(array))
             for array in (made or self.outputs).values()
         )
 

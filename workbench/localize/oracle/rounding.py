@@ -10,7 +10,7 @@ import numpy as np
 from workbench.execute.arithmetic import Arithmetic, epsilon, narrowed_ops, nudged, type_epsilon
 from workbench.execute.executor import Executor, Nudge
 from workbench.execute.model import Run
-from workbench.execute.outputs import named_outputs
+from workbench.execute.outputs import identical, named_outputs
 from workbench.execute.traits import Trait, traits_of
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
@@ -121,7 +121,7 @@ def wide_mismatches(
         right, got = expected[name], actual[name]
         if right.shape != got.shape:
             found.append(describe_shape(name, right, got))
-        elif epsilon(right.dtype):
+        elif epsilon(right.dtype) and not identical(right, got):
             size = finite_magnitudes(right)
             floor = yardstick.floor(size, min(WIDE_EPSILON, yardstick.arithmetic.epsilon))
             floor = floor + _WIDE_NOISE * size.max(initial=0) + PRINT_ERROR * size * (name == PRINTED)

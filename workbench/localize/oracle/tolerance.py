@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.arithmetic import Arithmetic, allowance, epsilon, is_coarse
+from workbench.execute.outputs import chunks, identical
 from workbench.ir.attributes import Array
 
 #: A stage may be this many times further from the reference than the reference is from a float64 evaluation.
@@ -50,8 +51,12 @@ def relative_error(expected: Array, actual: Array) -> float:
     """The largest error, as a fraction of the largest expected magnitude."""
     if expected.shape != actual.shape:
         return float("inf")
-    largest = float(distance(expected, actual).max(initial=0))
-    return largest / (float(finite_magnitudes(expected).max(initial=0)) or 1.0)
+    if identical(expected, actual):
+        return 0.0
+    largest = max((float(gap.max()) for gap in map(distance, chunks(expected), chunks(actual))), default=0)
+    return largest / (
+        max((float(finite_magnitudes(each).max()) for each in chunks(expected)), default=0) or 1.0
+    )
 
 
 def unexplained(wrong: Array, excess: Array, name: str, samples: Iterable[Distances]) -> tuple[Array, bool]:
@@ -116,7 +121,7 @@ class Yardstick:
 
     def wrong(self, name: str, expected: Array, actual: Array, slack: float = 1) -> Array:
         """A mask of the elements that are past `slack` times the tolerance. The shapes must be equal."""
-        if expected.dtype == actual.dtype and expected.tobytes() == actual.tobytes():
+        if identical(expected, actual):
             return np.zeros(expected.shape, bool)
         if not epsilon(expected.dtype):
             return self._wrong_integers(name, expected, actual)

@@ -1,13 +1,15 @@
 """The executors of a triage, grouped by what their word is worth, and how much work each may do."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from workbench.execute.cached import CachedRunner
 from workbench.execute.executor import Executor, Nudge
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Fault, Run, RunOptions
-from workbench.execute.outputs import named_outputs
+from workbench.execute.outputs import SharedOutputs, identical, named_outputs, output_bytes
 from workbench.execute.runner import Runner
 from workbench.execute.symbols import reached
 from workbench.ir.attributes import Array
@@ -25,6 +27,8 @@ OTHER_FILL = 0x5A
 ENDLESS_FACTOR, ENDLESS_WORK = 1000, 3 * SECOND
 #: So many seconds of work an independent executor gets where nothing can be compiled.
 _PATIENCE_ALONE = 20
+#: A run takes about so many times the memory of its outputs, while it lasts.
+_RUN_MEMORY = 16
 VARIES = Fault("uninitialised", "the result depends on what fresh memory holds")
 
 
@@ -40,6 +44,9 @@ class Panel:
         self.options = replace(runner.options, threads=1)
         self._runs = CachedRunner(runner, toolchain, checks.cache)
         self._wide: dict[tuple[int, InputSet], Run] = {}
+        self._outputs = SharedOutputs()
+        self._turn: AbstractContextManager[object] = nullcontext()
+        self._one_at_a_time = threading.Lock()
         asked = [each for each in runner.executors if not each.abilities.reserve]
         self.independent = [each for each in asked if each.abilities.independent]
         self.dependent = [each for each in asked if not each.abilities.independent]
@@ -66,7 +73,13 @@ class Panel:
         pace = executor.abilities.pace
         steps = 8 * usual.steps + pace * SECOND // 10 if usual else (work or 0) * pace
         options = replace(options or self.options, steps=steps if steps and pace else None)
-        return self._runs.run(executor, stage, arrays, options, wide=wide, nudge=nudge)
+        with self._turn:
+            run = self._outputs.share(
+                self._runs.run(executor, stage, arrays, options, wide=wide, nudge=nudge)
+            )
+        if 2 * _RUN_MEMORY * output_bytes(run) > options.limits.memory_mb << 20:
+            self._turn = self._one_at_a_time
+        return run
 
     def wide(self, stage: int, inputs: InputSet, nudge: Nudge | None = None, patience: int = 1) -> Run:
         """In float64, by the first executor that can within `patience` seconds of work."""
@@ -129,7 +142,6 @@ class Panel:
 
 
 def same_bits(one: Run, other: Run) -> bool:
-    def bits(run: Run) -> list[object]:
-        return [run.status, run.printed, *(array.tobytes() for array in named_outputs(run).values())]
-
-    return bits(one) == bits(other)
+    ours, theirs = (list(named_outputs(run).values()) for run in (one, other))
+    is_alike = (one.status, one.printed, len(ours)) == (other.status, other.printed, len(theirs))
+    return is_alike and all(map(identical, ours, theirs))

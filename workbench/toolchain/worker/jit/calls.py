@@ -18,6 +18,7 @@ from . import descriptors, libc
 from .heap import Block, Heap, Stop
 from .runtime import Runtime
 from .sizes import FILL_BYTES, GLOBALS_FUNCTION, STACK_BYTES
+from .spool import Spool
 
 PRINT_LIMIT = 16 << 20
 _UNBUFFERED = 2
@@ -26,6 +27,8 @@ _Packed = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class Caller:
+    spool: Spool
+
     def __init__(
         self, runtime: Runtime, entries: dict[str, int], requests: BinaryIO, replies: BinaryIO
     ) -> None:
@@ -89,6 +92,7 @@ class Caller:
         self,
         entry: str,
         buffers: list[bytes],
+        written: list[int],
         arguments: list[Any],
         result_size: int,
         views: list[dict[str, Any]],
@@ -97,14 +101,17 @@ class Caller:
         steps: int,
         state: dict[str, tuple[int, int]],
         global_count: int,
+        spool: str,
         probe: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """`views` are the returned buffers. See `_argument`, `_view` and `_returned`. For `state`, see `_state`.
+        """`written` buffers go back, and so do `views`, the returned ones.
 
-        With `probe`, for `Probes.start`, the reply holds only what the probes saw.
+        See `_argument`, `_view`, `_returned` and `_state`. With `probe`, for `Probes.start`, the reply
+        holds only what the probes saw.
         """
+        self.spool = Spool(spool)
         if probe:
-            self.runtime.probes.start(**probe)
+            self.runtime.probes.start(self.spool, **probe)
         heap = self.runtime.heap
         self.buffers = [heap.allocate(len(content), alignment, -1) for content in buffers]
         for number, block in enumerate(self.buffers):
@@ -137,7 +144,10 @@ class Caller:
         return {
             "result": ctypes.string_at(slots[-1], result_size),
             "views": returned,
-            "buffers": [ctypes.string_at(block.start, block.size) for block in self.buffers],
+            "buffers": [
+                self._content(block) if number in written else b""
+                for number, block in enumerate(self.buffers)
+            ],
             "leaks": [(op, len(sizes), sum(sizes)) for op, sizes in leaks.items()],
             "frees": heap.frees - frees,
             "seconds": seconds,
@@ -145,6 +155,9 @@ class Caller:
             "state": self._state(state, global_count) if state else {},
             "threads": max(1, _thread_count() - self.other_threads),
         }
+
+    def _content(self, block: Block) -> bytes | tuple[int, int]:
+        return self.spool.put(descriptors.View(0, block.start, 0, (block.size,), (1,), 1).array())
 
     def _state(self, wanted: dict[str, tuple[int, int]], count: int) -> dict[str, bytes]:
         """The content of globals, each given by its number among the `count` of the module, and its size."""
@@ -186,7 +199,11 @@ class Caller:
                 "stack_op": self.runtime.stack_op(view.aligned),
             }
         try:
-            return {"owner": owner, "shape": view.sizes, "data": self.runtime.checked(view).array().tobytes()}
+            return {
+                "owner": owner,
+                "shape": view.sizes,
+                "data": self.spool.put(self.runtime.checked(view).array()),
+            }
         except Stop as stop:
             raise Stop(**stop.facts, view=number) from None
 
@@ -222,7 +239,7 @@ def _capture_output() -> None:
     with contextlib.suppress(ValueError):
         libc.c.setvbuf(ctypes.c_void_p.in_dll(libc.c, "stdout"), None, _UNBUFFERED, 0)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (PRINT_LIMIT, PRINT_LIMIT))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (PRINT_LIMIT, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
 
 
 def _start_openmp() -> None:

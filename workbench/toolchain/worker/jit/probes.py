@@ -14,9 +14,12 @@ from .descriptors import View
 from .heap import Stop
 from .library import Functions
 from .sizes import NOTES_BYTES, TAP_PREFIX
+from .spool import Spool
 
 
 class Probes:
+    _spool: Spool
+
     def __init__(self, checked: Callable[[View], View]) -> None:
         self.notes = libc.reserve(NOTES_BYTES, usable=True)
         self._checked = checked
@@ -31,9 +34,10 @@ class Probes:
             functions[name] = (partial(self._tap, number, rank, itemsize), None, *[c_int64] * (3 + 2 * rank))
         return functions
 
-    def start(self, header: bytes, size: int, room: int) -> None:
+    def start(self, spool: Spool, header: bytes, size: int, room: int) -> None:
         """`size` bytes of notes go back, and copies of buffers as long as there is `room`."""
         ctypes.memmove(self.notes, header, len(header))
+        self._spool = spool
         self._size, self._room = min(size, NOTES_BYTES), room
 
     def report(self) -> dict[str, Any]:
@@ -42,14 +46,14 @@ class Probes:
     def _tap(self, number: int, rank: int, itemsize: int, *descriptor: int) -> None:
         allocated, aligned, offset, *rest = descriptor
         view = View(allocated, aligned, offset, tuple(rest[:rank]), tuple(rest[rank:]), itemsize)
-        self._room += len(self._buffers.pop(number, {}).get("data") or b"")
+        self._buffers.pop(number, None)
         with contextlib.suppress(Stop):  # The program does not read it here, so this is no fault.
             array = self._checked(view).array()
             fits = array.nbytes <= self._room
             self._room -= array.nbytes * fits
             self._buffers[number] = {
                 "shape": view.sizes,
-                "data": array.tobytes() if fits else None,
+                "data": self._spool.put(array) if fits else None,
                 "address": aligned + offset * itemsize,
                 "strides": [stride * itemsize for stride in view.strides],
                 "time": c_int64.from_address(self.notes).value,
