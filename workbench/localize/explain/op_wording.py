@@ -56,11 +56,10 @@ def other_order(op: Op, overtaken: Op) -> str:
 
 def trail(found: Trail, mention: Callable[[int, Op], str], right: int, wrong: int) -> Iterator[str]:
     element = f"Its wrong element {list(found.index)}" if found.index else "Its wrong element"
-    if found.store and found.load and found.values:
-        actual, expected = found.values
+    if found.store and found.load:
         yield (
             f"{element} was written by {mention(wrong, found.store)}. On the way, {mention(wrong, found.load)} "
-            f"read {actual} where stage {right} reads {expected}."
+            f"read another value than in stage {right}."
         )
         new, old = (
             f"what {mention(stage, op)} wrote" if op else "what no store had written"

@@ -54,10 +54,9 @@ class Trail:
     #: The op that last wrote the element, in the wrong stage and in the stage before.
     store: Op | None
     old_store: Op | None = None
-    #: A load on the way to it that got another value than its counterpart, with both values.
+    #: A load on the way to it that got another value than its counterpart.
     load: Op | None = None
-    values: tuple[Array, Array] | None = None
-    #: The ops that had written those values.
+    #: The ops that had written what each read.
     writer: Op | None = None
     old_writer: Op | None = None
 
@@ -96,15 +95,13 @@ def compare_writes(
         )
         if not found or new.tracer.steps > _MOST_STEPS:
             break
-        read, partner, offset, values = found
+        read, partner, offset = found
         other = pool.submit(old.source_of, partner, offset)
         ours, theirs = new.source_of(read, offset), other.result()
         is_alike = corresponds(ours, theirs) if ours and theirs else ours is theirs
         # Further back, the two sides may be in different trips. So only a change of writer counts there.
         if not depth or not is_alike:
-            trail = replace(
-                trail, load=new.op(read), values=values, writer=new.op(ours), old_writer=old.op(theirs)
-            )
+            trail = replace(trail, load=new.op(read), writer=new.op(ours), old_writer=old.op(theirs))
         if not is_alike:
             break
     return trail
@@ -116,8 +113,8 @@ def _differing_read(
     old_reads: list[Read],
     corresponds: Callable[[Read, Read], bool],
     wrong: Callable[[Array, Array], Array],
-) -> tuple[Read, Read, int, tuple[Array, Array]] | None:
-    """The first read that got another value than its counterpart, with that one, the byte, and both values."""
+) -> tuple[Read, Read, int] | None:
+    """The first read that got another value than its counterpart, that counterpart, and the byte that differs."""
     for read in reads:
         load = side.tree.ops[read.op]
         partners = [each for each in old_reads if corresponds(read, each) and each.size == read.size]
@@ -126,7 +123,7 @@ def _differing_read(
             continue
         actual, expected = (np.frombuffer(each.data, port.dtype) for each in (read, partners[0]))
         for lane in np.flatnonzero(wrong(expected, actual)):
-            return read, partners[0], int(lane) * port.dtype.itemsize, (actual[lane], expected[lane])
+            return read, partners[0], int(lane) * port.dtype.itemsize
     return None
 
 
