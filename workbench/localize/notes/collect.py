@@ -17,11 +17,18 @@ from workbench.toolchain.base import Toolchain
 _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (
     driver_notes,
     lambda triage, *_: anchor_notes(triage.trace),
-    lambda triage, *_: parallelism_notes(triage.trace),
-    lambda triage, *_: attribute_notes(triage.trace, triage.job.checks.attributes),
-    lambda triage, *_: leftover_notes(triage.trace),
+    lambda triage, *_: _of_every_stage(triage),
     sweep_notes,
 )
+#: A trace with more changed stages is that of a whole compiler, which means to end loops and drop attributes.
+_MAX_STAGES_READ = 200
+
+
+def _of_every_stage(triage: Triage) -> list[Note]:
+    trace, asked = triage.trace, triage.job.checks.attributes
+    if sum(stage.changed for stage in trace.stages) > _MAX_STAGES_READ:
+        return attribute_notes(trace, asked) if asked else []
+    return [*parallelism_notes(trace), *attribute_notes(trace, asked), *leftover_notes(trace)]
 
 
 def with_notes(triage: Triage, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
