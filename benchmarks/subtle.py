@@ -191,7 +191,13 @@ TWO_SCALES = """%third = arith.constant dense<0.33> : tensor<6x10x$T>
 
 
 def _lookup_inputs(draw):
-    return [draw(5000), draw(2), 4950 - np.arange(12) * 450, np.arange(12) % 2, (np.arange(12) < 9).astype(int)]
+    return [
+        draw(5000),
+        draw(2),
+        4950 - np.arange(12) * 450,
+        np.arange(12) % 2,
+        (np.arange(12) < 9).astype(int),
+    ]
 
 
 def _factors(inner):

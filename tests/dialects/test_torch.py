@@ -69,3 +69,25 @@ def test_without_pytorch_it_says_what_to_install(monkeypatch):
 def test_a_linalg_export_with_tm_tensor_runs():
     module, inputs, expect = (data_file(f"faults/cumulative-sum.{end}") for end in ("mlir", "npz", "out.npz"))
     assert wb.triage(module, "canonicalize,cse", inputs=inputs, expect=expect).finding.verdict == "ok"
+
+
+def test_a_result_of_another_type_than_pytorch_gives_is_not_judged():
+    narrow, wide = "!torch.vtensor<[1,1],si8>", "!torch.vtensor<[1,1],si32>"
+    module = f"""func.func @main(%x: {narrow}) -> {wide} {{
+      %0 = torch.aten.mm %x, %x : {narrow}, {narrow} -> {wide}
+      return %0 : {wide} }}"""
+    assert run(module, np.int8([[100]])).reason.endswith("but PyTorch gives int8")
+    module = """func.func @main(%x: !torch.float) -> !torch.int {
+      %0 = torch.aten.add %x, %x : !torch.float, !torch.float -> !torch.int
+      return %0 : !torch.int }"""
+    assert run(module, np.float64(0.75)).reason.endswith("but PyTorch gives a float")
+
+
+def test_a_huge_result_is_refused_before_it_is_made():
+    module = """func.func @main(%n: !torch.int) -> !torch.vtensor<[?,?],f32> {
+      %none = torch.constant.none
+      %sizes = torch.prim.ListConstruct %n, %n : (!torch.int, !torch.int) -> !torch.list<int>
+      %0 = torch.aten.ones %sizes, %none, %none, %none, %none
+        : !torch.list<int>, !torch.none, !torch.none, !torch.none, !torch.none -> !torch.vtensor<[?,?],f32>
+      return %0 : !torch.vtensor<[?,?],f32> }"""
+    assert run(module, np.int64(32767)).obstacle == "memory"

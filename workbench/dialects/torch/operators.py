@@ -57,6 +57,9 @@ def _operator(op: Op, scope: Scope) -> Evaluator:
         ]
         tensors, results = list(_leaves(operands, Tensor)), list[Any]()
         machine.budget.spend(sum(tensor.data.nbytes for tensor in tensors) // (8 * ELEMENTS_PER_STEP))
+        for sizes in operands if first and None in (first.shape or [None]) else ():
+            if isinstance(sizes, list) and all(type(size) is int for size in sizes):
+                machine.budget.require_room([size for size in sizes if size > 0])  # As torch.full would ask.
 
         def compute(arrays: list[Array]) -> list[Array]:
             given = _replaced(operands, Tensor, iter(arrays))
@@ -71,6 +74,7 @@ def _operator(op: Op, scope: Scope) -> Evaluator:
             return list(_leaves(results, np.ndarray))
 
         made = through_undefined(machine, op, tensors, compute)
+        machine.budget.spend(sum(tensor.data.nbytes for tensor in made) // (8 * ELEMENTS_PER_STEP))
         if name.startswith(_UNINITIALISED):
             return undefined(made[0].shape, scope.element(op.results[0]), machine.origins.uninitialised(op))
         given = _replaced(results, np.ndarray, iter(made)) if op.results else []
@@ -83,12 +87,19 @@ def _operator(op: Op, scope: Scope) -> Evaluator:
 def _typed(scope: Scope, result: Value, value: Any) -> Any:
     """A result of PyTorch, in the type that the op declares."""
     if type(value) is not Tensor or not shaped(result.type):
+        if result.type == "!torch.int" and isinstance(value, float):
+            raise Unsupported("declares !torch.int, but PyTorch gives a float")
         return float(value) if result.type == "!torch.float" else value
     if not fits(value.shape, result.type) and result in scope.machine.tree.users:
         raise Unsupported(f"declares {result.type}, but PyTorch gives the shape {list(value.shape)}")
     element = scope.element(result)
     if value.data.dtype == element.dtype:
         return value
+    # The lowering computes in the declared type, so a narrower result of PyTorch is not what it should give.
+    is_wider = scope.machine.widen or value.data.itemsize >= element.dtype.itemsize
+    only_rounds = element.kind == "float" and value.data.dtype.kind in "fV" and is_wider
+    if not only_rounds and result in scope.machine.tree.users:
+        raise Unsupported(f"declares {result.type}, but PyTorch gives {value.data.dtype.name}")
     data = rounded(value.data, element) if element.kind == "float" else value.data.astype(element.dtype)
     return Tensor(data, value.marks)
 
