@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -156,17 +156,40 @@ class Module:
             choices.append(None)
         if len(choices) <= 1:
             return choices[0] if choices else None
-        texts = [self._dedented(slot) if slot else text_of(self.version) for slot in choices]
-        scores = [_likeness(text, other) for other in texts]
-        self.guessed |= scores.count(max(scores)) > 1
-        return choices[scores.index(max(scores))]
+        texts = [self._dedented(slot) if slot else None for slot in choices]
+        for feature in (_child_symbols, _lines, _words):
+            own = feature(text)
+            scores = [
+                _overlap(own, self._feature_of_top(feature) if other is None else feature(other))
+                for other in texts
+            ]
+            best = [at for at, score in enumerate(scores) if score == max(scores)]
+            choices, texts = [choices[at] for at in best], [texts[at] for at in best]
+            if len(choices) == 1:
+                break
+        self.guessed |= len(choices) > 1
+        return choices[0]
+
+    def _feature_of_top(self, feature: Callable[[str], frozenset[str]]) -> frozenset[str]:
+        if feature is _child_symbols:
+            return frozenset(filter(None, map(_defined, self.pieces[1:])))
+        return feature(text_of(self.version))
 
     def _dedented(self, slot: _Slot) -> str:
-        text = self.pieces[slot.piece][slot.start : slot.end]
-        return text.removeprefix(slot.indent).replace("\n" + slot.indent, "\n")
+        return _cut_out(self.pieces[slot.piece], slot)
 
 
-def _ops_named(name: str, piece: str) -> Iterator[tuple[str | None, int, int, str]]:
+@lru_cache(1024)
+def _cut_out(piece: str, slot: _Slot) -> str:
+    return piece[slot.start : slot.end].removeprefix(slot.indent).replace("\n" + slot.indent, "\n")
+
+
+@lru_cache(4096)
+def _ops_named(name: str, piece: str) -> tuple[tuple[str | None, int, int, str], ...]:
+    return tuple(_find_ops(name, piece))
+
+
+def _find_ops(name: str, piece: str) -> Iterator[tuple[str | None, int, int, str]]:
     """The symbol, start, end and indentation of each op of this name."""
     spelling = r"(?:builtin\.)?module" if name == MODULE else re.escape(name)
     if name.rpartition(".")[2] not in piece:
@@ -203,17 +226,26 @@ def _renumbered(text: str) -> list[str]:
     return _LOCAL_NAME.sub(number, text).split()
 
 
-def _likeness(a: str, b: str) -> tuple[float, ...]:
-    def overlap(left: set[str], right: set[str]) -> float:
-        return len(left & right) / len(left | right) if left or right else 1
+def _overlap(left: frozenset[str], right: frozenset[str]) -> float:
+    return len(left & right) / len(left | right) if left or right else 1
 
-    return tuple(overlap(left, right) for left, right in zip(_features(a), _features(b), strict=True))
+
+@lru_cache(4096)
+def _defined(text: str) -> str | None:
+    return key_of(text)[1] if text[: text.find("\n")].rstrip().endswith("{") else None
+
+
+@lru_cache(1024)
+def _child_symbols(text: str) -> frozenset[str]:
+    """The symbols that the op's own children define, which a pass seldom changes."""
+    return frozenset(filter(None, map(_defined.__wrapped__, _TOP_LEVEL_START.split(text)[1:])))
 
 
 @lru_cache(64)
-def _features(text: str) -> tuple[set[str], ...]:
-    """The symbols that the op's own children define, which a pass seldom changes; then its lines and words."""
-    children = _TOP_LEVEL_START.split(text)[1:]
-    symbols = {key_of(child)[1] for child in children if child.partition("\n")[0].rstrip().endswith("{")}
-    bare = _NUMBERED.sub("%", text)
-    return {symbol for symbol in symbols if symbol}, {*bare.split("\n")[1:]}, {*bare.split()}
+def _lines(text: str) -> frozenset[str]:
+    return frozenset(_NUMBERED.sub("%", text).split("\n")[1:])
+
+
+@lru_cache(64)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_NUMBERED.sub("%", text).split())

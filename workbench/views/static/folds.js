@@ -1,7 +1,7 @@
 // Folds a long list of stages: by phase, and inside that by the function or dispatch that the passes ran on.
 
-/** A list is folded only if it is longer than this. Without phases, it is folded in runs of this length. */
-export const LONG = 100;
+/** A list is folded only if it is longer than this. */
+const LONG = 100;
 /** Fewer stages than this in one function are not worth a fold. */
 const FEW = 4;
 
@@ -37,11 +37,8 @@ export function folded(listed, stages) {
           ? [{ key: `${depth}:${run.stages[0]}`, title: `@${run.title}`, depth, stages: run.stages, rows: run.stages }]
           : run.stages,
     );
-  const hasPhases = stages.some((stage) => stage.phase);
-  if (!hasPhases && byHolder(listed, 0).length <= LONG) return byHolder(listed, 0);
-  /** @param {number} index */
-  const phase = (index) => (hasPhases ? stages[index].phase || "input" : `from ${index - (index % LONG)}`);
-  return runs(listed, phase).map((run) => ({
+  if (!stages.some((stage) => stage.phase)) return byHolder(listed, 0);
+  return runs(listed, (index) => stages[index].phase || "input").map((run) => ({
     ...run,
     key: `0:${run.stages[0]}`,
     depth: 0,
