@@ -12,6 +12,7 @@ from workbench.ir.scan import STRING, ParseError, skip_brackets, split_commas, u
 from workbench.ir.types import dtype_of, integer_width, shaped
 
 Array = NDArray[Any]
+MAX_INTEGER_WIDTH = 1024
 
 _SYMBOL = re.compile(rf"@({STRING}|[\w$.-]+)")
 _NUMBER = re.compile(r"true|false|[-+]?0x[0-9A-Fa-f]+|[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
@@ -44,10 +45,13 @@ def symbol_path(text: str) -> list[str]:
 
 
 def constant(text: str, constants: Constants) -> Array:
-    """The value of a number, or of a `dense` or `dense_resource` attribute. Do not write to it."""
+    """The value of a number, or of a `dense`, `dense_resource` or `sparse` attribute. Do not write to it.
+
+    Integers of more than 64 bits are Python's.
+    """
     if text in ("true", "false"):
         return np.array(text == "true")
-    if not text.startswith(("dense<", "dense_resource<")):
+    if not text.startswith(("dense<", "dense_resource<", "sparse<")):
         literal, _, element = (part.strip() for part in text.partition(":"))
         return _literals([literal], element or ("f64" if "." in literal else "i64")).reshape(())
     end = skip_brackets(text, text.index("<"))
@@ -56,25 +60,47 @@ def constant(text: str, constants: Constants) -> Array:
         raise ParseError(f"expected a constant with a static shape, found {text[:40]!r}")
     shape = tuple(size or 0 for size in type_.shape)
     count, body = math.prod(shape), text[6 : end - 1]
+    if text.startswith("sparse<"):
+        return _sparse(text[7 : end - 1], shape, type_.element)
     if text.startswith("dense_resource<"):
         name = next(iter(references(text)), text[:40])
         if name not in constants:
             raise ParseError(f"the data of the constant {name} is not in the module")
         flat = _raw(constants[name].read(), type_.element, count)
-    elif body.startswith('"0x'):
-        try:
-            flat = _raw(bytes.fromhex(body[3:-1]), type_.element, count)
-        except ValueError:
-            raise ParseError(f"expected pairs of hex digits, found {body[:40]!r}") from None
     else:
-        flat = _literals(_NUMBER.findall(body), type_.element)
+        flat = _elements(body, type_.element, count)
     if flat.size not in (1, count):
         raise ParseError(f"a constant of {count} elements has data for {flat.size}")
     return flat.reshape(shape) if flat.size == count else np.broadcast_to(flat[0], shape)
 
 
+def _elements(body: str, element: str, count: int) -> Array:
+    if not body.startswith('"0x'):
+        return _literals(_NUMBER.findall(body), element)
+    try:
+        return _raw(bytes.fromhex(body[3:-1]), element, count)
+    except ValueError:
+        raise ParseError(f"expected pairs of hex digits, found {body[:40]!r}") from None
+
+
+def _sparse(body: str, shape: tuple[int, ...], element: str) -> Array:
+    """The body has a row of indices for each value. Either may be a splat."""
+    try:
+        array = np.zeros(shape, _dtype(element))
+        if body:
+            places, values = split_commas(body)
+            indices = _literals(_NUMBER.findall(places), "i64")
+            rows = (
+                indices.reshape(-1, len(shape)) if indices.size > 1 else np.resize(indices, (1, len(shape)))
+            )
+            array[tuple(rows.T)] = _elements(values, element, len(rows))
+    except (ValueError, IndexError, MemoryError):
+        raise ParseError(f"expected indices and values of a sparse constant, found {body[:40]!r}") from None
+    return array
+
+
 def _dtype(element: str) -> np.dtype[Any]:
-    dtype = dtype_of(element)
+    dtype = np.dtype(object) if 64 < (integer_width(element) or 0) <= MAX_INTEGER_WIDTH else dtype_of(element)
     if dtype is None:
         raise ParseError(f"constants of type {element} are not supported")
     return dtype
@@ -88,6 +114,9 @@ def _raw(data: bytes, element: str, count: int) -> Array:
     dtype = _dtype(element)
     width = integer_width(element) or 8 * dtype.itemsize
     stored = -(-width // 8)
+    if dtype.hasobject:
+        words = (data[at : at + stored] for at in range(0, len(data), stored))
+        return _literals([hex(int.from_bytes(word, "little")) for word in words], element)
     if stored < dtype.itemsize and len(data) != count * dtype.itemsize:  # An i24 takes three bytes.
         rows = np.frombuffer(data, np.uint8, len(data) - len(data) % stored).reshape(-1, stored)
         data = np.pad(rows, ((0, 0), (0, dtype.itemsize - stored))).tobytes()

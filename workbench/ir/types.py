@@ -30,6 +30,13 @@ _ML_DTYPES_NAMES = {
     "f8E4M3FN": "float8_e4m3fn",
     "f8E5M2FNUZ": "float8_e5m2fnuz",
     "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E4M3": "float8_e4m3",
+    "f8E3M4": "float8_e3m4",
+    "f8E8M0FNU": "float8_e8m0fnu",
+    "f6E2M3FN": "float6_e2m3fn",
+    "f6E3M2FN": "float6_e3m2fn",
+    "f4E2M1FN": "float4_e2m1fn",
 }
 _DIALECT_TYPE = re.compile(r"!(\w+)(?:\.[\w.]+)?")
 _STAND_INS: dict[str, Callable[[str], str | None]] = {}

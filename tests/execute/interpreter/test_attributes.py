@@ -10,13 +10,14 @@ from tests.execute.interpreter.harness import run
 from tests.support import ROOT, missing
 from workbench.execute.interpreter.core.calls import FUNCTIONS
 from workbench.execute.interpreter.core.engine import RULES, TERMINATORS
+from workbench.execute.interpreter.rules import llvm_memory
 from workbench.execute.interpreter.rules.gpu import KERNEL
 from workbench.execute.interpreter.rules.memref import GLOBAL
 
-DIALECTS = (
+DIALECTS = "async llvm ml_program shape " + (
     "affine arith bufferization cf complex func gpu index linalg math memref omp scf tensor tosa ub vector"
 )
-#: These make their op unsupported. None may be one that every such op has.
+#: These make their op unsupported. None may be one that every such op has. LLVM has too many to list.
 REFUSED = {
     "gpu": "cooperative known_cluster_size",
     "omp": "allocate_alignments allocate_private_indices linear_modifiers linear_var_types nowait ordered "
@@ -47,7 +48,13 @@ def definitions(folder):
 
 
 def honours_of(name):
-    declared = {**FUNCTIONS, **dict.fromkeys(TERMINATORS, ()), "memref.global": GLOBAL, "gpu.func": KERNEL}
+    declared = {
+        **FUNCTIONS,
+        **dict.fromkeys(TERMINATORS, ()),
+        "memref.global": GLOBAL,
+        "gpu.func": KERNEL,
+        "llvm.mlir.global": llvm_memory.GLOBAL,
+    }
     rule = RULES.get(name) or RULES.get(name.partition(".")[0] + ".*")
     return declared.get(name, rule and rule.honours)
 
@@ -61,7 +68,8 @@ def test_no_rule_is_silent_about_an_attribute(bindings):
             continue
         audited.add(name)
         honoured = attribute in {entry.partition(" ")[0] for entry in honours}
-        if not honoured and not (optional and attribute in REFUSED.get(name.partition(".")[0], "").split()):
+        refused = name.startswith("llvm.") or attribute in REFUSED.get(name.partition(".")[0], "").split()
+        if not honoured and not (optional and refused):
             undecided.append(f"{name} {attribute}{'' if optional else ' (always there)'}")
     assert not undecided, ", ".join(sorted(undecided))
     assert len(audited) > 200

@@ -7,23 +7,32 @@ import pytest
 from tests.execute.interpreter.harness import PROGRAMS, jit, outputs, public_functions, read, small_inputs
 from tests.support import opt, trace
 from workbench.execute.interpreter import interpret
+from workbench.execute.signature import signature_of
 
 BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries=true},buffer-deallocation-pipeline"
 TO_BLOCKS = "expand-strided-metadata,lower-affine,convert-scf-to-cf,canonicalize"
+TO_LLVM = (
+    "convert-complex-to-standard,convert-vector-to-llvm,convert-math-to-llvm,convert-complex-to-llvm,finalize-memref-to-llvm,"
+    "convert-arith-to-llvm,convert-func-to-llvm,convert-to-llvm,reconcile-unrealized-casts"
+)
 PIPELINES = {
     "tensors": [
-        f"canonicalize,{BUFFERIZE},func.func(convert-linalg-to-loops),scf-forall-to-parallel,convert-scf-to-openmp"
+        f"canonicalize,{BUFFERIZE},func.func(convert-linalg-to-loops),scf-forall-to-parallel,"
+        f"convert-scf-to-openmp,convert-bufferization-to-memref,{TO_BLOCKS},{TO_LLVM}"
     ],
     "linalg": [
         f"linalg-generalize-named-ops,linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops,{BUFFERIZE},"
-        f"convert-linalg-to-parallel-loops,scf-parallel-loop-tiling{{parallel-loop-tile-sizes=2,3}},fold-memref-alias-ops,{TO_BLOCKS}"
+        f"convert-linalg-to-parallel-loops,scf-parallel-loop-tiling{{parallel-loop-tile-sizes=2,3}},fold-memref-alias-ops,"
+        f"convert-bufferization-to-memref,{TO_BLOCKS},{TO_LLVM}"
     ],
     "buffers": [
         "func.func(affine-loop-tile{tile-size=3},affine-loop-unroll{unroll-factor=2},affine-loop-normalize),expand-realloc,"
-        f"lower-affine,convert-scf-to-openmp,fold-memref-alias-ops,{TO_BLOCKS}"
+        f"lower-affine,convert-scf-to-openmp,fold-memref-alias-ops,"
+        f"convert-bufferization-to-memref,{TO_BLOCKS},convert-func-to-llvm,{TO_LLVM}"
     ],
     "vectors": [
-        "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf,canonicalize"
+        "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf,canonicalize,"
+        f"{TO_BLOCKS},{TO_LLVM}"
     ],
 }
 VERSIONS = ["default", "mlir-opt-22", "mlir-opt-19"]
@@ -63,7 +72,7 @@ def expected(name):
     return {entry: (given, interpret(ir, entry, given)) for entry, given in inputs.items()}
 
 
-@pytest.mark.parametrize("name", PIPELINES)
+@pytest.mark.parametrize("name", [*PIPELINES, "llvm"])
 def test_results_equal_those_of_compiled_code(name):
     with jit(PROGRAMS / f"{name}.mlir", None) as (_, process):
         for entry, (inputs, run) in expected(name).items():
@@ -73,9 +82,11 @@ def test_results_equal_those_of_compiled_code(name):
 def assert_every_stage_agrees(traced, wanted):
     assert not traced.failed, traced.failed.diagnostics
     assert any(stage.changed for stage in traced.stages[1:])
+    signatures = {}
     for stage in (stage for stage in traced.stages if stage.changed):
+        signatures |= {op.symbol: signature_of(op) for op in public_functions(stage.ir)}
         for entry, (inputs, first) in wanted.items():
-            run = interpret(stage.ir, entry, inputs)
+            run = interpret(stage.ir, entry, inputs, signature=signatures[entry])
             assert run.status == "ok", (stage.name, entry, run.reason, run.fault)
             # Bufferizing turns tensor arguments into buffers, which it may reuse.
             kept = [run.buffers[index].tolist() for index in first.buffers]

@@ -15,8 +15,7 @@ from workbench.execute.interpreter.core.engine import (
 )
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.stops import Unsupported
-from workbench.execute.interpreter.values.exchange import from_array
-from workbench.ir.attributes import constant
+from workbench.execute.interpreter.values.exchange import constant_array, from_array
 from workbench.ir.tree import Op
 
 _states: WeakKeyDictionary[Machine, dict[Any, Any]] = WeakKeyDictionary()
@@ -58,7 +57,7 @@ def register_global(
             if definition not in values:
                 if initial not in definition.attributes:
                     raise Unsupported(f"reads @{definition.symbol}, which has no value yet")
-                data = constant(definition.attributes[initial], machine.ir.constants)
+                data = constant_array(machine, definition.attributes[initial])
                 values[definition] = from_array(machine, data, result.type, f"@{definition.symbol}")
             return values[definition]
 

@@ -28,8 +28,8 @@ from workbench.ir.tree import Op
 STACK_BYTES = 8 << 20
 #: An address has the number of its allocation above so many bits. The allocation lies in the middle of them.
 ADDRESS_BITS = 36
-# What malloc and the stack give on a 64-bit host.
-_LEAST_ALIGNMENT = 16
+#: What malloc and the stack give on a 64-bit host.
+LEAST_ALIGNMENT = 16
 _NOT_THE_HEAP = {
     "stack": "stack memory",
     "global": "a global",
@@ -70,8 +70,8 @@ class Memory:
         shape = (cells, *static_shape(shaped_type(type_).element))
         if alignment is not None:
             lanes = shape[-1] if len(shape) > 1 else 1
-            alignment = max(alignment, _LEAST_ALIGNMENT, 1 << (lanes * element.bytes - 1).bit_length())
-        allocation = self._record(storage, op, math.prod(shape) * element.bytes, offset, alignment or 0)
+            alignment = max(alignment, 1 << (lanes * element.bytes - 1).bit_length())
+        allocation = self.record(storage, op, math.prod(shape) * element.bytes, alignment, offset)
         self._budget.reserve(shape)
         marks = np.zeros(shape, MARK)
         if op:
@@ -98,9 +98,13 @@ class Memory:
             memref.over(memref.buffer.marks)[...] = content.marks
         return memref
 
-    def _record(self, storage: Storage, op: Op | None, size: int, offset: int, alignment: int) -> Allocation:
+    def record(
+        self, storage: Storage, op: Op | None, size: int, alignment: int | None, offset: int = 0
+    ) -> Allocation:
+        """An allocation of `size` bytes that has no buffer yet."""
         self._allocations += 1
-        address = ((2 * self._allocations + 1) << (ADDRESS_BITS - 1)) + alignment
+        address = (2 * self._allocations + 1) << (ADDRESS_BITS - 1)
+        address += 0 if alignment is None else max(alignment, LEAST_ALIGNMENT)
         allocation = Allocation(storage, op, size, address, offset)
         allocation.read_only = "a constant global" if storage == "constant" else ""
         if storage == "heap":
@@ -126,6 +130,11 @@ class Memory:
 
     def free(self, memref: MemRef, op: Op) -> None:
         allocation = memref.buffer.allocation
+        self.release(allocation, op, 0 if memref.offset == allocation.offset else memref.offset)
+        self.frees += 1
+
+    def release(self, allocation: Allocation, op: Op, offset: int = 0) -> None:
+        """Free a block without counting it. `offset` is how far into it the program pointed."""
         if allocation.storage in _NOT_THE_HEAP:
             raise allocation.fault("invalid-free", f"frees {_NOT_THE_HEAP[allocation.storage]}")
         if allocation.freed:
@@ -133,10 +142,9 @@ class Memory:
             raise Faulted(
                 "double-free", "frees a buffer that was already freed", allocated, allocation.freed.id
             )
-        if memref.offset not in (0, allocation.offset):
-            raise allocation.fault("invalid-free", f"frees a view at offset {memref.offset} of a buffer")
+        if offset:
+            raise allocation.fault("invalid-free", f"frees a view at offset {offset} of a buffer")
         self._heap.pop(allocation, None)
-        self.frees += 1
         allocation.release(op)
 
     def leaks(self, returned: Collection[Allocation]) -> tuple[Leak, ...]:
@@ -163,7 +171,7 @@ class Memory:
         if self._races.loops or self.track_writers:
             self.scatter(memref.buffer, memref.positions(), value, op)
         elif 0 not in memref.sizes:
-            require_writable(memref.buffer)
+            require_writable(memref.buffer.allocation)
             memref.over(memref.buffer.data)[...] = value.data
             memref.over(memref.buffer.marks)[...] = 0 if value.marks is None else value.marks
 
@@ -191,7 +199,7 @@ class Memory:
     def scatter(self, buffer: Buffer, cells: Any, value: Tensor, op: Op, *, atomic: bool = False) -> None:
         if not np.size(cells):
             return
-        require_writable(buffer)
+        require_writable(buffer.allocation)
         before = np.array(buffer.data[cells], buffer.data.dtype) if self._races.loops and not atomic else None
         buffer.data[cells] = value.data if value.data.ndim else value.data[()]
         buffer.marks[cells] = 0 if value.marks is None else value.marks
@@ -219,9 +227,9 @@ def writers_of(buffer: Buffer) -> Array:
     return buffer.writers
 
 
-def require_writable(buffer: Buffer) -> None:
-    if buffer.allocation.read_only:
-        raise buffer.allocation.fault("undefined", f"writes to {buffer.allocation.read_only}")
+def require_writable(allocation: Allocation) -> None:
+    if allocation.read_only:
+        raise allocation.fault("undefined", f"writes to {allocation.read_only}")
 
 
 def require_cells(buffer: Buffer, cells: Any, verb: str) -> None:

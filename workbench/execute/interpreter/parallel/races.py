@@ -46,6 +46,8 @@ class Races:
 
     def read(self, buffer: Buffer, cells: Any, op: Op) -> None:
         """`cells` is one cell, or an array of them."""
+        if buffer.allocation.private:
+            return
         reads, writes = self._stamps(buffer)
         if type(cells) is int:
             if self._concurrent(writes.item(cells)):
@@ -59,6 +61,8 @@ class Races:
 
     def write(self, buffer: Buffer, cells: Any, changed: Any, op: Op) -> None:
         """Writing the value that a cell already holds disturbs nobody."""
+        if buffer.allocation.private:
+            return
         reads, writes = self._stamps(buffer)
         for stamps, deed in ((writes, "writes"), (reads, "reads")):
             if type(cells) is int:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.stops import Faulted, Stop
-from workbench.execute.interpreter.values.model import MARK, Tensor, as_tensor, scalar_of
 from workbench.execute.interpreter.values.origins import Origins
+from workbench.execute.interpreter.values.poison import poison_value
 from workbench.execute.launches import BARRIERS
 from workbench.execute.parallel import shared_accumulations
 from workbench.ir.tree import Op, OpTree
@@ -31,7 +31,8 @@ _FROM_ALL_ITERATIONS = (
     "scf.parallel",
     "affine.parallel",
     "gpu.all_reduce",
-    "llvm.load",
+    *("llvm.load", "llvm.atomicrmw", "llvm.cmpxchg"),
+    *(f"llvm.intr.masked.{name}" for name in ("load", "expandload", "gather")),
 )
 _SEES_NO_CONTENT = (".dim", ".rank", ".extract_strided_metadata", ".extract_aligned_pointer_as_index")
 _CONTAINERS = ("memref<", "tensor<")
@@ -127,16 +128,15 @@ class Sample:
         numbers = [
             (slots.start + at, result.type)
             for at, result in enumerate(op.results)
-            if not result.type.startswith((*_CONTAINERS, "!"))
+            if not result.type.startswith((*_CONTAINERS, "!")) or result.type.startswith("!llvm.")
         ]
         if not numbers:
             return step
-        mark = np.array(self._origins.uncertain(op, "depends on iterations that were skipped"), MARK)
+        mark = self._origins.uncertain(op, "depends on iterations that were skipped")
 
         def uncertain(frame: list[Any]) -> None:
             step(frame)
             for slot, type_ in numbers if self._skipped else ():
-                data = as_tensor(frame[slot], scalar_of(type_)).data
-                frame[slot] = Tensor(data, np.broadcast_to(mark, data.shape))
+                frame[slot] = poison_value(type_, mark, widen=False)
 
         return uncertain

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.execute.interpreter.core.engine import Frame, Scope, Step, compiles
 from workbench.execute.interpreter.core.machine import Machine
-from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.values.aggregates import is_aggregate
 from workbench.execute.interpreter.values.elementwise import (
     Site,
     elementwise_step,
@@ -15,30 +15,24 @@ from workbench.execute.interpreter.values.elementwise import (
     settled,
     tensor_kernel,
 )
-from workbench.execute.interpreter.values.integers import wrapped
+from workbench.execute.interpreter.values.exchange import constant_array
+from workbench.execute.interpreter.values.floats import require_real_bits
+from workbench.execute.interpreter.values.integers import unsigned, wrapped
 from workbench.execute.interpreter.values.model import Tensor, as_scalar, chosen, known
-from workbench.ir.attributes import Array, constant, integer
-from workbench.ir.scan import ParseError
+from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
 
 def constant_tensor(machine: Machine, attribute: str, type_: str) -> Tensor:
     element = machine.element(type_)
-    if element.dtype.hasobject and not shaped(type_):
-        return Tensor(wrapped(integer(attribute), element))
-    try:
-        data = constant(attribute, machine.ir.constants)
-    except ParseError as error:
-        raise Unsupported(f"has a value that cannot be read: {error}") from None
-    return Tensor(data.astype(element.dtype, copy=False))
+    return Tensor(constant_array(machine, attribute).astype(element.dtype, copy=False))
 
 
 @compiles(
     "arith.constant",
     "index.constant",
     "index.bool.constant",
-    "llvm.mlir.constant",
     lanewise=True,
     honours=("value",),
 )
@@ -66,10 +60,10 @@ def _select_elements(site: Site, condition: Tensor, left: Tensor, right: Tensor)
 def _select(op: Op, scope: Scope) -> Step:
     out, condition, left, right = (scope.slots[value] for value in (*op.results, *op.operands))
     parts = shaped(op.results[0].type)
-    whole = (
+    whole = is_aggregate(op.results[0].type) or (
         parts and not shaped(op.operands[0].type) and (parts.kind == "memref" or None in (parts.shape or ()))
     )
-    by_element = None if whole else elementwise_step(op.name, op, scope)
+    by_element = None if whole else elementwise_step("arith.select", op, scope)
 
     def step(frame: Frame) -> None:
         choice = frame[condition]
@@ -87,11 +81,8 @@ def _select(op: Op, scope: Scope) -> Step:
 def _bitcast(site: Site, value: Array) -> Any:
     if site.source == site.result:
         return value
-    require_real_bits(site.machine, site.source.kind, site.result.kind)
-    bits = np.array(value).view(site.result.dtype)
+    require_real_bits(site.machine.widen, site.source.kind, site.result.kind)
+    bits = np.array(unsigned(value, site.source) if site.source.kind == "integer" else value).view(
+        site.result.dtype
+    )
     return wrapped(bits, site.result) if site.result.kind == "integer" else bits
-
-
-def require_real_bits(machine: Machine, *kinds: str) -> None:
-    if machine.widen and set(kinds) != {"integer"}:
-        raise Unsupported("depends on the bits of a float, which has no meaning in float64")

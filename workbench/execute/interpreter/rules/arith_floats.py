@@ -24,6 +24,7 @@ from workbench.execute.interpreter.values.model import Scalar, Tensor
 from workbench.ir.attributes import Array, integer
 
 ROUNDS = (*FASTMATH, "roundingmode")
+_EXPONENT = "f8E8M0FNU"
 _ROUNDING = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"]
 _ORDERED: list[Callable[[Any, Any], Any]] = [
     lambda a, b: (a < b) & False,
@@ -148,15 +149,34 @@ kernel("arith.cmpf", honours=(*FASTMATH, "predicate"))(
 
 
 @kernel("arith.extf", "arith.truncf", "arith.convertf", honours=ROUNDS)
-def _convert(site: Site, value: Array) -> Array:
+def _convert(site: Site, value: Array) -> Tensor:
     mode = rounding_mode(site)
-    return rounded(value, site.result) if mode == _ROUNDING[0] else directed(value, site.result, mode)
+    result = rounded(value, site.result) if mode == _ROUNDING[0] else directed(value, site.result, mode)
+    if site.result.name == _EXPONENT:  # MLIR's folder rounds to the nearest, and its lowering cuts.
+        inexact = (result.astype(np.float64) != value.astype(np.float64)) & (value == value)
+        return site.unspecified(result, inexact, "gets a value that is no power of two")
+    return site.unspecified(result, site.result.width < 8 and value != value, "gets a NaN")
+
+
+@kernel("arith.scaling_extf", "arith.scaling_truncf", honours=ROUNDS)
+def _scaled(site: Site, value: Array, scale: Array) -> Tensor:
+    if site.machine.element(site.op.operands[1].type).name != _EXPONENT:
+        raise Unsupported(f"has a scale that is not {_EXPONENT}")
+    scaling = np.multiply if site.op.name.endswith("extf") else np.divide
+    return _convert(site, scaling(value.astype(np.float64), scale.astype(np.float64)))
 
 
 shortcut("arith.extf")(lambda site: operator.pos)
-shortcut("arith.truncf")(
-    lambda site: None if site.source.width == 64 and site.result.width < 32 else quick_rounding(site.result)
-)
+
+
+@shortcut("arith.truncf")
+def _quick_truncation(site: Site) -> Shortcut:
+    """A double would be rounded twice on its way to a narrow type."""
+    return (
+        quick_rounding(site.result)
+        if site.result.width > 8 and site.source.width <= 2 * site.result.width
+        else None
+    )
 
 
 @kernel("arith.flush_denormals", honours=FASTMATH)

@@ -1,6 +1,7 @@
 """Allocating, freeing, reading and writing buffers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.alignment import alignment_check, alignment_of
 from workbench.execute.interpreter.memory.buffers import MemRef, Storage
 from workbench.execute.interpreter.memory.layout import filled_shape, shaped_type, static_shape
-from workbench.execute.interpreter.memory.store import writers_of
+from workbench.execute.interpreter.memory.store import Memory, writers_of
 from workbench.execute.interpreter.rules.arith import constant_tensor
 from workbench.execute.interpreter.values.elementwise import Site
 from workbench.execute.interpreter.values.folding import atomic_kinds
@@ -74,8 +75,8 @@ def _realloc(op: Op, scope: Scope) -> Evaluator:
         new = memory.allocate("heap", op, result.type, scope.element(result), (size,), alignment_of(op))
         content = memory.read(MemRef(old.buffer, old.offset, kept, old.strides), op)
         memory.write(MemRef(new.buffer, 0, kept, new.strides), content, op)
-        memory.free(old, op)
-        memory.frees -= size <= old.sizes[0]
+        memory.release(old.buffer.allocation, op)
+        memory.frees += size > old.sizes[0]
         return new
 
     return realloc
@@ -120,16 +121,15 @@ def _get_global(op: Op, scope: Scope) -> Evaluator:
 
 @evaluates("memref.copy", steps=50)
 def _copy(op: Op, scope: Scope) -> Evaluator:
-    memory = scope.machine.memory
+    return partial(copy_buffer, scope.machine.memory, op)
 
-    def copy(source: MemRef, target: MemRef) -> None:
-        require_same_sizes(source.sizes, target)
-        content = memory.read(source, op)
-        if source.buffer is target.buffer and source.window().data.size and _overlap(source, target):
-            raise Unsupported("copies between views that overlap, whose order of elements is not defined")
-        memory.write(target, content, op)
 
-    return copy
+def copy_buffer(memory: Memory, op: Op, source: MemRef, target: MemRef) -> None:
+    require_same_sizes(source.sizes, target)
+    content = memory.read(source, op)
+    if source.buffer is target.buffer and source.window().data.size and _overlap(source, target):
+        raise Unsupported("copies between views that overlap, whose order of elements is not defined")
+    memory.write(target, content, op)
 
 
 def require_same_sizes(sizes: Sequence[int], target: MemRef) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from workbench.execute.interpreter.memory.layout import (
     shaped_type,
     static_shape,
 )
-from workbench.execute.interpreter.rules.arith import require_real_bits
+from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.rules.tensor import (
     EXPANSION,
     dimension,
@@ -27,6 +28,7 @@ from workbench.execute.interpreter.rules.tensor import (
     require_reshape,
     require_sizes,
 )
+from workbench.execute.interpreter.values.floats import require_real_bits
 from workbench.execute.interpreter.values.model import known, numbers, shape_text
 from workbench.execute.interpreter.values.poison import poison_value
 from workbench.ir.affine import affine_map
@@ -154,7 +156,14 @@ def _metadata(op: Op, scope: Scope) -> Evaluator:
 
 @evaluates("memref.extract_aligned_pointer_as_index", steps=1, pure=True)
 def _pointer(op: Op, scope: Scope) -> Evaluator:
-    return lambda memref: memref.buffer.address
+    pointers, element = Pointers(scope.machine, op), scope.element(op.operands[0])
+
+    def address(memref: MemRef) -> int:
+        with suppress(Unsupported):  # Most programs only compare the number.
+            pointers.expose(memref.buffer, element)
+        return memref.buffer.address
+
+    return address
 
 
 @evaluates("memref.transpose", steps=_VIEW_STEPS, pure=True, honours=("permutation",))
@@ -215,7 +224,7 @@ def _reshape(op: Op, scope: Scope) -> Evaluator:
 @evaluates("memref.view", steps=60, pure=True)
 def _view(op: Op, scope: Scope) -> Evaluator:
     machine, type_, element = scope.machine, op.results[0].type, scope.element(op.results[0])
-    require_real_bits(machine, element.kind)
+    require_real_bits(machine.widen, element.kind)
     lanes = static_shape(shaped_type(type_).element)
     if element.width not in (1, 8 * element.dtype.itemsize) or any(size & (size - 1) for size in lanes):
         raise Unsupported(f"views bytes as {shaped_type(type_).element}, whose layout depends on the target")

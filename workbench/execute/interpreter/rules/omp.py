@@ -1,7 +1,5 @@
 """OpenMP as one thread runs it, with the iterations of each shared loop watched for races."""
 
-from typing import Any
-
 from workbench.execute.interpreter.core.engine import (
     TERMINATORS,
     Evaluator,
@@ -14,6 +12,8 @@ from workbench.execute.interpreter.core.engine import (
 from workbench.execute.interpreter.core.loops import loop_ranges, parallel_points
 from workbench.execute.interpreter.core.operands import split
 from workbench.execute.interpreter.core.stops import Unsupported
+from workbench.execute.interpreter.memory.pointers import Pointers
+from workbench.execute.interpreter.values.aggregates import llvm_layout
 from workbench.ir.attributes import items
 from workbench.ir.tree import Op
 
@@ -48,14 +48,6 @@ def _barrier(op: Op, scope: Scope) -> Evaluator:
     return lambda: None
 
 
-class _Variable:
-    """What an llvm.alloca of one scalar points to. convert-scf-to-openmp reduces into these."""
-
-    def __init__(self, type_: str, value: Any = None) -> None:
-        self.type = type_
-        self.value = value
-
-
 @compiles("omp.wsloop", steps=4, honours=("reduction_syms", "reductions", *_BY_REFERENCE, *_SCHEDULE))
 def _worksharing_loop(op: Op, scope: Scope) -> Step:
     machine, body = scope.machine, scope.body(op.regions[0])
@@ -68,14 +60,23 @@ def _worksharing_loop(op: Op, scope: Scope) -> Step:
         declaration = machine.symbol(op, name)
         own = Scope(machine, declaration)
         start, combine = [own.body(region) for region in declaration.regions if region.blocks][:2]
-        reductions.append((own, start, combine))
+        reductions.append((own, llvm_layout(declaration.attributes["type"]), start, combine))
+    pointers = Pointers(machine, op)
 
     def step(frame: Frame) -> None:
-        shared = list(zip(variables(frame), reductions, strict=True))
-        private = [_Variable(it.type, *start.run(own.frame(), [it.value])) for it, (own, start, _) in shared]
+        shared, depth = list(zip(variables(frame), reductions, strict=True)), len(machine.memory.stack)
+        private = [
+            pointers.boxed(start.run(own.frame(), [pointers.load(address, layout)])[0], layout, "stack")
+            for address, (own, layout, start, _) in shared
+        ]
+        for allocation in machine.memory.stack:  # Each thread has its own of these.
+            if allocation.op and allocation.op.parent is op.parent:
+                allocation.private = True
         body.run(frame, private)
-        for (variable, (own, _, combine)), part in zip(shared, private, strict=True):
-            (variable.value,) = combine.run(own.frame(), (variable.value, part.value))
+        for (address, (own, layout, _, combine)), part in zip(shared, private, strict=True):
+            terms = [pointers.load(each, layout) for each in (address, part)]
+            pointers.store(address, layout, *combine.run(own.frame(), terms))
+        machine.memory.unwind(depth, op)
 
     return step
 
@@ -95,30 +96,3 @@ def _loop_nest(op: Op, scope: Scope) -> Step:
             body.run(frame, point)
 
     return step
-
-
-@evaluates("llvm.alloca", steps=2, honours=("elem_type", "alignment"))
-def _alloca(op: Op, scope: Scope) -> Evaluator:
-    return lambda count: _Variable(op.attributes["elem_type"])
-
-
-@evaluates("llvm.store", steps=2, honours=("ordering",))
-def _store(op: Op, scope: Scope) -> Evaluator:
-    def store(value: Any, variable: _Variable) -> None:
-        if variable.type != op.operands[0].type:
-            raise Unsupported(
-                "writes through a pointer to another type, which the interpreter does not follow"
-            )
-        variable.value = value
-
-    return store
-
-
-@evaluates("llvm.load", steps=2, honours=("ordering",))
-def _load(op: Op, scope: Scope) -> Evaluator:
-    def load(variable: _Variable) -> Any:
-        if variable.type != op.results[0].type or variable.value is None:
-            raise Unsupported("reads memory that the interpreter does not follow")
-        return variable.value
-
-    return load

@@ -1,9 +1,12 @@
 """The ops of TOSA that move or reduce elements."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.tensor import require_reshape
 from workbench.execute.interpreter.rules.tosa import (
@@ -18,10 +21,11 @@ from workbench.execute.interpreter.values.elementwise import Site, inheriting
 from workbench.execute.interpreter.values.folding import fold, neutral
 from workbench.execute.interpreter.values.integers import roomy, signed
 from workbench.execute.interpreter.values.model import Tensor, checked_indices, combined, known, shape_text
-from workbench.ir.attributes import integer, integers
+from workbench.ir.attributes import Array, integer, integers
+from workbench.ir.tree import Op
 
 
-def _listed(site: Site, attribute: str, operand: Tensor | None) -> list[int]:
+def attribute_or_operand(site: Site, attribute: str, operand: Tensor | None) -> list[int]:
     """What one version of MLIR has as an attribute, and another as an operand."""
     if operand is None:
         return integers(site.op.attributes[attribute])
@@ -37,7 +41,7 @@ tosa_rule("reverse", honours=("axis",))(
     lambda site, value: value.moved(lambda array: np.flip(array, _axis(site)))
 )
 tosa_rule("transpose", honours=("perms",))(
-    lambda site, value, order=None: value.transposed(_listed(site, "perms", order))
+    lambda site, value, order=None: value.transposed(attribute_or_operand(site, "perms", order))
 )
 tosa_rule("concat", honours=("axis",))(
     lambda site, *parts: combined(lambda *arrays: np.concatenate(arrays, _axis(site)), *parts)
@@ -46,7 +50,7 @@ tosa_rule("concat", honours=("axis",))(
 
 @tosa_rule("reshape", honours=("new_shape",))
 def _reshape(site: Site, value: Tensor, shape: Tensor | None = None) -> Tensor:
-    sizes = _listed(site, "new_shape", shape)
+    sizes = attribute_or_operand(site, "new_shape", shape)
     if -1 in sizes:
         sizes[sizes.index(-1)] = value.data.size // -int(np.prod(sizes))
     require_reshape(value.shape, sizes)
@@ -55,14 +59,14 @@ def _reshape(site: Site, value: Tensor, shape: Tensor | None = None) -> Tensor:
 
 @tosa_rule("tile", honours=("multiples",))
 def _tile(site: Site, value: Tensor, multiples: Tensor | None = None) -> Tensor:
-    counts = _listed(site, "multiples", multiples)
+    counts = attribute_or_operand(site, "multiples", multiples)
     site.machine.budget.require_room([*value.shape, *counts])
     return value.moved(lambda array: np.tile(array, counts))
 
 
 @tosa_rule("slice", honours=("start", "size"))
 def _slice(site: Site, value: Tensor, start: Tensor | None = None, size: Tensor | None = None) -> Tensor:
-    starts, sizes = _listed(site, "start", start), _listed(site, "size", size)
+    starts, sizes = attribute_or_operand(site, "start", start), attribute_or_operand(site, "size", size)
     where = []
     for first, count, whole in zip(starts, sizes, value.shape, strict=True):
         if first < 0 or first + count > whole:
@@ -89,6 +93,47 @@ def _gather(site: Site, values: Tensor, indices: Tensor) -> Tensor:
         [np.arange(values.shape[0])[:, None], indices], values.shape[:2], "reads", "tensor"
     )
     return values.moved(lambda array: array[where])
+
+
+@tosa_rule("scatter")
+def _scatter(site: Site, values: Tensor, indices: Tensor, new: Tensor) -> Tensor:
+    where = checked_indices(
+        [np.arange(values.shape[0])[:, None], indices], values.shape[:2], "writes", "tensor"
+    )
+    if (np.diff(np.sort(indices.data)) == 0).any():
+        raise Faulted("undefined", "has the same index twice")
+    return values.replaced(where, new)
+
+
+def _on_shapes(function: Callable[..., Any], op: Op, scope: Scope) -> Evaluator:
+    return lambda *shapes: Tensor(np.asarray(function(*(known(it, "a shape") for it in shapes)), np.int64))
+
+
+def _dividing(function: Callable[..., Any], left: Array, right: Array) -> Any:
+    if (left < 0).any() or (right <= 0).any():
+        raise Faulted("undefined", f"divides {left.tolist()} by {right.tolist()}")
+    return function(left, right)
+
+
+_ON_SHAPES: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mod": partial(_dividing, np.mod),
+    "div_floor": partial(_dividing, np.floor_divide),
+    "div_ceil": partial(_dividing, lambda left, right: -(-left // right)),
+    "concat": lambda *shapes: np.concatenate(shapes),
+    "slice": lambda shape, start, size: shape[start.item() :][: size.item()],
+}
+for _name, _function in _ON_SHAPES.items():
+    evaluates(f"tosa.{_name}_shape")(partial(_on_shapes, _function))
+
+
+@evaluates("tosa.dim", honours=("axis",))
+def _dimension(op: Op, scope: Scope) -> Evaluator:
+    return lambda tensor: Tensor(np.array([tensor.shape[integer(op.attributes["axis"])]]))
 
 
 def _require_wide_sums(site: Site) -> None:
@@ -131,10 +176,11 @@ def _argmax(site: Site, value: Tensor) -> Tensor:
     return doubtful(site, result, ~np.isfinite(data.max(axis)), "meets a NaN or an infinity")
 
 
-@tosa_rule("matmul")
+@tosa_rule("matmul", "matmul_t")
 def _matmul(site: Site, left: Tensor, right: Tensor, *zero_points: Tensor) -> Tensor:
-    require_no_zero_points(zero_points)
     _require_wide_sums(site)
+    if site.op.name == "tosa.matmul_t":
+        right = right.transposed((0, 2, 1)).spread((left.shape[0], *right.shape[:0:-1]))
     if (left.shape[0], left.shape[2]) != right.shape[:2]:
         raise Faulted("undefined", f"multiplies {shape_text(left.shape)} by {shape_text(right.shape)}")
     site.machine.budget.require_room([*left.shape, right.shape[2]])
@@ -142,6 +188,13 @@ def _matmul(site: Site, left: Tensor, right: Tensor, *zero_points: Tensor) -> Te
     widen = "arith.extf" if kind == "f" else "arith.extsi"
     if site.source != site.result:
         left, right = site.apply(widen, left), site.apply(widen, right)
+    if kind == "f":
+        require_no_zero_points(zero_points)
+    elif zero_points:
+        left, right = (
+            site.apply("arith.subi", factor, filled(site, known(point, "a zero point").item()))
+            for factor, point in zip((left, right), zero_points, strict=True)
+        )
     products = site.apply(
         f"arith.mul{kind}",
         left.moved(lambda array: array.transpose(2, 0, 1)[..., None]),

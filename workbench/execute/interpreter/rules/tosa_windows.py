@@ -13,7 +13,7 @@ from workbench.execute.interpreter.values.integers import lowest
 from workbench.execute.interpreter.values.model import Tensor, known
 from workbench.ir.attributes import Array
 
-# `local_bound` only says how much rounding to allow. Sums of f32 and of integers have just one `acc_type`.
+# `local_bound` only says how much rounding to allow.
 _CONVOLUTION = ("pad", "stride", "dilation", "acc_type", "local_bound")
 _POOLING = ("pad", "stride", "kernel")
 
@@ -22,9 +22,10 @@ def _exact(site: Site, value: Tensor, zero_point: Tensor | None = None) -> Array
     """The elements less their zero point, in a type in which sums lose next to nothing."""
     if value.marks is not None:
         raise Unsupported("reads undefined elements")
-    if site.source.kind == "float" and site.source.width < 32:
+    if site.source.kind == "float" and site.source.width < 32 and site.op.attributes.get("acc_type") != "f32":
         raise Unsupported("may accumulate in a wider type or not")
-    data = value.data.astype(site.result.dtype if site.source.kind == "float" else np.int64)
+    sums = np.float64 if site.result.dtype == np.float64 else np.float32
+    data = value.data.astype(sums if site.source.kind == "float" else np.int64)
     return data if zero_point is None else data - known(zero_point, "a zero point").item()
 
 
@@ -90,6 +91,12 @@ def _transposed(site: Site, value: Tensor, weights: Tensor, bias: Tensor, *zero_
     total = _padded(site, total, [max(0, each) for each in (top, bottom, left, right)])
     height, width = total.shape[1] + min(0, bottom), total.shape[2] + min(0, right)
     return _narrowed(site, total[:, max(0, -top) : height, max(0, -left) : width] + _exact(site, bias))
+
+
+@tosa_rule("fully_connected")
+def _fully_connected(site: Site, value: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    site.machine.budget.spend(value.data.size * weights.shape[0] // 1024)
+    return _narrowed(site, _exact(site, value) @ _exact(site, weights).T + _exact(site, bias))
 
 
 def _windows(site: Site, array: Array, filler: float = 0) -> Iterator[Array]:

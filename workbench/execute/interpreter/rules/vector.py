@@ -12,7 +12,7 @@ from workbench.execute.interpreter.core.operands import case_name, listed, mixed
 from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.layout import static_shape
-from workbench.execute.interpreter.rules.arith import require_real_bits
+from workbench.execute.interpreter.values.floats import require_real_bits
 from workbench.execute.interpreter.values.integers import unsigned, wrapped
 from workbench.execute.interpreter.values.model import (
     MARK,
@@ -55,7 +55,7 @@ def _transpose(op: Op, scope: Scope) -> Evaluator:
     return lambda vector: vector.transposed(order)
 
 
-@evaluates("vector.flat_transpose", honours=("rows", "columns"))
+@evaluates("vector.flat_transpose", "llvm.intr.matrix.transpose", honours=("rows", "columns"))
 def _flat_transpose(op: Op, scope: Scope) -> Evaluator:
     rows, columns = (integer(op.attributes[name]) for name in ("rows", "columns"))
     return lambda vector: vector.moved(lambda array: array.reshape(columns, rows).T.ravel())
@@ -79,7 +79,9 @@ def _position(op: Op, scope: Scope, shape: Sequence[int]) -> Callable[[Sequence[
     return position
 
 
-@evaluates("vector.extract", "vector.extractelement", steps=14, honours=("static_position",))
+@evaluates(
+    "vector.extract", "vector.extractelement", "llvm.extractelement", steps=14, honours=("static_position",)
+)
 def _extract(op: Op, scope: Scope) -> Evaluator:
     position, finish = _position(op, scope, static_shape(op.operands[0].type)), as_result(op)
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
@@ -94,7 +96,7 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
 
 
 @evaluates("vector.insert", "vector.insertelement", steps=20, honours=("static_position",))
-def _insert(op: Op, scope: Scope) -> Evaluator:
+def vector_insert(op: Op, scope: Scope) -> Evaluator:
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
     position = _position(op, scope, shape)
 
@@ -139,7 +141,7 @@ def _box(op: Op, offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, .
     return tuple(slice(offset, offset + size) for offset, size in zip(offsets, sizes, strict=True))
 
 
-@evaluates("vector.shuffle", honours=("mask",))
+@evaluates("vector.shuffle", "llvm.shufflevector", honours=("mask",))
 def _shuffle(op: Op, scope: Scope) -> Evaluator:
     picks, element = np.array(listed(op, "mask")), scope.element(op.results[0])
     shape = static_shape(op.results[0].type)
@@ -156,7 +158,7 @@ def _shuffle(op: Op, scope: Scope) -> Evaluator:
     return shuffle
 
 
-@evaluates("vector.interleave")
+@evaluates("vector.interleave", "llvm.intr.vector.interleave2")
 def _interleave(op: Op, scope: Scope) -> Evaluator:
     shape = static_shape(op.results[0].type)
     return lambda *halves: combined(lambda *arrays: np.stack(arrays, axis=-1).reshape(shape), *halves)
@@ -168,12 +170,12 @@ def _deinterleave(op: Op, scope: Scope) -> Evaluator:
 
 
 @evaluates("vector.bitcast", steps=80)
-def _bitcast(op: Op, scope: Scope) -> Evaluator:
+def vector_bitcast(op: Op, scope: Scope) -> Evaluator:
     source, target = scope.element(op.operands[0]), scope.element(op.results[0])
     shape = static_shape(op.results[0].type)
     if source == target:
-        return lambda vector: vector
-    require_real_bits(scope.machine, source.kind, target.kind)
+        return lambda value: as_result(op)(as_tensor(value, source).reshaped(shape))
+    require_real_bits(scope.machine.widen, source.kind, target.kind)
     before, after = (scope.machine.element(f"i{type_.width}") for type_ in (source, target))
     if max(source.width, target.width) > 64:
         raise Unsupported("casts integers of more than 64 bits")
@@ -183,7 +185,11 @@ def _bitcast(op: Op, scope: Scope) -> Evaluator:
         words = unsigned(np.array(vector.data).view(before.dtype), before).astype(np.uint64).reshape(-1, 1)
         bits = (words >> np.arange(source.width, dtype=np.uint64) & 1).reshape(-1, target.width)
         words = np.bitwise_or.reduce(bits << np.arange(target.width, dtype=np.uint64), axis=1)
-        data = wrapped(words, after).view(target.dtype).reshape(shape)
+        data = (
+            (wrapped(words, after) if target.kind == "integer" else words.astype(after.dtype))
+            .view(target.dtype)
+            .reshape(shape)
+        )
         if vector.marks is None:
             return Tensor(data)
         marks = np.repeat(scope.machine.origins.read(vector, op).all_marks(), source.width).reshape(
@@ -193,7 +199,7 @@ def _bitcast(op: Op, scope: Scope) -> Evaluator:
         whole = marks.max(axis=1)
         return marked(data, np.where((whole != 0) & (marks.min(axis=1) == 0), partly, whole).reshape(shape))
 
-    return bitcast
+    return lambda value: as_result(op)(bitcast(as_tensor(value, source)))
 
 
 def _leading(shape: Sequence[int], counts: Sequence[int]) -> Array:
@@ -214,6 +220,7 @@ def _constant_mask(op: Op, scope: Scope) -> Evaluator:
     return lambda: mask
 
 
+@register_rule("llvm.intr.stepvector", honours=())
 @register_rule("vector.step", honours=())
 def _step(op: Op) -> Array:
     return np.arange(static_shape(op.results[0].type)[0])

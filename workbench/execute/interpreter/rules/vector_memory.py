@@ -31,7 +31,6 @@ from workbench.execute.interpreter.values.model import (
     shape_text,
     undefined,
 )
-from workbench.execute.interpreter.values.origins import Origin
 from workbench.ir.affine import Dimension, affine_map
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
@@ -146,11 +145,14 @@ def vector_load(op: Op, scope: Scope) -> Evaluator:
         if inside.all():
             return memory.gather(memref.buffer, cells, op)
         # MLIR allows the load, and says nothing of the value in these lanes.
-        origin = Origin(
-            "out-of-bounds", op, f"reads outside a buffer of {memref.buffer.cells}", allocation.op
-        )
+        fault = allocation.fault("out-of-bounds", f"reads outside a buffer of {memref.buffer.cells}")
         return _read(
-            op, scope, memref, cells, inside, undefined((), element, scope.machine.origins.mark(origin))
+            op,
+            scope,
+            memref,
+            cells,
+            inside,
+            undefined((), element, scope.machine.origins.deferred(op, fault)),
         )
 
     return load

@@ -30,14 +30,14 @@ from workbench.ir.tree import Op
 _LANES = 1 << 18
 
 
-class _Combiner:
-    def __init__(self, op: Op, scope: Scope) -> None:
+class Combiner:
+    def __init__(self, op: Op, scope: Scope, kind: str = "add") -> None:
         self.type = scope.element(op.results[0])
         self.site = Site(scope.machine, op, self.type, self.type)
         # Its promises are about the program's values, not the neutral ones that fill in for missing lanes.
         self._promising = replace(self.site, flags=flags_of(op))
         self._suffix = "f" if self.type.kind == "float" else "i"
-        kind = case_name(op.attributes.get("kind", "add"))
+        kind = case_name(op.attributes.get("kind", kind))
         self.name = f"arith.{kind}{self._suffix if kind in ('add', 'mul', 'and', 'or', 'xor') else ''}"
 
     def multiply(self, left: Tensor, right: Tensor) -> Tensor:
@@ -61,7 +61,7 @@ class _Combiner:
 
 @maskable("vector.reduction", steps=50, honours=("kind", "fastmath"))
 def _reduction(op: Op, scope: Scope) -> Evaluator:
-    combiner, finish = _Combiner(op, scope), as_result(op)
+    combiner, finish = Combiner(op, scope), as_result(op)
     return lambda mask, vector, start=None: finish(
         combiner.reduce(start, vector, range(len(vector.shape)), mask)
     )
@@ -69,13 +69,13 @@ def _reduction(op: Op, scope: Scope) -> Evaluator:
 
 @maskable("vector.multi_reduction", steps=50, honours=("kind", "reduction_dims", "fastmath"))
 def _multi_reduction(op: Op, scope: Scope) -> Evaluator:
-    combiner, finish, axes = _Combiner(op, scope), as_result(op), sorted(listed(op, "reduction_dims"))
+    combiner, finish, axes = Combiner(op, scope), as_result(op), sorted(listed(op, "reduction_dims"))
     return lambda mask, vector, start: finish(combiner.reduce(start, vector, axes, mask))
 
 
 @maskable("vector.contract", steps=200, honours=("indexing_maps", "iterator_types", "kind", "fastmath"))
 def _contract(op: Op, scope: Scope) -> Evaluator:
-    combiner, finish = _Combiner(op, scope), as_result(op)
+    combiner, finish = Combiner(op, scope), as_result(op)
     indexings = [indexing(affine_map(text)) for text in items(op.attributes["indexing_maps"])]
     output = [loop for loop in indexings[2].loops if loop is not None]
     serial = [loop for loop in range(indexings[2].map.dimensions) if loop not in output]
@@ -102,7 +102,7 @@ def _contract(op: Op, scope: Scope) -> Evaluator:
 
 @maskable("vector.outerproduct", steps=40, honours=("kind",))
 def _outer_product(op: Op, scope: Scope) -> Evaluator:
-    combiner = _Combiner(op, scope)
+    combiner = Combiner(op, scope)
 
     def outer(mask: Array | None, left: Tensor, other: Any, start: Tensor | None = None) -> Tensor:
         right = as_tensor(other, combiner.type)
@@ -118,9 +118,14 @@ def _outer_product(op: Op, scope: Scope) -> Evaluator:
     return outer
 
 
-@evaluates("vector.matrix_multiply", steps=100, honours=("lhs_rows", "lhs_columns", "rhs_columns"))
+@evaluates(
+    "vector.matrix_multiply",
+    "llvm.intr.matrix.multiply",
+    steps=100,
+    honours=("lhs_rows", "lhs_columns", "rhs_columns"),
+)
 def _matrix_multiply(op: Op, scope: Scope) -> Evaluator:
-    combiner = _Combiner(op, scope)
+    combiner = Combiner(op, scope)
     rows, inner, columns = (
         integer(op.attributes[name]) for name in ("lhs_rows", "lhs_columns", "rhs_columns")
     )
@@ -136,7 +141,7 @@ def _matrix_multiply(op: Op, scope: Scope) -> Evaluator:
 
 @evaluates("vector.scan", steps=60, honours=("kind", "reduction_dim", "inclusive"))
 def _scan(op: Op, scope: Scope) -> Evaluator:
-    combiner, axis = _Combiner(op, scope), integer(op.attributes["reduction_dim"])
+    combiner, axis = Combiner(op, scope), integer(op.attributes["reduction_dim"])
     inclusive = integer(op.attributes["inclusive"])
 
     def scan(vector: Tensor, initial: Tensor) -> tuple[Tensor, Tensor]:

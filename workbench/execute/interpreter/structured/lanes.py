@@ -14,9 +14,17 @@ from workbench.ir.types import shaped
 def runs_in_lanes(block: Block) -> bool:
     return all(
         op.name in TERMINATORS
-        or (op.name in RULES and RULES[op.name].lanewise and not any(shaped(it.type) for it in op.results))
+        or (
+            op.name in RULES
+            and RULES[op.name].lanewise
+            and not any(_has_no_lanes(it.type) for it in op.results)
+        )
         for op in block.ops
     )
+
+
+def _has_no_lanes(type_: str) -> bool:
+    return bool(shaped(type_)) or type_.startswith("!llvm.")
 
 
 def quiet_body(op: Op, scope: Scope) -> Body:

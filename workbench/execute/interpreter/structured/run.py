@@ -123,7 +123,7 @@ class Structured:
         operand.require_access("writes" if is_output else "reads")
         self._machine.budget.reserve(operand.sizes)
         if is_output:
-            require_writable(operand.buffer)
+            require_writable(operand.buffer.allocation)
         window = operand.window()
         return window if is_output or not in_lanes else marked(window.data, window.marks)
 

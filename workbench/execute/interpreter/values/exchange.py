@@ -11,6 +11,8 @@ from workbench.execute.interpreter.memory.layout import fits, static_shape
 from workbench.execute.interpreter.values.floats import rounded
 from workbench.execute.interpreter.values.integers import wrapped
 from workbench.execute.interpreter.values.model import Tensor, as_scalar, scalar_of, shape_text
+from workbench.ir.attributes import Array, constant
+from workbench.ir.scan import ParseError
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
 
@@ -39,3 +41,10 @@ def from_array(
     if parts and parts.kind == "memref":
         return machine.memory.holding(storage, op, type_, element, tensor)
     return tensor if parts else as_scalar(tensor)
+
+
+def constant_array(machine: Machine, attribute: str) -> Array:
+    try:
+        return constant(attribute, machine.ir.constants)
+    except ParseError as error:
+        raise Unsupported(f"has a value that cannot be read: {error}") from None

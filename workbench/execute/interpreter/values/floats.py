@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.values.model import Scalar, scalar_of
 from workbench.ir.attributes import Array
 
@@ -85,3 +86,8 @@ def smallest_normal(type_: Scalar) -> float:
 
     limits = ml_dtypes.finfo(scalar_of(type_.name).dtype)  # type: ignore[no-untyped-call]
     return float(limits.smallest_normal)
+
+
+def require_real_bits(widen: bool, *kinds: str) -> None:
+    if widen and set(kinds) != {"integer"}:
+        raise Unsupported("depends on the bits of a float, which has no meaning in float64")

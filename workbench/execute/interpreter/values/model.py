@@ -12,12 +12,11 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from workbench.execute.interpreter.core.stops import Faulted, UndefinedUse, Unsupported
-from workbench.ir.attributes import Array
+from workbench.ir.attributes import MAX_INTEGER_WIDTH, Array
 from workbench.ir.types import builtin_type, dtype_of, integer_width, is_float, shaped
 
 #: The dtype of marks. See `origins`.
 MARK = np.int16
-MAX_INTEGER_WIDTH = 1024
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,16 @@ def scalar_of(type_: str, widen: bool = False) -> Scalar:
         if not inner or (outer.kind, inner.kind) == ("memref", "vector"):
             return scalar_of(outer.element, widen)
     type_ = builtin_type(type_)
+    if type_.startswith("!llvm.ptr"):  # A pointer is its address.
+        return scalar_of("i64")
     dtype, width = dtype_of(type_), integer_width(type_)
     if width and width <= MAX_INTEGER_WIDTH:
         return Scalar(type_, "integer", width, np.dtype(object) if dtype is None else dtype)
     if dtype is None:
         raise Unsupported(f"uses the type {type_[:80]}, which the interpreter does not know")
     if is_float(type_):
-        return Scalar(type_, "float", 8 * dtype.itemsize, np.dtype(np.float64) if widen else dtype)
+        bits = int(type_[1]) if dtype.itemsize == 1 else 8 * dtype.itemsize
+        return Scalar(type_, "float", bits, np.dtype(np.float64) if widen else dtype)
     return Scalar(type_, "complex", 8 * dtype.itemsize, np.dtype(np.complex128) if widen else dtype)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from workbench.execute.interpreter.core.stops import UndefinedUse
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.memory.layout import static_shape
+from workbench.execute.interpreter.values.aggregates import is_aggregate, lanes_of, llvm_layout, uniform
 from workbench.execute.interpreter.values.model import MARK, Tensor, scalar_of, undefined
 from workbench.ir.types import shaped
 
@@ -25,6 +26,8 @@ class _Void:
 
 
 def poison_value(type_: str, mark: int, widen: bool) -> Any:
+    if is_aggregate(type_):
+        return uniform(llvm_layout(type_), lambda leaf: undefined(*lanes_of(leaf, widen), mark))
     parts = shaped(type_)
     void: Any = _Void(mark)
     if parts and parts.kind == "memref":
