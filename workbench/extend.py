@@ -33,8 +33,10 @@ from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.core.workers import Worker, through_undefined
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.memory.layout import filled_shape, fits
+from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.rules.arith import constant_tensor
 from workbench.execute.interpreter.structured.lanes import quiet_body, runs_in_lanes
+from workbench.execute.interpreter.values.aggregates import llvm_layout
 from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.floats import rounded
 from workbench.execute.interpreter.values.integers import wrapped
@@ -101,6 +103,8 @@ __all__ = [  # noqa: RUF022 (by subject)
     "MARK",
     # Kernels that are judged alone
     "Harness", "interpret", "Listener", "Monitor",
+    # Memory, as the LLVM dialect sees it
+    "Pointers", "llvm_layout",
     # Executors
     "CannotRun", "compiled_file", "run_outside",
     "Executor", "Abilities", "Setting", "Call", "Signature", "Port", "Run", "RunOptions", "Fault",

@@ -107,3 +107,15 @@ def test_lowered_memory_can_be_widened_and_keeps_its_leaks(options):
         assert (run.reason, run.fault) == ("", None)
         assert run.results[0].tolist() == run.buffers[0].tolist() == [2**24 + 1, 1]
         assert ([leak.bytes for leak in run.leaks], run.ownership[0].kind) == ([20], "fresh")
+
+
+def test_the_state_of_a_lowered_global_is_read():
+    module = """memref.global "private" @g : memref<2x2xi32> = dense<[[1, 2], [3, 4]]>
+    func.func @main(%x: i32) {
+      %g = memref.get_global @g : memref<2x2xi32>
+      affine.store %x, %g[1, 0] : memref<2x2xi32>
+      return
+    }"""
+    stages = trace(module, "lower-affine,convert-to-llvm").stages
+    run = interpret(stages[-1].ir, "main", [np.array(9)], signature=find_signature(stages[0].ir, "main"))
+    assert run.state["g"].tolist() == [[1, 2], [9, 4]]

@@ -10,8 +10,9 @@ import numpy as np
 from workbench.errors import did_you_mean
 from workbench.execute.executor import Nudge
 from workbench.execute.interpreter.core.budget import Budget
-from workbench.execute.interpreter.core.calls import FUNCTIONS, Function, too_deep
+from workbench.execute.interpreter.core.calls import FUNCTIONS, too_deep
 from workbench.execute.interpreter.core.engine import Scope, located
+from workbench.execute.interpreter.core.entry import Entry
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
 from workbench.execute.interpreter.core.machine import DEFAULT_STEPS, Machine
 from workbench.execute.interpreter.core.nudging import Nudger
@@ -24,7 +25,6 @@ from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Ownership, Run, RunOptions
-from workbench.execute.ports import as_stated
 from workbench.execute.signature import Signature
 from workbench.execute.symbols import definitions
 from workbench.ir.attributes import Array
@@ -71,16 +71,12 @@ def interpret(
         machine.nudger = Nudger(nudge) if nudge else None
         machine.stand_ins = _with_calls_as_they_were(machine, options.stand_ins)
         op = _function(machine, entry)
-        parameters = as_stated(op, op.regions[0].blocks[0].arguments)
-        values = _inputs(machine, parameters, arguments, f"@{entry}")
-        function = Function(machine, op)
-        results = function.run(values)
+        function = Entry(machine, op, signature)
+        values = _inputs(machine, function.parameters, arguments, f"@{entry}")
+        returning, returned, results = function.run(values)
         if sample:
             raise Unsupported("no conflict was found among the iterations that ran", obstacle="sampled")
-        returning = function.body.exit.ops[-1]
-        run = _finish(
-            machine, returning, parameters, values, as_stated(op, returning.operands, results=True), results
-        )
+        run = _finish(machine, returning, function.parameters, values, returned, results)
         return (
             replace(run, state=final_state(machine, signature.state))
             if signature and run.status == "ok"
@@ -205,13 +201,9 @@ def _function(machine: Machine, name: str) -> Op:
         hint = did_you_mean(name, [op.symbol for op in functions if op.symbol and op.symbol != name])
         raise Unsupported(f"the module defines no function @{name}{'.' if hint else ''}{hint}")
     function = min(matches, key=lambda op: len(list(op.ancestors())))
-    with_memory = function.name == "llvm.func" and (
-        "ptr" in function.attributes["function_type"]
-        or any(value.type.startswith("!") for op in function.walk() for value in (*op.operands, *op.results))
-    )
-    if function.name not in FUNCTIONS or with_memory:
-        launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
-        lowered = launch and lowered_kernels(machine.tree.ops)
+    launch = next((op for op in function.walk() if op.name == "gpu.launch_func"), None)
+    lowered = launch and function.name == "llvm.func" and lowered_kernels(machine.tree.ops)
+    if function.name not in FUNCTIONS or lowered:
         stop = Unsupported(
             lowered or "has no rule in the interpreter", obstacle="device" if lowered else "op"
         )

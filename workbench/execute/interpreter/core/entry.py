@@ -17,14 +17,15 @@ from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.values.aggregates import leaves, llvm_layout
 from workbench.execute.interpreter.values.model import numbers
 from workbench.execute.llvm_types import Layout, struct_of
+from workbench.execute.ports import as_stated
 from workbench.execute.signature import Port, Signature, declared_types
 from workbench.ir.tree import Op, Value
 
 
 class Entry:
     def __init__(self, machine: Machine, op: Op, signature: Signature | None) -> None:
-        self._function, self._lowered = Function(machine, op), None
-        self.parameters = op.regions[0].blocks[0].arguments
+        self._op, self._function, self._lowered = op, Function(machine, op), None
+        self.parameters = as_stated(op, op.regions[0].blocks[0].arguments)
         if op.name == "llvm.func" and signature:
             self._lowered = _Lowered(machine, op, signature)
             self.parameters = self._lowered.parameters
@@ -36,8 +37,10 @@ class Entry:
         lowered = self._lowered
         results = self._function.run(lowered.arguments(values) if lowered else values)
         op = self._function.body.exit.ops[-1]
+        if not lowered:
+            return op, as_stated(self._op, op.operands, results=True), results
         try:
-            return (op, lowered.returned, lowered.results(results)) if lowered else (op, op.operands, results)
+            return op, lowered.returned, lowered.results(results)
         except Stop as stop:
             raise located(stop, op) from None
 

@@ -115,11 +115,11 @@ def _form(type_: str) -> object:
     return scalar_of(type_).kind, parts and (parts.kind, parts.kind == "vector" and parts.shape)
 
 
-@evaluates("ub.poison", "llvm.mlir.poison", steps=1, lanewise=True, honours=("value = #ub.poison",))
-def _poison(op: Op, scope: Scope) -> Evaluator:
-    machine = scope.machine
+@compiles("ub.poison", "llvm.mlir.poison", steps=1, lanewise=True, honours=("value = #ub.poison",))
+def _poison(op: Op, scope: Scope) -> Step:
+    machine, out = scope.machine, scope.slots[op.results[0]]
     value = poison_value(op.results[0].type, machine.origins.poison(op, "makes poison"), machine.widen)
-    return lambda: value
+    return lambda frame: frame.__setitem__(out, value)
 
 
 @evaluates("ub.unreachable", "llvm.unreachable")

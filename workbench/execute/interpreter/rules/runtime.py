@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from workbench.execute.interpreter.core.stand_ins import stand_in
 from workbench.execute.interpreter.core.conventions import run_state
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, Step
 from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
+from workbench.execute.interpreter.core.stand_ins import stand_in
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.memory.lowering import UNRANKED, descriptor_layout, raised
