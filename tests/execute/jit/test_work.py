@@ -7,6 +7,7 @@ import pytest
 
 from tests.execute.jit.direct import compiled, stages
 from workbench.execute.jit import compiler
+from workbench.execute.jit.steps import count_steps
 from workbench.execute.model import RunOptions
 from workbench.execute.signature import port_of
 from workbench.toolchain.model import Limits
@@ -124,3 +125,35 @@ def test_outputs_larger_than_the_print_limit_come_back_whole():
         run = call(numbers, numbers[:50_000], 3.0)
     np.testing.assert_array_equal(run.results, [2 * numbers, numbers])
     np.testing.assert_array_equal(run.buffers[1], np.full(50_000, 3.0))
+
+
+@pytest.mark.parametrize(
+    ("end", "step", "checks"), [(8, 1, 0), (1000, 1, 1), (10**6, 1, 2), (10**6, 10**4, 0), (8, 0, 2)]
+)
+def test_only_a_short_nest_of_loops_runs_without_a_look_at_the_budget(end, step, checks):
+    text = f"""func.func @main(%m: memref<i64>, %x: i64) {{
+      %start = arith.constant 0 : index
+      %end = arith.constant {end} : index
+      %step = arith.constant {step} : index
+      cf.br ^outer(%start : index)
+    ^outer(%i: index):
+      %more = arith.cmpi slt, %i, %end : index
+      cf.cond_br %more, ^row, ^done
+    ^row:
+      cf.br ^inner(%start : index)
+    ^inner(%j: index):
+      %again = arith.cmpi slt, %j, %end : index
+      cf.cond_br %again, ^body, ^next
+    ^body:
+      memref.store %x, %m[] : memref<i64>
+      %right = arith.addi %j, %step : index
+      cf.br ^inner(%right : index)
+    ^next:
+      %down = arith.addi %i, %step : index
+      cf.br ^outer(%down : index)
+    ^done:
+      return
+    }}"""
+    lowered = stages(text, "convert-to-llvm,reconcile-unrealized-casts")[-1].text
+    counted = count_steps(lowered)
+    assert (counted.count("@wb_step("), counted.count("@wb_count(")) == (checks, 2 - checks)

@@ -109,6 +109,14 @@ _HELPERS = {
   ^fine:
     llvm.return
   }}""",
+    "wb_count": f"""
+  llvm.func internal @wb_count(%counter: !llvm.ptr) {_INLINED} {{
+    %had = llvm.load %counter : !llvm.ptr -> i64
+    %one = llvm.mlir.constant(1 : i64) : i64
+    %now = llvm.add %had, %one : i64
+    llvm.store %now, %counter : i64, !llvm.ptr
+    llvm.return
+  }}""",
     "wb_spend": f"""
   llvm.func internal @wb_spend(%counter: !llvm.ptr) {_INLINED} {{
     %state = llvm.mlir.addressof @wb_state : !llvm.ptr
