@@ -31,8 +31,10 @@ from workbench.extend import (
     through_undefined,
 )
 
-#: What the trip to the worker costs, and one scalar op there.
-_CALL_STEPS, _ELEMENT_STEPS = 400, 2
+#: What the trip to the worker costs, working out open sizes, and one scalar op there.
+_CALL_STEPS, _REFINING_STEPS, _ELEMENT_STEPS = 1000, 8000, 4
+#: The work for a result of open sizes is known only afterwards, so it may have no more elements than this.
+_MOST_OPEN = 200_000
 #: From so many scalar ops on, NumPy may stand in for an op whose rounding is open.
 _LARGE = 50_000
 #: Integer operands up to this size may be shapes, which the reference must see as constants.
@@ -66,7 +68,7 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
     text = lru_cache(8)(alone.text)
 
     def by_reference(arrays: list[Array], work: int) -> list[Array]:
-        machine.budget.spend(_CALL_STEPS + work * _ELEMENT_STEPS)
+        machine.budget.spend(_CALL_STEPS + _REFINING_STEPS * dynamic + work * _ELEMENT_STEPS)
         if machine.widen and not widen:
             arrays = [_as(array, scalar_of(at.type)) for at, array in zip(inputs, arrays, strict=True)]
         literals = tuple(
@@ -75,8 +77,11 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         )
         given = [array for array, literal in zip(arrays, literals, strict=True) if literal is None]
         module = text(tuple(array.shape for array in arrays), literals, widen)
-        reply = _reference.call(machine, "evaluate", text=module, arrays=given, refine=dynamic)
+        reply = _reference.call(
+            machine, "evaluate", text=module, arrays=given, most=_MOST_OPEN if dynamic else None
+        )
         if "invalid" not in reply:
+            machine.budget.spend(dynamic * _ELEMENT_STEPS * sum(array.size for array in reply["results"]))
             return list(reply["results"])
         if dynamic and not widen:  # With its sizes open, the op did pass the verifier.
             raise Faulted("undefined", f"gets sizes that do not fit: {reply['invalid']}")

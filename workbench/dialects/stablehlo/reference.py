@@ -1,7 +1,8 @@
 """Calls StableHLO's reference interpreter, which aborts on what it does not know. Only a worker imports this."""
 
+import math
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,8 @@ from torch_mlir.passmanager import PassManager
 from workbench.ir.types import dtype_of
 from workbench.toolchain.worker.wheel import load_dialects
 
-_context = ir.Context()
-_context.enable_multithreading(False)
-load_dialects(_context)
-
+#: A context keeps every array that it has seen, so a new one takes over after so many bytes.
+_CONTEXT_BYTES = 64 << 20
 _REFINE = "stablehlo-refine-shapes,func.func(stablehlo-canonicalize-dynamism)"
 #: The interpreter has no rule for CHLO, nor for these, but StableHLO defines them by its other ops.
 _DEFINED_BY = {
@@ -28,21 +27,42 @@ _DEFINED_BY = {
 }
 
 
-def evaluate(text: str, arrays: list[Any], refine: bool) -> dict[str, Any]:
-    """The "results" of `@main`, or why it is "invalid". With `refine`, its results have open sizes."""
-    with _context, ir.Location.unknown():
+_kept = 0
+
+
+@cache
+def _context() -> Any:
+    context = ir.Context()
+    context.enable_multithreading(False)
+    load_dialects(context)
+    return context
+
+
+def evaluate(text: str, arrays: list[Any], most: int | None) -> dict[str, Any]:
+    """The "results" of `@main`, or why it is "invalid". With `most`, they have open sizes, up to so many elements."""
+    global _kept
+    if _kept > _CONTEXT_BYTES:
+        _kept = 0
+        _prepared.cache_clear()
+        _context.cache_clear()
+    with _context(), ir.Location.unknown():
         try:
-            module, elements = _prepared(text, refine)
+            module, elements, size = _prepared(text, refine=most is not None)
         except ir.MLIRError as error:
             return {"invalid": next((each.message for each in error.error_diagnostics), str(error))}
+        if most is not None and size > most:
+            raise NotImplementedError(f"{size:,} elements would take too long")
         parameters = _body(module).arguments
         arguments = [_attribute(array, at.type) for array, at in zip(arrays, parameters, strict=True)]
         parts = (np.array(ir.DenseElementsAttr(each)) for each in _stablehlo.eval_module(module, arguments))
-        return {"results": [_joined(parts, element) for element in elements]}
+        results = [_joined(parts, element) for element in elements]
+    _kept += len(text) + sum(array.nbytes for array in (*arrays, *results))
+    return {"results": results}
 
 
 @lru_cache(512)
-def _prepared(text: str, refine: bool) -> tuple[Any, list[str]]:
+def _prepared(text: str, refine: bool) -> tuple[Any, list[str], int]:
+    """The module, the element types of its results, and the size of the largest."""
     module = ir.Module.parse(text)
     if refine:
         _run(_REFINE, module)
@@ -57,13 +77,14 @@ def _prepared(text: str, refine: bool) -> tuple[Any, list[str]]:
     results = list(returning.operands)
     if not all(result.type.has_static_shape for result in results):
         raise NotImplementedError("the sizes of its results cannot be worked out")
+    size = max(math.prod(result.type.shape) for result in results)
     with ir.InsertionPoint(returning):
         parts = [part for result in results for part in _readable(result)]
         ir.Operation.create("func.return", operands=parts)
     returning.erase()
     type_ = ir.FunctionType.get([each.type for each in body.arguments], [part.type for part in parts])
     body.owner.attributes["function_type"] = ir.TypeAttr.get(type_)
-    return module, [str(result.type.element_type) for result in results]
+    return module, [str(result.type.element_type) for result in results], size
 
 
 def _run(passes: str, module: Any) -> None:
