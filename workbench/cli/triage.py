@@ -16,7 +16,7 @@ from workbench.monitor import Monitor
 
 Input = Annotated[
     str | None,
-    Argument(metavar="[INPUT]", help="A module, dump log, crash reproducer or lit test; - for stdin."),
+    Argument(metavar="[INPUT]", help="A module, dump log, crash reproducer, lit test or .pt2; - for stdin."),
 ]
 Pipeline = Annotated[
     str | None,

@@ -44,6 +44,8 @@ class Example:
     keywords: Mapping[str, Any] | None = None
     #: Which sizes to leave open, as the framework's own export takes it.
     dynamic_shapes: Any = None
+    #: The names that the arguments had in a file.
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def export(model: Any, example: Example, settings: dict[str, Any], as_text: bool
     with torch.no_grad():
         if isinstance(model, Path):
             program = _load(model)
-            call = _call_of(program, call)
+            call = _call_of(program, call, example.names)
             model = program.module()
         else:
             model = _giving_tensors(model)
@@ -53,19 +53,22 @@ def _load(path: Path) -> Any:
         ) from None
 
 
-def _call_of(program: Any, call: Call) -> Call:
+def _call_of(program: Any, call: Call, names: tuple[str, ...]) -> Call:
     """The saved example if there is no other. A flat list, as from a file, gets the program's nesting."""
     spec = program.call_spec.in_spec
     if not call[0] and not call[1] and spec.num_leaves:
         if not program.example_inputs:
             raise Refused("was saved without its example inputs. Give some with --inputs, or inputs=.")
         return program.example_inputs  # type: ignore[no-any-return]
+    if not call[0] and spec.child(0).num_leaves and list(call[1]) == list(names):  # A dict names them all.
+        call = tuple(call[1].values()), {}
     if call[1] or not all(map(torch.is_tensor, call[0])):
         return call
     slots = [getattr(each.arg, "value", torch.Tensor) for each in _user_inputs(program)]
     if len(call[0]) != slots.count(torch.Tensor):
         raise Refused(f"takes {slots.count(torch.Tensor)} tensors, but got {len(call[0])}. Check the inputs.")
-    tensors = iter(call[0])
+    own = [each.arg.name for each in _user_inputs(program) if not hasattr(each.arg, "value")]
+    tensors = iter([call[0][names.index(name)] for name in own] if sorted(own) == sorted(names) else call[0])
     return pytree.tree_unflatten([next(tensors) if s is torch.Tensor else s for s in slots], spec)  # type: ignore[no-any-return]
 
 

@@ -89,9 +89,9 @@ class Job:
     def with_passes(self, passes: tuple[Pass, ...], source: Source | None = None) -> "Job":
         """The job with other passes, and with another module if one is given."""
         if self.module:
-            return replace(
-                self, input=replace(self.module, source=source or self.module.source, passes=passes)
-            )
+            notes = self.module.notes if passes == self.module.passes else ()
+            module = replace(self.module, source=source or self.module.source, passes=passes, notes=notes)
+            return replace(self, input=module)
         assert source
         return replace(self, input=ModuleInput(source, passes))
 

@@ -63,15 +63,14 @@ def make_job(
     if isinstance(module, str | os.PathLike) and os.fspath(module)[:1] == "~":
         module = os.path.expanduser(module)
     inputs = _named_arrays(options.get("inputs"))
-    if options.get("inputs") is not None:
-        options["inputs"] = [array for _, array in inputs]
-    checks = make_checks(options, execute)
-    opts = _binaries(options)
+    loaded = None if options.get("inputs") is None else [array for _, array in inputs]
+    checks = make_checks({**options, "inputs": loaded}, execute)
+    opts, names = _binaries(options), tuple(name for name, _ in inputs)
     options["opt"] = opts[:1]
-    job = read_request(Request(module, pipeline, options, toolchain_spec(**options), checks, opts))
+    job = read_request(Request(module, pipeline, options, toolchain_spec(**options), checks, opts, names))
     if len(opts) > 1 and not job.toolchain.later:
         raise _second_binary(opts)
-    return with_inputs_by_name(job, [name for name, _ in inputs])
+    return job if job.module and job.module.exported else with_inputs_by_name(job, names)
 
 
 def toolchain_spec(**options: Unpack[Options]) -> ToolchainSpec:

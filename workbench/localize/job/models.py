@@ -54,7 +54,7 @@ def _example(request: Request) -> Example:
         arguments, keywords = (), {**inputs, **keywords}
     elif arguments and all(isinstance(each, str | os.PathLike) for each in arguments):
         arguments = tuple(request.checks.inputs or ())
-    return Example(arguments, keywords, request.options.get("dynamic_shapes"))
+    return Example(arguments, keywords, request.options.get("dynamic_shapes"), request.input_names)
 
 
 def _default_passes(

@@ -34,6 +34,8 @@ class Request:
     checks: Checks
     #: Every binary that the user gave. `spec` has the first.
     opts: tuple[str, ...] = ()
+    #: One for each of the inputs in `checks`. Empty for one that has none.
+    input_names: tuple[str, ...] = ()
 
     def job(self, given: Input) -> Job:
         return Job(given, self.spec, self.checks.run.limits, self.checks)
