@@ -13,9 +13,11 @@ from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import OpTree
 from workbench.localize.model import Finding, Job, Mark, Triage
 from workbench.localize.stage import inspect
+from workbench.localize.stage.layer_errors import LayerError, layer_errors
 from workbench.localize.stage.sweep import REPEATS, Sweep
 from workbench.outputs import expanded
 from workbench.toolchain.model import Command, Diagnostic, Status
+from workbench.trace.lineage import Lineage
 from workbench.variants.measure import Repeats
 from workbench.variants.model import StageTime, Times
 from workbench.variants.stages import time_all, time_one
@@ -211,6 +213,11 @@ class Stage:
         with notebook_progress() as monitor:
             op, result = inspect.find_value(self._ir, name)
             return inspect.fetch_value(self._triage, OpRef(self.index, op), monitor)[result]
+
+    def layers(self) -> list[LayerError]:
+        """The error of each layer's output against the input's, in the order in which the layers run."""
+        with notebook_progress() as monitor:
+            return layer_errors(self._triage, Lineage(self._triage.trace), self.index, monitor)
 
     def command(self, folder: str | os.PathLike[str] = ".") -> Command:
         """Write the IR before this pass into `folder`, and give the command that runs the pass on it."""

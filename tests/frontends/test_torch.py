@@ -78,6 +78,20 @@ def test_nested_and_keyword_values_go_down_to_llvm():
     assert "llvm.func @main" in case.triage.trace.stages[-1].ir.text
 
 
+def test_a_dict_of_inputs_is_the_keywords_of_a_class_that_no_file_can_give(torch):
+    class Difference(torch.nn.Module):
+        def forward(self, left, unused=None, right=None):
+            return left - right
+
+    job = make_job(Difference(), "cse", inputs={"right": torch.ones(2), "left": torch.zeros(2)})
+    assert (
+        run(job.module.source, *job.checks.inputs).results[0].tolist()
+        == [-1, -1]
+        == job.checks.expect[0].tolist()
+    )
+    assert __file__.encode() in job.module.source.data
+
+
 def test_a_wrong_import_shows():
     job = stack_job()
     checks = replace(job.checks, expect=[array + 1 for array in job.checks.expect])
@@ -97,6 +111,9 @@ def test_a_fault_in_one_of_three_like_blocks_is_given_its_layer(before, tmp_path
     case = through(*before, second_tanh_is_a_sine, "canonicalize")
     assert (case.finding.verdict, case.finding.culprit.name) == ("miscompile", "second_tanh_is_a_sine")
     assert case.json()["ops"][0]["origin"] == {"file": str(MODELS), "line": TANH_LINE, "layer": "blocks.1"}
+    rows = case.stages[case.finding.culprit.stage].layers()
+    assert next(row.origin.layer for row in rows if row.grows) == "blocks.1"
+    assert [row.origin.layer for row in rows[:3]] == ["blocks.0.linear", "blocks.0", "blocks.1.linear"]
     for text in (str(case), case.markdown().replace("\\", ""), str(wb.load(case.save(tmp_path / "a.zip")))):
         assert f"blocks.1 (models.py:{TANH_LINE})" in text and "bent = torch.tanh(" in text
 
@@ -108,7 +125,7 @@ def test_the_command_takes_a_saved_program_with_open_sizes(torch, tmp_path):
     torch.export.save(
         torch.export.export(Block(), (torch.ones(2, 8),), dynamic_shapes=shapes), tmp_path / "a.pt2"
     )
-    np.savez(tmp_path / "x.npz", np.ones((5, 8), "f4"))
+    np.savez(tmp_path / "x.npz", x=np.ones((5, 8), "f4"))
     arguments = ["triage", tmp_path / "a.pt2", "--inputs", tmp_path / "x.npz", "--json", "-p", TO_BACKEND]
     done = subprocess.run([sys.executable, "-m", "workbench", *arguments], capture_output=True, text=True)
     assert json.loads(done.stdout or "{}").get("verdict") == "ok", done.stderr

@@ -5,7 +5,7 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,11 +14,13 @@ from workbench.errors import WorkbenchError
 from workbench.execute.outputs import named_outputs
 from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
+from workbench.ir.origin import Origin
 from workbench.ir.snapshot import Snapshot
 from workbench.ir_diff import diff, text_diff
 from workbench.ir_diff.model import Diff
 from workbench.localize.model import Triage
 from workbench.localize.stage.inspect import fetch_value
+from workbench.localize.stage.layer_errors import layer_errors
 from workbench.localize.stage.op_errors import op_errors
 from workbench.monitor import Monitor
 from workbench.trace.lineage import Lineage
@@ -26,7 +28,7 @@ from workbench.trace.model import Trace
 from workbench.views.arrays import ArrayPair
 from workbench.views.graph import GraphOptions, dataflow_graph
 from workbench.views.outline import functions
-from workbench.views.overview import overview, stage_detail
+from workbench.views.overview import line_of, overview, stage_detail
 from workbench.views.packed_diff import PackedDiff, pack
 from workbench.views.wire import Json
 
@@ -35,7 +37,7 @@ T = TypeVar("T")
 QUICK = frozenset({"overview", "page", "length"})
 QUESTIONS = QUICK | {
     *("stage", "functions", "find", "occurrences", "summary", "diff", "marks"),
-    *("ops", "links", "sources", "graph", "arrays", "block"),
+    *("ops", "links", "sources", "layers", "graph", "arrays", "block"),
 }
 
 
@@ -77,6 +79,8 @@ class Answers:
 
     def __init__(self, page_size: int, monitor: Monitor | None = None) -> None:
         self.page_size, self._monitor = page_size, monitor or Monitor()
+        #: Gives the line of Python to show for an origin.
+        self.quote: Callable[[Origin], str] = Origin.code
         self.triages: dict[int, Triage] = {}
         self._lineages: dict[int, Lineage] = {}
         self._texts, self._diffs, self._arrays = _Memo(512), _Memo(128), _Memo(4)
@@ -107,6 +111,7 @@ class Answers:
         return overview(self.lineage(run).trace, self.triages.get(run)) | {
             "run": run,
             "pageSize": self.page_size,
+            "layers": run in self.triages and self.lineage(run).has_origins,
         }
 
     def stage(self, run: int, stage: int) -> Json:
@@ -213,13 +218,41 @@ class Answers:
         return {"previous": previous, "before": before, "after": after, "flags": flags.astype(np.uint8)}
 
     def sources(self, run: int) -> list[str]:
-        """For each op of the input, its line in the user's file and the location that they gave it."""
+        """For each op of the input: its layer and line of Python, or else its line and location in the user's file."""
         lineage = self.lineage(run)
         input_module = lineage.trace.stages[0].ir
-        refs = [OpRef(0, op.id) for op in input_module.tree.ops] if input_module and input_module.tree else []
-        places = ((lineage.source(ref), lineage.user_location(ref)) for ref in refs)
+
+        @cache
+        def with_code(origin: Origin) -> str:
+            return ": ".join(filter(None, (str(origin), self.quote(origin))))
+
+        def place(ref: OpRef) -> str:
+            if origin := lineage.origin(ref):
+                return with_code(origin)
+            given = lineage.user_location(ref)
+            return f"{lineage.source(ref) or ''}{f' loc({given[:200]})' if given else ''}".strip()
+
+        return (
+            [place(OpRef(0, op.id)) for op in input_module.tree.ops]
+            if input_module and input_module.tree
+            else []
+        )
+
+    def layers(self, run: int, stage: int) -> list[Json]:
+        lineage = self.lineage(run)
+        rows = self._texts.get(
+            ("layers", run, stage), partial(layer_errors, self.finished(run), lineage, stage, self._monitor)
+        )
         return [
-            f"{source or ''}{f' loc({given[:200]})' if given else ''}".strip() for source, given in places
+            {
+                "origin": str(row.origin),
+                "code": self.quote(row.origin),
+                "error": row.error,
+                "op": row.op,
+                "line": line_of(lineage.trace, OpRef(stage, row.op)),
+                "grows": row.grows,
+            }
+            for row in rows
         ]
 
     def graph(

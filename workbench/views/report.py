@@ -56,6 +56,9 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
     triage, answers, scrub = copier.copy(triage) if copier else triage, Answers(_PAGE_SIZE), Scrubber()
     answers.add(0, triage)
     finding = triage.finding
+    if not include_data:  # Or the report would hold the model's whole source.
+        quoted = {place.origin: place.code for place in finding.places}
+        answers.quote = lambda origin: quoted.get(origin, "")
     lines = culprit_diff(triage, _FALLBACK_LINES, scrub.text, answers.lineage(0))
     title = f"{finding.verdict}: {finding.culprit.name if finding.culprit else Path(triage.trace.input_name).name}"
     with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
@@ -170,6 +173,13 @@ def _outputs(triage: Triage, hides_values: bool) -> Iterator[Entry]:
                     budget -= size
                     yield ("block", 0, stage, None, shown.name), block
         yield ("arrays", 0, stage, None), infos
+    culprit = triage.finding.culprit
+    if culprit and triage.checks[culprit.stage].mark == "wrong" and not triage.recorded:
+        with suppress(WorkbenchError):  # The input has no layers, or their values cannot be followed.
+            digits = 1 if hides_values else 17
+            rows = answers.layers(0, culprit.stage)
+            shown_rows = [row | {"code": "", "error": float(f"{row['error']:.{digits}g}")} for row in rows]
+            yield ("layers", 0, culprit.stage), shown_rows
 
 
 def _without_values(pair: ArrayPair) -> tuple[ArrayPair | None, Json]:

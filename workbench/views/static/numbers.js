@@ -1,6 +1,7 @@
 // The numbers of a stage: the error of every stage in a plot, and its outputs or one op's value.
 
 import { empty, figure, fill, h, link, problem, promptly, range, section, svg } from "./dom.js";
+import { layerErrors } from "./layers.js";
 import { arrayChooser } from "./tensor.js";
 
 const HEIGHT = 140;
@@ -120,7 +121,8 @@ export function numbersPane(store) {
     async (stale) => {
       const { tab, stage, value: ref } = store.state;
       if (tab !== "Numbers" || !store.stages[stage]) return;
-      fill(plot, section("Relative error by stage", [errorPlot(store, Math.max(300, element.clientWidth - 32))]));
+      const byStage = section("Relative error by stage", [errorPlot(store, Math.max(300, element.clientWidth - 32))]);
+      fill(plot, byStage, !ref && layerErrors(store, stage));
       /** @type {Promise<Child>} */
       const work = ref ? value(ref) : results(store.stages[stage]);
       const content = await promptly(work, () => stale() || fill(outputs, empty("Waiting for the kernel…"))).catch(

@@ -39,6 +39,16 @@ interface Place {
   inferred: boolean;
 }
 
+interface LayerError {
+  origin: string;
+  code: string;
+  /** A text for NaN and infinity. */
+  error: number | string;
+  op: number;
+  line: number | null;
+  grows: boolean;
+}
+
 interface Shapes {
   stage: number;
   checks: {
@@ -108,6 +118,8 @@ interface Overview {
   commands: [string, string][];
   /** Files that a report carries. */
   files?: string[];
+  /** Whether the input's locations name layers or lines of another program. */
+  layers: boolean;
   pageSize: number;
 }
 
