@@ -7,7 +7,7 @@ import sys
 import benchmarks
 
 #: Not measurements, or in need of a package that the project does not install.
-LEFT_OUT = ("__main__", "planting", "measuring", "fuzz")
+LEFT_OUT = ("__main__", "planting", "measuring", "fuzz", "stablehlo_testdata")
 
 names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name not in LEFT_OUT]
 failed = []
