@@ -2,7 +2,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.support import ROOT
+from tests.support import ROOT, library
 
 #: The tour runs in real JupyterLab, in tests/browser/test_tour.py.
 NOTEBOOKS = sorted(set((ROOT / "notebooks").glob("*.ipynb")) - {ROOT / "notebooks/01-tour.ipynb"})
@@ -10,6 +10,8 @@ NOTEBOOKS = sorted(set((ROOT / "notebooks").glob("*.ipynb")) - {ROOT / "notebook
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_runs_and_leaves_no_files(path, tmp_path):
+    if "import torch" in path.read_text():
+        library("torch")
     notebook = nbformat.read(path, 4)
     NotebookClient(
         notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": tmp_path}}
