@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.measuring import WORKBENCH, Measured, measure, row, size_row
 from benchmarks.planting import wrong_ops
 from tests.support import DATA, ROOT, trace
+from workbench.frontends.pipelines import TO_LLVM
 from workbench.toolchain.pipeline.syntax import print_pipeline
 
 MODEL, GPT2 = ROOT / "benchmarks/data/resnet18.mlir", ROOT / "benchmarks/data/distilgpt2.mlirbc"
@@ -29,8 +30,10 @@ import numpy as np
 from torch_mlir import ir, runtime
 from torch_mlir.execution_engine import ExecutionEngine
 from torch_mlir.passmanager import PassManager
+from workbench.toolchain.worker.wheel import load_dialects
 
-with ir.Context():
+with ir.Context() as context:
+    load_dialects(context)
     module = ir.Module.parse(open(sys.argv[1], "rb").read())
     for pipeline in sys.argv[3:]:
         PassManager.parse(pipeline).run(module.operation)
@@ -42,7 +45,7 @@ with ir.Context():
     assert np.allclose(runtime.ranked_memref_to_numpy(ctypes.pointer(result)), expected, atol=1e-3)
 """
 
-traced = cache(lambda model: trace(model, PIPELINE))
+traced = cache(lambda model: trace(model, TO_LLVM if model == GPT2 else PIPELINE))
 
 
 def inputs(model: Path) -> Path:
@@ -140,7 +143,7 @@ def rerun(folder: Path) -> None:
 
 
 def gpt2(folder: Path) -> None:
-    ours = planted(folder, GPT2, MIDDLE, memory=True)
+    ours = planted(folder, GPT2, len(traced(GPT2).passes) // 2, memory=True)
     once = measure([sys.executable, "-c", PLAIN_JIT, GPT2, inputs(GPT2), with_wrappers(GPT2, 0)], memory=True)
     row("planted fault in DistilGPT2", ours, "one compile and run", once)
     size_row("its memory", ours.megabytes, "the weights", GPT2.stat().st_size / 1e6)

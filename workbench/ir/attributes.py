@@ -2,6 +2,7 @@
 
 import math
 import re
+from mmap import mmap
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def constant(text: str, constants: Constants) -> Array:
         name = next(iter(references(text)), text[:40])
         if name not in constants:
             raise ParseError(f"the data of the constant {name} is not in the module")
-        flat = _raw(constants[name].read(), type_.element, count)
+        flat = _raw(constants[name].view(), type_.element, count)
     else:
         flat = _elements(body, type_.element, count)
     if flat.size not in (1, count):
@@ -106,7 +107,7 @@ def _dtype(element: str) -> np.dtype[Any]:
     return dtype
 
 
-def _raw(data: bytes, element: str, count: int) -> Array:
+def _raw(data: bytes | mmap, element: str, count: int) -> Array:
     if element == "i1":  # Older versions of MLIR pack eight to a byte.
         raw = np.frombuffer(data, np.uint8)
         packed = len(data) == (count + 7) // 8 and len(data) != count

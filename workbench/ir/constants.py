@@ -6,6 +6,7 @@ inline `dense<"0x...">` gets a name made from its content, and turns back into `
 
 import binascii
 import hashlib
+import mmap
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ ELIDED = "__elided__"
 #: An inline constant with more bytes than this is stored by reference.
 INLINE_LIMIT = 256
 _HEAVY_BYTES = 8 << 20
+_MAPPED_BYTES = 4 << 20
 
 _REFERENCE = re.compile(rf"dense_resource<({STRING}|[^<>\s]+)>")
 _RESOURCE_KEY = re.compile(rf'\s*,?\s*({STRING}|[\w$.-]+)\s*:\s*"0x')
@@ -40,6 +42,13 @@ class Blob:
 
     def read(self) -> bytes:
         return self.path.read_bytes()
+
+    def view(self) -> bytes | mmap.mmap:
+        """A large one is mapped, so that all runs of all stages share it. Each map holds a file descriptor."""
+        if self.size < _MAPPED_BYTES:
+            return self.read()
+        with self.path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 class Constants(Mapping[str, Blob]):

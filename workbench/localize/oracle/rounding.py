@@ -136,7 +136,7 @@ def _with_printed(run: Run) -> dict[str, Array]:
 
 
 def _open_to_rounding(panel: Panel, before: int, after: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The constants that only `after` has, and the functions of which it has fewer."""
+    """The float constants that only `after` has, and the functions of which it has fewer."""
 
     def contents(stage: int, trait: Trait) -> dict[Op, str]:
         ir, ops = panel.trace.stages[stage].ir, [op for op in panel.ops(stage) if trait in traits_of(op)]
@@ -144,7 +144,8 @@ def _open_to_rounding(panel: Panel, before: int, after: int) -> tuple[tuple[int,
         return {op: ir.constants.by_content(" ".join(op.attributes.values())) for op in ops}
 
     known = set(contents(before, Trait.CONSTANT).values())
-    made = tuple(op.id for op, text in contents(after, Trait.CONSTANT).items() if text not in known)
+    new = [op for op, text in contents(after, Trait.CONSTANT).items() if text not in known]
+    made = tuple(op.id for op in new if any(type_epsilon(value.type) for value in op.results))
     functions = list(contents(before, Trait.APPROXIMATE))
     gone = Counter(op.name for op in functions) - Counter(op.name for op in panel.ops(after))
     return made, tuple(op.id for op in functions if op.name in gone)

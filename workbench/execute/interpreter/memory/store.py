@@ -89,11 +89,16 @@ class Memory:
         content: Tensor,
         alignment: int | None = None,
     ) -> MemRef:
-        """A new buffer with a copy of `content`."""
+        """A new buffer with a copy of `content`. A constant, which nothing writes, needs no copy."""
         rank = len(content.shape) - len(static_shape(shaped_type(type_).element))
         memref = self.allocate(storage, None, type_, element, content.shape[:rank], alignment)
         memref.buffer.allocation.op = op
-        memref.over(memref.buffer.data)[...] = content.data
+        target = memref.over(memref.buffer.data)
+        is_whole = target.flags.c_contiguous and target.size == memref.buffer.data.size
+        if storage == "constant" and is_whole and content.data.dtype == target.dtype:
+            memref.buffer.data = np.ascontiguousarray(content.data).reshape(memref.buffer.data.shape)
+        else:
+            target[...] = content.data
         if content.marks is not None:
             memref.over(memref.buffer.marks)[...] = content.marks
         return memref
