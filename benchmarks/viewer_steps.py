@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import Locator, Page
+from playwright.sync_api import Locator, Page, sync_playwright
 
-from tests.browser.harness import Lab, chromium, jupyter_lab, settle, watched_page
+from tests.browser.harness import Lab, jupyter_lab, launch_chromium, settle, watched_page
 
 SIZES = (1_000, 100_000)
 ROUNDS = 5
@@ -86,7 +86,8 @@ def in_report(page: Page, path: Path) -> list[float]:
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        chromium(shutil.which("chromium")) as browser,
+        sync_playwright() as playwright,
+        launch_chromium(playwright, shutil.which("chromium")) as browser,
         jupyter_lab(browser, Path(folder)) as lab,
     ):
         for lines in SIZES:

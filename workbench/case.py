@@ -15,6 +15,7 @@ from workbench.localize.model import Finding, Job, Mark, Triage
 from workbench.localize.stage import inspect
 from workbench.localize.stage.layer_errors import LayerError, layer_errors
 from workbench.localize.stage.sweep import REPEATS, Sweep
+from workbench.localize.stage.values import fetch_value
 from workbench.outputs import expanded
 from workbench.toolchain.model import Command, Diagnostic, Status
 from workbench.trace.lineage import Lineage
@@ -212,7 +213,7 @@ class Stage:
         """An intermediate value on the inputs of the triage, by its name in `text`, such as "%3", or its line."""
         with notebook_progress() as monitor:
             op, result = inspect.find_value(self._ir, name)
-            return inspect.fetch_value(self._triage, OpRef(self.index, op), monitor)[result]
+            return fetch_value(self._triage, OpRef(self.index, op), monitor)[result]
 
     def layers(self) -> list[LayerError]:
         """The error of each layer's output against the input's, in the order in which the layers run."""

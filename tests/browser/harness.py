@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 QUIET = [
     "--disable-background-networking",
@@ -44,12 +44,9 @@ PATIENCE_MS = int(os.environ.get("BROWSER_PATIENCE_MS", 90_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@contextmanager
-def chromium(path):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield browser
-        browser.close()
+def launch_chromium(playwright, path):
+    """It ends with Playwright."""
+    return playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 def watched_page(browser, **options):
@@ -76,8 +73,8 @@ def opened(browser, path, address="", **options):
 
 
 @contextmanager
-def jupyter_server(folder):
-    """Serves `folder / "root"`, and gives a function from a notebook's name to its address."""
+def jupyter_server(folder, *launcher):
+    """Serves `folder / "root"`. Gives a function from a notebook's name, or None for the server's own, to an address."""
     (folder / "root").mkdir(parents=True, exist_ok=True)
     for name, values in SETTINGS.items():
         path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -97,7 +94,14 @@ def jupyter_server(folder):
     environment = os.environ | {name: str(folder / name.lower()) for name in homes}
     environment |= {"JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"), "JUPYTER_TOKEN": token}
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--expose-app-in-browser"),
+        *(
+            sys.executable,
+            "-m",
+            *(launcher or ["jupyterlab"]),
+            "--no-browser",
+            "--allow-root",
+            "--expose-app-in-browser",
+        ),
         *("--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0", "--LabApp.news_url=None"),
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
@@ -111,7 +115,7 @@ def jupyter_server(folder):
         while "is running at" not in log.read_text():
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}&reset"
+        yield lambda name: f"http://127.0.0.1:{port}/{f'lab/tree/{name}' if name else ''}?token={token}&reset"
     finally:
         server.terminate()
         server.wait(30)
@@ -124,11 +128,35 @@ class Lab:
         self.root = folder / "root"
         self.page, self.errors = watched_page(browser)
         (self.root / "scratch.ipynb").write_text(json.dumps(EMPTY_NOTEBOOK))
-        self.page.goto(address("scratch.ipynb"))
+        self.address = address("scratch.ipynb")
+        self._load()
+        self.python(PRELUDE)
+
+    def _load(self):
+        self.page.goto(self.address)
         self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel")
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
-        self.python(PRELUDE)
         self.errors.clear()  # What JupyterLab says while it starts is not about us.
+
+    def reload(self):
+        """Save the notebook, load the page anew, and give the widget."""
+        self.command("docmanager:save")
+        assert self.errors == []
+        self._load()
+        return self.notebook().locator(".wb")
+
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.python(PRELUDE)
+
+    def stand_in(self):
+        """The hidden output that readers without a kernel see."""
+        return self.notebook().locator("[class^=wb-saved]")
+
+    def saved_html(self):
+        self.command("docmanager:save")
+        [cell] = json.loads((self.root / "scratch.ipynb").read_text())["cells"]
+        return "".join(line for output in cell["outputs"] for line in output["data"].get("text/html", ""))
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -206,6 +234,35 @@ def open_tab(view, name):
 
 def press(view, label):
     view.get_by_role("button", name=label, exact=True).click()
+
+
+def field(view, label):
+    return view.get_by_label(label, exact=True)
+
+
+def downloaded(view, label):
+    """The path of the file that a button gives."""
+    with view.page.expect_download() as download:
+        press(view, label)
+    path = download.value.path()
+    return path.rename(path.with_name(f"{path.name}-{download.value.suggested_filename}"))
+
+
+def start(view, module, pipeline=""):
+    """Start a case from the form, without running its stages."""
+    if not view.locator(".wb-setup").is_visible():
+        press(view, "New…")
+    field(view, "Module, log or bundle").fill(module)
+    field(view, "Pipeline").fill(pipeline)
+    view.get_by_label("Run the stages").uncheck()
+    press(view, "Go")
+
+
+def shows(view, run, outcome):
+    """Wait until the screen names a run, and gives it this verdict or state."""
+    expect(view.locator(".wb-run-name")).to_contain_text(f"Run {run} ")
+    expect(view.locator(".wb-badge")).to_have_text(outcome)
+    expect(view.locator(".wb-badge")).to_be_visible()
 
 
 def line(view, text, side="right"):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import workbench as wb
+from tests.support import data_file, known_cases
 
 HOSTILE = "</script><img src=x onerror=window.pwned=1><b>`'"
 
@@ -42,6 +43,13 @@ func.func @main(%m: memref<8xf32>) {
   return
 }
 """
+TO_LLVM = "lower-affine, convert-scf-to-cf, convert-to-llvm, reconcile-unrealized-casts"
+WEIGHTS = f"""
+func.func @main() -> tensor<128xf32> {{
+  %0 = arith.constant dense<{list(map(float, range(128)))}> : tensor<128xf32>
+  return %0 : tensor<128xf32>
+}}
+"""
 
 
 def complain(module):
@@ -62,6 +70,11 @@ def hostile_case(folder):
 @cache
 def demo(name):
     return wb.demo(name)
+
+
+def known_case(name):
+    [case] = [case for case in known_cases() if case["name"] == name]
+    return wb.triage(data_file(f"cases/{name}.mlir"), case["pipeline"], inputs=data_file(f"cases/{name}.npz"))
 
 
 @cache

@@ -27,11 +27,48 @@ def test_the_plot_the_heat_maps_and_an_intermediate_value(lab):
     open_tab(view, "IR")
     line(view, "linalg.matmul").locator(".wb-line-number").click()
     press(view, "Show value")
-    expect(view.locator("figcaption")).to_have_text(["Value"])
-    shown = float(view.locator(".wb-readout").inner_text().split()[-1])
+    expect(view.locator("figcaption")).to_have_text(["Before the pass", "After it", "Difference"])
+    shown = float(view.locator(".wb-readout").inner_text().split()[-3])
     assert shown == pytest.approx(
         lab.python("a, b, _ = case.triage.inputs", "float((a @ b)[0, 0])"), rel=1e-4
     )
+
+
+def show_blamed_value(view):
+    view.locator(".wb-places .wb-link").first.click()
+    press(view, "Show value")
+
+
+def test_the_op_at_fault_in_a_structured_op_shows_that_op_beside_its_value_before_the_pass(lab):
+    view = lab.show("demo('promotion')")
+    show_blamed_value(view)
+    numbers = view.get_by_role("tabpanel", name="Numbers")
+    expect(numbers).to_contain_text(re.compile(r"Value of linalg\.generic.*arith\.addf.*the op round it"))
+    expect(view.locator("figcaption")).to_have_text(["Before the pass", "After it", "Difference"])
+    expect(view.locator(".wb-tensor")).to_contain_text(re.compile(r"3\d\d not exactly as before the pass"))
+    expect(view.locator(".wb-tensor tbody tr")).to_have_count(10)
+
+
+def test_undefined_elements_are_marked(lab):
+    view = lab.show("demo('garbage')")
+    show_blamed_value(view)
+    expect(view.locator(".wb-tensor")).to_contain_text("384 undefined")
+    expect(view.locator(".wb-readout")).to_contain_text("after it undefined")
+    after = view.get_by_label("Heat map: After it")
+    assert {tuple(pixel(after, x, 0)) for x in range(4)} == {(128, 128, 128, 255), (214, 214, 214, 255)}
+
+
+def test_an_op_of_a_stage_in_llvm_has_a_value(lab):
+    view = lab.show("wb.triage(LOOPS, TO_LLVM, inputs=[np.arange(8, dtype=np.float32)])")
+    click_pass(view, 3)
+    settle(view, 3)
+    view.get_by_label("Search the IR").fill("llvm.fmul")
+    view.get_by_label("Search the IR").press("Enter")
+    line(view, "llvm.fmul").locator(".wb-line-number").click()
+    press(view, "Show value")
+    expect(view.locator(".wb-readout")).to_contain_text("before the pass 49 after it 49")
+    press(view, "Value of the llvm.func round it")
+    expect(view.locator(".wb-tensor")).to_contain_text("8 elements. All are exactly as before the pass")
 
 
 def test_the_button_runs_a_stage_that_has_not_run(lab):

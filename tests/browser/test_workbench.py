@@ -6,20 +6,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import click_pass, line, open_tab, press, settle
+from tests.browser.harness import click_pass, field, line, open_tab, press, settle
 from tests.browser.samples import LOOPS, long_log
 from tests.support import program
 
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-@pytest.fixture
-def form(lab):
-    return lab.show("w = wb.Workbench(); w")
-
-
-def field(view, name):
-    return view.get_by_label(name, exact=True)
 
 
 def chosen_run(view):
@@ -87,20 +78,6 @@ def test_upload_a_module_of_over_10_mb_a_log_and_a_bundle(lab, form, tmp_path):
     )
 
 
-def test_stages_appear_while_the_kernel_stays_free_and_cancel_stops_the_work(lab, form):
-    (lab.root / "slow.py").write_text("def slow(module):\n    import time\n    time.sleep(600)\n")
-    form.get_by_role("textbox", name="IR", exact=True).fill(LOOPS)
-    field(form, "Pipeline").fill("lower-affine, python{file=slow.py function=slow}")
-    press(form, "Go")
-    click_pass(form, 1)
-    expect(form.locator(".wb-added", has_text="scf.for").first).to_be_visible()
-    expect(form.locator(".wb-progress")).to_contain_text("slow")
-    assert lab.python("", "w.triage is None")
-    press(form, "Cancel")
-    expect(form.locator(".wb-badge")).to_have_text("stopped")
-    expect(form.locator(".wb-progress")).to_be_hidden()
-
-
 def test_switch_a_pass_off_and_compare_with_the_earlier_run(lab):
     view = lab.show("w = CaseView(demo('garbage').triage); w")
     open_tab(view, "What if")
@@ -134,7 +111,7 @@ def test_change_options_and_edit_the_ir(lab):
     view.get_by_label("Expect the same outputs").uncheck()
     press(view, "Rerun from here")
     expect(chosen_run(view)).to_contain_text(
-        "Run 3: ok, other options for affine-loop-unroll, stage 1 edited"
+        "Run 3: ok, other options for affine-loop-unroll, stage 1 edited, as a new input"
     )
     assert lab.python("", "[s.ir.text.count('arith.addf') for s in w.triage.trace.stages]") == [1, 4]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import check, compare, diff, doctor, reduce, replay, triage
+from workbench.cli import check, compare, diff, doctor, lab, reduce, replay, triage
 from workbench.cli.wrapping import WrappingCommand
 from workbench.version import __version__
 
@@ -42,4 +42,5 @@ app.command()(replay.report)
 app.command()(compare.compare)
 app.command()(check.check)
 app.command()(diff.diff)
+app.command(context_settings=lab.SETTINGS)(lab.lab)
 app.command()(doctor.doctor)

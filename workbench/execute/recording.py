@@ -153,6 +153,8 @@ class ValueRecorder(Listener):
     def __init__(self, op: Op) -> None:
         self.op = op
         self.arrays: tuple[Array, ...] | None = None
+        #: For each of them, which elements nothing has defined, if any.
+        self.undefined: tuple[Array | None, ...] = ()
         self._inside = set() if op.results else set(op.walk())
         self._wanted = [value for value in outer_values(op) if is_buffer(value)]
         self._buffers: dict[Value, Seen] = {}
@@ -188,3 +190,4 @@ class ValueRecorder(Listener):
         arrays = [seen.array() for seen in values]
         if arrays and all(array is not None for array in arrays):
             self.arrays = tuple(array.copy() for array in arrays if array is not None)
+            self.undefined = tuple(seen.undefined() for seen in values)

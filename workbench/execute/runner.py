@@ -233,7 +233,9 @@ class Runner:
                 )
                 assert isinstance(good, Convention) and before
                 try:
-                    known.append(follow(good, before, after, first + last) if after else good)
+                    for module in (*self.trace.stages[position].via, after) if after else ():
+                        good, before = follow(good, before, module, first + last), module
+                    known.append(good)
                 except Unsupported as problem:
                     known.append(problem)
             found = known[index - first]

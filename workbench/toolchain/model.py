@@ -99,7 +99,7 @@ class Pass:
     options: str = ""
     #: The ops that it is nested in, below the top module, such as ("func.func",).
     anchor: tuple[str, ...] = ()
-    kind: Literal["native", "python", "transform"] = "native"
+    kind: Literal["native", "python", "transform", "edit"] = "native"
     #: The source that defines the function `name`, or the schedule whose entry point is `name`.
     code: str = ""
     #: The path that `code` was read from, if any.

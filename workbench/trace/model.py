@@ -28,6 +28,8 @@ class Stage:
     symbol: str | None = None
     #: And that of the op at the top level in which it stands: a function, or the executable of a dispatch.
     holder: str | None = None
+    #: The modules between the stage before and this one that are no stages. They tell how a signature changed.
+    via: tuple[Snapshot, ...] = ()
 
     @property
     def name(self) -> str:

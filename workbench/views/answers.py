@@ -16,12 +16,13 @@ from workbench.ir.attributes import Array
 from workbench.ir.locations import OpRef
 from workbench.ir.origin import Origin
 from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Op
 from workbench.ir_diff import diff, text_diff
 from workbench.ir_diff.model import Diff
 from workbench.localize.model import Triage
-from workbench.localize.stage.inspect import fetch_value
 from workbench.localize.stage.layer_errors import layer_errors
 from workbench.localize.stage.op_errors import op_errors
+from workbench.localize.stage.values import OpValue, nearest_value
 from workbench.monitor import Monitor
 from workbench.trace.lineage import Lineage
 from workbench.trace.model import Trace
@@ -37,7 +38,7 @@ T = TypeVar("T")
 QUICK = frozenset({"overview", "page", "length"})
 QUESTIONS = QUICK | {
     *("stage", "functions", "find", "occurrences", "summary", "diff", "marks"),
-    *("ops", "links", "sources", "layers", "graph", "arrays", "block"),
+    *("ops", "links", "sources", "layers", "graph", "arrays", "value", "block"),
 }
 
 
@@ -287,24 +288,54 @@ class Answers:
             "partial": graph.partial,
         }
 
+    def _value(self, run: int, stage: int, op: int) -> tuple[OpValue, OpValue | None, list[ArrayPair]]:
+        triage, previous = self.finished(run), self.previous(run, stage)
+
+        def compute() -> tuple[OpValue, OpValue | None, list[ArrayPair]]:
+            before = None if previous is None else (previous, self.lineage(run).diff(previous, stage))
+            new, old = nearest_value(triage, OpRef(stage, op), before, self._monitor)
+            pairs = [
+                ArrayPair(
+                    now.name, now.array, then and then.array, now.undefined, then and then.undefined, True
+                )
+                for now, then in new.beside(old)
+            ]
+            return new, old if any(pair.compared for pair in pairs) else None, pairs
+
+        return self._arrays.get((triage, stage, op), compute)
+
+    def value(self, run: int, stage: int, op: int) -> Json:
+        """`OpValue` of static/types.d.ts."""
+        (new, old, pairs), previous = self._value(run, stage, op), self.previous(run, stage)
+
+        def place(at: int, op: Op) -> Json:
+            return {"stage": at, "op": op.id, "name": op.name, "line": self.module(run, at).line(op)}
+
+        tree, around = self.module(run, stage).tree, new.op.parent
+        assert tree
+        return {
+            "asked": place(stage, tree.ops[op]),
+            "op": place(stage, new.op),
+            "around": place(stage, around) if around and around.parent else None,
+            "before": place(previous, old.op) if old and previous is not None else None,
+            "arrays": [pair.info for pair in pairs],
+        }
+
     def pairs(self, run: int, stage: int, op: int | None) -> list[ArrayPair]:
-        """The outputs of a stage beside the expected ones, or the results of one of its ops."""
+        """The outputs of a stage beside the expected ones, or the value of an op beside that before the pass."""
+        if op is not None:
+            return self._value(run, stage, op)[2]
         triage = self.finished(run)
         ran = triage.checks[stage].run
 
         def compute() -> list[ArrayPair]:
-            if op is not None:
-                values = fetch_value(triage, OpRef(stage, op), self._monitor)
-                tree = self.module(run, stage).tree
-                kind = "result" if tree and tree.ops[op].results else "buffer"
-                return [ArrayPair(f"{kind} {index}", np.asarray(value)) for index, value in enumerate(values)]
             outputs = named_outputs(ran) if ran else {}
             return [
                 ArrayPair(name, np.asarray(array), triage.expected.get(name))
                 for name, array in outputs.items()
             ]
 
-        return self._arrays.get((triage, stage, op), compute)
+        return self._arrays.get((triage, stage, None), compute)
 
     def arrays(self, run: int, stage: int, op: int | None) -> list[Json]:
         return [pair.info for pair in self.pairs(run, stage, op)]

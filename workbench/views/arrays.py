@@ -39,6 +39,11 @@ class ArrayPair:
     name: str
     actual: Array
     expected: Array | None = None
+    #: Which elements of each nothing has defined, if any. Their numbers mean nothing.
+    undefined: Array | None = None
+    expected_undefined: Array | None = None
+    #: Whether `expected` is the same op's value before the pass, and not the reference.
+    is_before: bool = False
 
     @property
     def compared(self) -> bool:
@@ -49,28 +54,33 @@ class ArrayPair:
         """`ArrayInfo` of static/types.d.ts."""
         actual = _widen(self.actual).ravel()
         reference, spread, worst, facts = actual, 0.0, [], []
+        unset, was_unset = (self._mask(each).ravel() for each in (self.undefined, self.expected_undefined))
         if self.expected is not None and self.compared:
             reference = _widen(self.expected).ravel()
-            distance = _distance(actual, reference)
+            distance = np.where(was_unset, 0.0, np.where(unset, np.nan, _distance(actual, reference)))
             differing = np.flatnonzero(distance != 0)
             spread = float(np.max(distance, initial=0, where=np.isfinite(distance)))
             worst = [self._element(int(at), distance[at]) for at in _largest(distance, differing)]
+            wanted = "before the pass" if self.is_before else "expected"
             facts.append(
-                f"{len(differing):,} not exactly as expected" if worst else "All are exactly as expected"
+                f"{len(differing):,} not exactly as {wanted}" if worst else f"All are exactly as {wanted}"
             )
         elif self.expected is not None:
             facts.append(f"The expected shape is {'x'.join(map(str, self.expected.shape)) or 'a scalar'}")
+        if unset.any():
+            facts.append(f"{np.count_nonzero(unset):,} undefined")
         for name, test in (("NaN", np.isnan), ("infinite", np.isinf)):
-            if count := int(np.count_nonzero(test(actual))):
+            if count := int(np.count_nonzero(test(actual) & ~unset)):
                 facts.append(f"{count:,} {name}")
         # One scale for both maps, taken from the reference: garbage would wash everything else out.
         scale = np.abs(reference) if reference.dtype.kind == "c" else reference
-        scale = scale[np.isfinite(scale)]
+        scale = scale[np.isfinite(scale) & ~(was_unset if self.compared else unset)]
         return {
             "name": self.name,
             "dtype": self.actual.dtype.name,
             "shape": self.actual.shape,
             "compared": self.compared,
+            "sides": ("Before the pass", "After it") if self.is_before else ("Expected", "Actual"),
             "facts": f"{', '.join(facts)}." if facts else "",
             "low": float(scale.min()) if scale.size else 0,
             "high": float(scale.max()) if scale.size else 0,
@@ -87,14 +97,18 @@ class ArrayPair:
             )
             return ArrayPair(f"error of {self.name}", sizes.astype(np.float32).reshape(self.actual.shape))
 
+    def _mask(self, undefined: Array | None) -> Array:
+        return np.broadcast_to(False if undefined is None else undefined, self.actual.shape)
+
     def _element(self, at: int, distance: float) -> Json:
         assert self.expected is not None
         index = tuple(map(int, np.unravel_index(at, self.actual.shape)))
+        is_unset = self._mask(self.undefined)[index]
         return {
             "index": index,
             "expected": str(self.expected[index]),
-            "actual": str(self.actual[index]),
-            "difference": f"{distance:.3g}",
+            "actual": "undefined" if is_unset else str(self.actual[index]),
+            "difference": "" if is_unset else f"{distance:.3g}",
         }
 
     def block(self, origin: Sequence[int], extent: Sequence[int]) -> Json:
@@ -110,6 +124,9 @@ class ArrayPair:
                 flat.astype(np.result_type(flat, np.complex64)).view(flat.real.dtype) if is_complex else flat
             )
 
+        def marks(undefined: Array | None) -> Array | None:
+            return None if undefined is None else np.asarray(undefined[window], np.uint8).ravel()
+
         expected = part(self.expected) if self.expected is not None and self.compared else None
         return {
             "origin": origin,
@@ -117,6 +134,8 @@ class ArrayPair:
             "complex": is_complex,
             "actual": part(self.actual),
             "expected": expected,
+            "undefined": marks(self.undefined),
+            "expectedUndefined": marks(self.expected_undefined),
         }
 
     def block_around(self, centre: Sequence[int], elements: int) -> Json:

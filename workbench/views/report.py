@@ -33,6 +33,10 @@ _DETAILED, _BATCH = 300, 200
 #: The heat maps hold so many elements of one array, and so many bytes in all.
 _ELEMENTS, _ARRAY_BYTES = 128 * 128, 200_000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_NO_SCRIPTS = (
+    "Scripts are off, so this is only an excerpt. In JupyterLab, press \u201cTrust HTML\u201d above. "
+    "From a preview, download the file and open it in a browser."
+)
 _PAGE_STYLE = """
 html { color-scheme: light dark; }
 body { margin: 0; font: 14px/1.45 system-ui, sans-serif; }
@@ -67,7 +71,7 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'
             f"<title>{escape(title)}</title>\n<style>{assets.style()}{_PAGE_STYLE}</style>\n"
-            f"<main><article>\n{excerpt_html(triage, lines, scrub.text)}\n"
+            f"<main><article>\n<p><i>{_NO_SCRIPTS}</i></p>\n{excerpt_html(triage, lines, scrub.text)}\n"
             f"<p>{escape(scrub.text(str(triage.trace.toolchain)))}. "
             f"With scripts on: {_contents(triage, include_data)}</p>\n</article></main>\n"
         )

@@ -11,6 +11,7 @@ from workbench.localize.model import Job
 from workbench.toolchain.model import Pass
 from workbench.toolchain.pipeline.scripted import read_anew
 from workbench.toolchain.pipeline.syntax import parse_pipeline
+from workbench.trace.edited import EditedInput
 
 _FILES = ("module", "pipeline", "inputs", "expect")
 
@@ -35,7 +36,7 @@ class Arguments:
         if "module" in files or not job.module:
             return self.job()
         # An object may have been changed since, by the very passes in question, so its module is kept.
-        job = with_scripts_anew(job, parse_pipeline(files["pipeline"]) if "pipeline" in files else job.passes)
+        job = with_scripts_anew(job, parse_pipeline(files["pipeline"]) if "pipeline" in files else None)
         arrays = {name: as_arrays(files[name]) for name in files.keys() & {"inputs", "expect"}}
         return replace(job, checks=replace(job.checks, **arrays))
 
@@ -47,6 +48,14 @@ class Arguments:
         }
 
 
-def with_scripts_anew(job: Job, passes: tuple[Pass, ...]) -> Job:
-    """`job` with these passes, of which Python passes and schedules are as their files now have them."""
-    return job.with_passes(tuple(map(read_anew, passes))) if job.module else job
+def with_passes(job: Job, passes: tuple[Pass, ...]) -> Job:
+    """Those of an edited stage are the ones after the edit. A log has none."""
+    if isinstance(job.input, EditedInput):
+        return replace(job, input=replace(job.input, rest=replace(job.input.rest, passes=passes)))
+    return job.with_passes(passes) if job.module else job
+
+
+def with_scripts_anew(job: Job, passes: tuple[Pass, ...] | None = None) -> Job:
+    """`job` with its own or other passes, of which Python passes and schedules are as their files now have them."""
+    own = job.input.rest.passes if isinstance(job.input, EditedInput) else job.passes
+    return with_passes(job, tuple(map(read_anew, own if passes is None else passes)))

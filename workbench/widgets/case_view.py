@@ -21,8 +21,8 @@ from workbench.replay.choice import Choices
 from workbench.replay.reduce.shrink import reduce_triage
 from workbench.replay.rerun import replay_triage
 from workbench.replay.wording import headline
+from workbench.trace.edited import refuse_invalid
 from workbench.views.markdown import markdown
-from workbench.views.overview import opening_stage
 from workbench.views.report import write_report
 from workbench.views.wire import Json
 from workbench.widgets import what_if
@@ -104,7 +104,7 @@ class CaseView(Viewer):
 
     def _saved_output(self) -> dict[str, str]:
         with self._lock:
-            return saved_output(self._saved, self._runs, self._shown, self._answers)
+            return saved_output(self._saved, self._runs, self._shown)
 
     # The runs, and the one on the screen.
 
@@ -168,7 +168,7 @@ class CaseView(Viewer):
     def _open(self, run: Run) -> None:
         """Show a run that is finished already."""
         with self._lock:
-            self._show(self._keep(run), (opening_stage(run.judged()), None))
+            self._show(self._keep(run), (run.opening_stage, None))
 
     def _publish(self, **changes: object) -> None:
         with self._lock:
@@ -205,8 +205,8 @@ class CaseView(Viewer):
                 self._monitor = None
                 self._publish(progress=None)
 
-    def _triage(self, run: Run, *, may_refuse: bool = False, keep_selection: bool = False) -> int:
-        """Take a run to its end, and give its number. It takes the screen with its first stage, or else as it ends.
+    def _triage(self, run: Run, *, may_refuse: bool = False, keep_selection: bool = False) -> Run:
+        """Take a run to its end. It takes the screen with its first stage, or else as it ends.
 
         With `may_refuse`, an error before the first stage leaves no run. It is raised, for the form that caused it.
         """
@@ -215,11 +215,13 @@ class CaseView(Viewer):
         def update(latest: Run) -> None:
             nonlocal run
             with self._lock:
+                if latest.edited is not None and latest.trace.stages:
+                    refuse_invalid(latest.trace)
                 is_new, key = not run.number, run.key
                 run = self._keep(latest)
                 chosen = None
-                if run.triage and (is_new or self._shown is run):
-                    chosen = selection if keep_selection else (opening_stage(run.triage), None)
+                if is_new or (run.triage and self._shown is run):
+                    chosen = selection if keep_selection else (run.opening_stage, None)
                 if run.key != key or run.state != "working":
                     self._show(run if is_new else None, chosen)
                 else:
@@ -236,14 +238,17 @@ class CaseView(Viewer):
                 if may_refuse and not run.number:
                     raise
                 update(replace(run, state="error", remark=message_of(error)))
-        return run.number
+        return run
 
-    def _vary(self, vary: Callable[..., Run], key: int, *how: object) -> int:
-        return self._triage(vary(self._usable(key), *how), may_refuse=True)
+    def _vary(self, vary: Callable[..., Run], key: int, *how: object) -> Json:
+        run = self._triage(vary(self._usable(key), *how), may_refuse=True)
+        return {"number": run.number, "edited": run.edited}
 
     def _rerun(self, key: int) -> None:
         earlier = self._usable(key)
-        is_frozen = any(step.kind != "native" and not step.file for step in earlier.trace.passes)
+        is_frozen = any(
+            step.kind in ("python", "transform") and not step.file for step in earlier.trace.passes
+        )
         remark = "A scripted pass that has no file, such as a function in a cell, ran as it was." * is_frozen
         self._triage(replace(earlier.repeated(), remark=remark), keep_selection=bool(earlier.triage))
 
@@ -257,6 +262,10 @@ class CaseView(Viewer):
     def _reduce(self, key: int) -> None:
         with self._working() as monitor:
             whole = self._usable(key)
+            if (culprit := whole.judged().finding.culprit) and culprit.stage == whole.edited:
+                raise WorkbenchError(
+                    "The edit is at fault, so there is no pass to reduce. Choose another run."
+                )
             reduced = reduce_triage(whole.judged(), monitor, _REDUCE_SECONDS, **whole.choices or {})
             self._open(whole.reduced(reduced.triage))
 

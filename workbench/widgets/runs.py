@@ -10,6 +10,7 @@ from workbench.localize.model import Job, Triage
 from workbench.replay.choice import Choices, choose_job, withholds_toolchain
 from workbench.toolchain.model import ToolchainInfo
 from workbench.trace.model import Trace
+from workbench.views.overview import opening_stage
 from workbench.views.wire import Json
 from workbench.widgets.again import with_scripts_anew
 
@@ -37,6 +38,8 @@ class Run:
     triage: Triage | None = None
     #: Why it ended in an error, or what else the reader should know of it, such as the outcome of a replay.
     remark: str = ""
+    #: The stage that holds what the user typed, if one does.
+    edited: int | None = None
     #: The toolchain that the user chose for a bundle. None while they still have to.
     choices: Choices | None = field(default_factory=Choices)
 
@@ -56,7 +59,7 @@ class Run:
 
     def repeated(self) -> "Run":
         """The same once more, not yet begun."""
-        return Run(self.case, self.again, self.variation, self.varies)
+        return Run(self.case, self.again, self.variation, self.varies, edited=self.edited)
 
     def varied(self, variation: str, again: Callable[[], Job]) -> "Run":
         words = ", ".join(filter(None, [self.variation, variation]))
@@ -70,6 +73,14 @@ class Run:
         if self.triage is None:
             raise WorkbenchError(f"Run {self.number} has not finished. Rerun it, or choose another run.")
         return self.triage
+
+    @property
+    def opening_stage(self) -> int:
+        """The one to select: where the fault is, or else the edit, so that the user can go on with it."""
+        finding = self.triage and self.triage.finding
+        if self.edited is not None and not (finding and (finding.culprit or finding.suspects)):
+            return self.edited
+        return opening_stage(self.triage) if self.triage else 0
 
     @property
     def outcome(self) -> str:
@@ -96,4 +107,4 @@ class Run:
 
 
 def _unchanged(triage: Triage) -> Callable[[], Job]:
-    return partial(with_scripts_anew, triage.job, triage.job.passes)
+    return partial(with_scripts_anew, triage.job)

@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from workbench.errors import WorkbenchError
-from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Run
-from workbench.execute.recording import ValueRecorder
 from workbench.execute.runner import Runner
 from workbench.execute.signature import check_inputs
 from workbench.ir.attributes import Array
-from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.checks.examination import stage_check
 from workbench.localize.checks.owners import describe_owner, owners_in
@@ -35,7 +32,6 @@ from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import Command, ToolchainSpec
 
 _MAX_SETS_TRIED = 12
-_STEPS_FOR_A_VALUE = 100 * DEFAULT_STEPS
 
 
 class Outputs(tuple[Array, ...]):
@@ -194,28 +190,6 @@ def find_value(ir: Snapshot, name: str | int) -> tuple[int, int]:
             f"No op of this stage defines {name}. Pass a name from its text, such as '%3', or a line."
         )
     return op.id, result
-
-
-def fetch_value(triage: Triage, ref: OpRef, monitor: Monitor) -> tuple[Array, ...]:
-    """The results of an op when it last ran. For an op without results, the buffers that it was given."""
-    with stage_runner(triage, ref.stage, monitor) as runner:
-        ir = triage.trace.stages[ref.stage].ir
-        if not ir or not ir.tree:
-            raise WorkbenchError(
-                f"No toolchain here can read stage {ref.stage}, so it has no values to fetch."
-            )
-        recorder = ValueRecorder(ir.tree.ops[ref.op])
-        run = runner.interpret(
-            ref.stage, triage_inputs(triage, runner), listener=recorder, steps=_STEPS_FOR_A_VALUE
-        )
-    if recorder.arrays is not None and run.status != "timeout":
-        return recorder.arrays
-    if run.status != "ok":
-        raise run_failure(triage, ref.stage, run)
-    raise WorkbenchError(
-        f"This {recorder.op.name} gave no array: it did not run, has no result, or is in the body of a structured "
-        "op. Choose the op around it."
-    )
 
 
 def pass_command(triage: Triage, stage: int, folder: Path) -> Command:

@@ -43,7 +43,8 @@ def starts(triage: Triage, job: Job) -> Iterator[tuple[Draft, tuple[Pass, ...]]]
         needed = tuple(s.step for s in between if s.step and (s.changed or s.index == end))
         # A pass that changes nothing may still leave state behind for a later one.
         for passes in dict.fromkeys([needed, tuple(stage.step for stage in between if stage.step)]):
-            yield draft, passes
+            if all(step.kind != "edit" for step in passes):  # Only the user can do that again.
+                yield draft, passes
 
 
 def _draft(triage: Triage, job: Job, index: int) -> Draft | None:

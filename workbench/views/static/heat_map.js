@@ -1,8 +1,8 @@
-// Draws one plane of an array. NaN and infinity get patterns, so they do not rest on colour.
+// Draws one plane of an array. NaN, infinity and undefined elements get patterns, so they do not rest on colour.
 
 import { clamp, h } from "./dom.js";
 
-/** @typedef {{rows: number, columns: number, at(row: number, column: number): number}} Plane */
+/** @typedef {{rows: number, columns: number, at(row: number, column: number): number | null}} Plane Null: undefined. */
 /** @typedef {{stops: number[][], place(value: number): number}} Scale `place` gives 0 to 1, or -1 for no paint. */
 
 export const VALUE_STOPS = [
@@ -53,7 +53,7 @@ export function heatMap(label, plane, scale, room, onpoint) {
   for (let y = 0; y < height; y++) {
     for (let x = 0; x < width; x++) {
       // Of the elements that share a pixel the most striking shows, so that a single wrong one is never lost.
-      let value = 0;
+      let [value, isUndefined] = [0, false];
       const [top, left] = [Math.floor(y / cellHeight), Math.floor(x / cellWidth)];
       for (let row = top; row < Math.min(plane.rows, Math.max(top + 1, Math.floor((y + 1) / cellHeight))); row++) {
         for (
@@ -62,11 +62,13 @@ export function heatMap(label, plane, scale, room, onpoint) {
           column++
         ) {
           const next = plane.at(row, column);
-          if (!Number.isNaN(value) && !(Math.abs(next) < Math.abs(value))) value = next;
+          if (next === null) isUndefined = true;
+          else if (!Number.isNaN(value) && !(Math.abs(next) < Math.abs(value))) value = next;
         }
       }
       let pixel = [0, 0, 0, 0];
-      if (Number.isNaN(value)) pixel = (x + y) % 6 < 1 ? [240, 214, 238, 255] : [150, 72, 146, 255];
+      if (isUndefined) pixel = ((x >> 1) + (y >> 1)) % 2 ? [214, 214, 214, 255] : [128, 128, 128, 255];
+      else if (Number.isNaN(value)) pixel = (x + y) % 6 < 1 ? [240, 214, 238, 255] : [150, 72, 146, 255];
       else if (!Number.isFinite(value)) pixel = (value > 0 ? x : y) % 4 < 1 ? [255, 255, 255, 255] : [30, 30, 30, 255];
       else if (scale.place(value) >= 0) pixel = [...colour(scale.stops, scale.place(value)), 255];
       image.data.set(pixel, 4 * (y * width + x));

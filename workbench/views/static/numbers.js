@@ -1,6 +1,6 @@
 // The numbers of a stage: the error of every stage in a plot, and its outputs or one op's value.
 
-import { empty, figure, fill, h, link, problem, promptly, range, section, svg } from "./dom.js";
+import { button, empty, figure, fill, h, link, problem, promptly, range, section, svg } from "./dom.js";
 import { layerErrors } from "./layers.js";
 import { arrayChooser } from "./tensor.js";
 
@@ -77,22 +77,39 @@ export function numbersPane(store) {
   const outputs = h("div");
   const element = h("div", "wb-pane wb-page", plot, outputs);
 
-  /** @param {OpRef} ref */
-  async function value(ref) {
+  /** Where there is no value, the outputs are the next best thing. @param {OpRef} ref @param {StageRow} row */
+  async function value(ref, row) {
     fill(outputs, empty("Computing the value…"));
-    /** @type {[ArrayInfo[], OpTable]} */
-    const [arrays, ops] = await Promise.all([
-      store.ask("arrays", store.run, ref.stage, ref.op),
-      store.get("ops", store.run, ref.stage),
-    ]);
-    return section(`Value of ${ops.names[ops.name[ref.op]]} on line ${ops.first[ref.op]} of stage ${ref.stage}`, [
+    /** @type {OpValue} */
+    let found;
+    try {
+      found = await store.ask("value", store.run, ref.stage, ref.op);
+    } catch (error) {
+      return [problem(error), await results(row)];
+    }
+    const { op, asked, around, before, arrays } = found;
+    /** @param {OpPlace} place */
+    const shown = ({ name, stage, line, op }) =>
+      link([h("code", {}, name), line && ` on line ${line}`], () => store.show(stage, line, op));
+    return section(`Value of ${op.name} on line ${op.line} of stage ${op.stage}`, [
       h(
         "p",
-        {},
-        h("span", "wb-dim", "As it was when the op last ran. "),
-        link("Back to the outputs", () => store.set({ value: null })),
+        "wb-dim",
+        asked.op !== op.op && [shown(asked), " has no value of its own to show, so this is the op round it. "],
+        "As it was when the op last ran",
+        before ? [", beside ", shown(before), ` of stage ${before.stage}. `] : ". ",
+        !before && op.stage > 0 && "Nothing in the stage before has a value that stands for it.",
       ),
-      arrays.length ? arrayChooser(store, arrays, ref.stage, ref.op) : empty("This op gave no value on these inputs."),
+      h(
+        "div",
+        "wb-actions",
+        around &&
+          button(`Value of the ${around.name} round it`, () =>
+            store.set({ value: { stage: around.stage, op: around.op } }),
+          ),
+        button("Back to the outputs", () => store.set({ value: null })),
+      ),
+      arrayChooser(store, arrays, ref.stage, ref.op),
     ]);
   }
 
@@ -122,12 +139,13 @@ export function numbersPane(store) {
       const { tab, stage, value: ref } = store.state;
       if (tab !== "Numbers" || !store.stages[stage]) return;
       const byStage = section("Relative error by stage", [errorPlot(store, Math.max(300, element.clientWidth - 32))]);
-      fill(plot, byStage, !ref && layerErrors(store, stage));
+      fill(plot, !ref && [byStage, layerErrors(store, stage)]);
       /** @type {Promise<Child>} */
-      const work = ref ? value(ref) : results(store.stages[stage]);
-      const content = await promptly(work, () => stale() || fill(outputs, empty("Waiting for the kernel…"))).catch(
-        problem,
-      );
+      const work = ref ? value(ref, store.stages[stage]) : results(store.stages[stage]);
+      const content = await promptly(
+        work,
+        () => stale() || ref || fill(outputs, empty("Waiting for the kernel…")),
+      ).catch(problem);
       if (!stale()) fill(outputs, content);
     },
   );

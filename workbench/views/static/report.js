@@ -52,7 +52,8 @@ async function openReport() {
 
   async function copyLink() {
     // JupyterLab shows a copy of the file in a frame, and tells the file's own address by a <base>.
-    address.value = new URL(fragment(), document.baseURI).href;
+    // Its query may hold the reader's own token for the server.
+    address.value = Object.assign(new URL(document.baseURI), { search: "", hash: fragment() }).href;
     address.hidden = await copy(address.value);
     if (address.hidden) fill(share, "Copied");
     else address.select();

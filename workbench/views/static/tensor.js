@@ -18,7 +18,10 @@ function exact(numbers, at) {
 }
 
 /** Reads a block by offset. A complex element is drawn by its magnitude. @param {Block} block */
-function reader({ complex, actual, expected }) {
+function reader(block) {
+  const { complex, actual, expected } = block;
+  /** @param {Numbers} numbers @param {number} at */
+  const isUndefined = (numbers, at) => (numbers === actual ? block.undefined : block.expectedUndefined)?.[at];
   /** @param {number} at */
   function apart(at) {
     const [a, e] = [actual[at], expected?.[at]];
@@ -28,18 +31,33 @@ function reader({ complex, actual, expected }) {
   return {
     /** @param {Numbers} numbers @param {number} at */
     value: (numbers, at) =>
-      complex ? Math.hypot(Number(numbers[2 * at]), Number(numbers[2 * at + 1])) : Number(numbers[at]),
+      isUndefined(numbers, at)
+        ? null
+        : complex
+          ? Math.hypot(Number(numbers[2 * at]), Number(numbers[2 * at + 1]))
+          : Number(numbers[at]),
     /** @param {Numbers} numbers @param {number} at */
     text: (numbers, at) =>
-      complex ? `(${exact(numbers, 2 * at)}, ${exact(numbers, 2 * at + 1)})` : exact(numbers, at),
+      isUndefined(numbers, at)
+        ? "undefined"
+        : complex
+          ? `(${exact(numbers, 2 * at)}, ${exact(numbers, 2 * at + 1)})`
+          : exact(numbers, at),
     /** @param {number} at */
-    difference: (at) => (complex ? Math.hypot(apart(2 * at), apart(2 * at + 1)) : apart(at)),
+    difference: (at) =>
+      block.expectedUndefined?.[at]
+        ? 0
+        : block.undefined?.[at]
+          ? null
+          : complex
+            ? Math.hypot(apart(2 * at), apart(2 * at + 1))
+            : apart(at),
   };
 }
 
 /** @param {ArrayInfo} info @param {(origin: number[], extent: number[]) => Promise<Block | null>} fetchBlock */
 export function tensorView(info, fetchBlock) {
-  const { shape } = info;
+  const { shape, label: alone = "Value" } = info;
   const axes = range(shape.length);
   const long = axes.filter((axis) => shape[axis] > 1);
   let [rowAxis, columnAxis] = [long.at(-2) ?? -1, long.at(-1) ?? -1];
@@ -126,6 +144,7 @@ export function tensorView(info, fetchBlock) {
     /** @param {number} row @param {number} column */
     function point(row, column) {
       const at = offset(row, column);
+      const difference = read.difference(at);
       const where = corner.map((first, axis) => first + (axis === rowAxis ? row : axis === columnAxis ? column : 0));
       for (const { map } of panels) map.mark(row, column);
       /** @param {string} label @param {string} text */
@@ -133,14 +152,14 @@ export function tensorView(info, fetchBlock) {
       fill(
         readout,
         where.length > 0 && h("b", {}, `[${where.join(", ")}]`),
-        expected && item(" expected", read.text(expected, at)),
-        item(expected ? " actual" : " value", read.text(actual, at)),
-        expected && item(" difference", figure(read.difference(at))),
+        expected && item(` ${info.sides[0].toLowerCase()}`, read.text(expected, at)),
+        item(` ${(expected ? info.sides[1] : alone).toLowerCase()}`, read.text(actual, at)),
+        expected && difference !== null && item(" difference", figure(difference)),
       );
     }
 
     const room = clamp(Math.floor((maps.clientWidth - 36) / (expected ? 3 : 1)), 132, 288);
-    /** @param {string} label @param {(at: number) => number} value @param {import("./heat_map.js").Scale} scale @param {HTMLElement} key */
+    /** @param {string} label @param {(at: number) => number | null} value @param {import("./heat_map.js").Scale} scale @param {HTMLElement} key */
     function panel(label, value, scale, key) {
       const map = heatMap(
         label,
@@ -177,8 +196,12 @@ export function tensorView(info, fetchBlock) {
       ? legend(ERROR_STOPS, figure(info.spread / 10 ** DECADES, 1), figure(info.spread))
       : h("div", "wb-legend", "blank: equal");
     const panels = expected
-      ? [values("Expected", expected), values("Actual", actual), panel("Difference", read.difference, errors, errorKey)]
-      : [values("Value", actual)];
+      ? [
+          values(info.sides[0], expected),
+          values(info.sides[1], actual),
+          panel("Difference", read.difference, errors, errorKey),
+        ]
+      : [values(alone, actual)];
     const cropped = [rowAxis, columnAxis].filter((axis) => extent[axis] < shape[axis]);
     fill(
       maps,
@@ -206,6 +229,7 @@ export function tensorView(info, fetchBlock) {
   // One number needs no heat map.
   maps.hidden = !shape.length;
   const keys = [
+    ["undefined", "undefined"],
     ["nan", "NaN"],
     ["inf", "+inf"],
     ["minus-inf", "−inf"],
@@ -228,9 +252,7 @@ export function tensorView(info, fetchBlock) {
       readout,
       h("span", "wb-legend", !maps.hidden && keys.map(([name, text]) => [h("span", `wb-swatch wb-${name}`), text])),
     ),
-    section("Worst elements", [
-      worst.length > 0 && table(["Index", "Expected", "Actual", "Difference"], worst, "wb-figures"),
-    ]),
+    section("Worst elements", [worst.length > 0 && table(["Index", ...info.sides, "Difference"], worst, "wb-figures")]),
   );
 }
 

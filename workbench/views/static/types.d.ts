@@ -77,7 +77,7 @@ interface Finding {
 interface PassRow {
   name: string;
   options: string;
-  native: boolean;
+  kind: "native" | "python" | "transform" | "edit";
 }
 
 interface RunRow {
@@ -183,6 +183,10 @@ interface ArrayInfo {
   dtype: string;
   shape: number[];
   compared: boolean;
+  /** The titles of `expected` and `actual`. */
+  sides: [string, string];
+  /** The title of an array that stands alone, if it is not a value. */
+  label?: string;
   /** In a sentence or two: how many elements differ, NaNs, infinities. */
   facts: string;
   low: number;
@@ -201,6 +205,24 @@ interface Block {
   complex: boolean;
   actual: Numbers;
   expected: Numbers | null;
+  /** 1 for each element that nothing has defined. */
+  undefined: Uint8Array | null;
+  expectedUndefined: Uint8Array | null;
+}
+
+interface OpPlace extends OpRef {
+  name: string;
+  line: number | null;
+}
+
+interface OpValue {
+  /** The op that was asked for, and the one whose value this is: the same, or the nearest round it that has one. */
+  asked: OpPlace;
+  op: OpPlace;
+  around: OpPlace | null;
+  /** What stands for `op` in the stage before. */
+  before: OpPlace | null;
+  arrays: ArrayInfo[];
 }
 
 interface Picture {

@@ -64,7 +64,7 @@ export function whatIfPane(store) {
     );
     return [
       checkbox(`Run ${pass.name}`, (on) => note({ on }), edit.on),
-      pass.native && h("label", "wb-field", "Options", options),
+      pass.kind === "native" && h("label", "wb-field", "Options", options),
     ];
   }
 
@@ -86,15 +86,15 @@ export function whatIfPane(store) {
       const typed = field.area.value;
       fill(complaint);
       try {
-        const number = await store.ask(
+        const { number, edited } = await store.ask(
           "edit",
           run,
           stage,
           await sendFile(store, new File([typed], "edited.mlir")),
           hold,
         );
-        // The new run begins with this text, so the edit goes on there as it was typed.
-        store.kept.set(draftOf(0, number), typed);
+        // The new run holds this text, so the edit goes on there as it was typed.
+        store.kept.set(draftOf(edited, number), typed);
         if (store.state.overview?.name?.number === number) showStage(() => false);
       } catch (error) {
         const { message, cause } = /** @type {Error} */ (error);
@@ -120,7 +120,7 @@ export function whatIfPane(store) {
         ),
       ]),
     );
-    return { field, complain };
+    return field.area;
   }
 
   /** @param {() => boolean} stale */
@@ -133,7 +133,7 @@ export function whatIfPane(store) {
     const isLast = !overview.finding && stage === store.stages.length - 1;
     const forms = [stage, ...(isLast ? [stage + 1] : [])].flatMap((at) => {
       const pass = overview.passes?.[at - 1];
-      return pass ? [h("div", "wb-pass-form", passForm(at, pass))] : [];
+      return pass && pass.kind !== "edit" ? [h("div", "wb-pass-form", passForm(at, pass))] : [];
     });
     fill(
       passes,
@@ -145,22 +145,14 @@ export function whatIfPane(store) {
     );
     const [text, draft] = [store.stages[stage]?.text ?? null, store.kept.get(draftOf(stage))];
     if (text === null) return;
-    if (draft !== null) {
-      const { complain } = openEditor(stage, draft);
-      if (stage || store.stages[0].mark !== "failed") return;
-      /** @type {StageDetail} */
-      const { diagnostics } = await store.ask("stage", store.run, 0);
-      const error = diagnostics.find(({ severity }) => severity === "error");
-      if (error && !stale()) complain(error.message, error.line && [error.line, 1]);
-      return;
-    }
+    if (draft !== null) return void openEditor(stage, draft);
     async function edit() {
       const lines = await new Text(store, store.run, /** @type {number} */ (text)).lines();
       if (stale()) return;
-      openEditor(stage, lines.join("\n")).field.area.focus({ preventScroll: true });
+      openEditor(stage, lines.join("\n")).focus({ preventScroll: true });
       element.scrollTop = element.scrollHeight;
     }
-    const advice = "The edited module becomes the input of the passes that follow. This run stays, for comparison.";
+    const advice = "Your edit is judged against the input, as a pass is, and goes on through the passes that follow.";
     fill(
       editing,
       section(`The IR after stage ${stage}`, [
