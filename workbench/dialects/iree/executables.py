@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.iree import llvm
 from workbench.dialects.iree.launch import Binding, Launch
 from workbench.dialects.iree.rules import Site
 from workbench.extend import (
@@ -67,8 +68,9 @@ def dispatch(launch: Launch, export: Op, workload: Sequence[int], arguments: Seq
     with launch.running():
         count = workgroup_count(machine, function, [*configs, *export.regions[:1]], workload)
         if function.name == "llvm.func":
-            raise Unsupported("dispatches a function of the LLVM dialect")
-        launch.each_workgroup(count, lambda: call(machine, launch.op, function, arguments))
+            llvm.run(launch, function, count)
+        else:
+            launch.each_workgroup(count, lambda: call(machine, launch.op, function, arguments))
 
 
 def in_order(function: Op, bindings: Sequence[Binding], constants: Sequence[Any]) -> list[Any]:

@@ -1,10 +1,12 @@
 """Judges a program and its kernels apart, and makes one Triage of what they come to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from workbench.errors import WorkbenchError
+from workbench.execute.division import Harness
+from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.localize.checking import blank_checks, check_stages
 from workbench.localize.explain import wording
 from workbench.localize.explain.places import Places
@@ -12,7 +14,7 @@ from workbench.localize.job.own_run import weighed
 from workbench.localize.model import Finding, Job, StageCheck, Triage
 from workbench.localize.parts.externals import with_stand_ins
 from workbench.localize.parts.functions import with_functions
-from workbench.localize.parts.kernels import MAX_USES, Kernel, harnesses_at, kernels_of
+from workbench.localize.parts.kernels import MAX_USES, Kernel, harnesses_at
 from workbench.localize.parts.split import Judge, Split, judge_part, split_trace, with_modules
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -20,6 +22,8 @@ from workbench.trace.dumps.snapshots import LogSnapshot, Reader, read_together
 from workbench.trace.model import Trace
 
 _FOREIGN = "it is a dump of another program, which a pass compiled for its own use"
+#: After so much work on kernels, about ten minutes, the others are left open.
+_MAX_STEPS = 600 * DEFAULT_STEPS
 _ORDER = ("wrong", "not run", "right")
 
 
@@ -30,9 +34,18 @@ def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monito
         return check_stages(job, places if trace is places.trace else Places(trace), toolchain, monitor)
 
     if not job.checks.script and (split := split_trace(places.trace)):
-        options = replace(job.checks.run, compiles=bool(job.checks.run.lowering))
-        own = replace(job, checks=replace(job.checks, run=options))
-        return replace(_Parts(own, places, split, judge, toolchain, monitor).judged(), job=job)
+        read_together((places.trace.stages[index].ir for index in split.whole), all_needed=True)
+        options, harnesses = (
+            replace(job.checks.run, compiles=bool(job.checks.run.lowering)),
+            dict[int, Sequence[Harness]](),
+        )
+        # A fault that lasts is found from the last stages, at a tenth of the work of running them all.
+        for bisect in dict.fromkeys([not job.checks.all_stages, job.checks.bisect]):
+            own = replace(job, checks=replace(job.checks, run=options, bisect=bisect))
+            triage = _Parts(own, places, split, judge, toolchain, monitor, harnesses).judged()
+            if triage.finding.culprit:
+                break
+        return replace(triage, job=job)
     triage = weighed(with_stand_ins(judge(job, places.trace), judge))
     return triage if places.trace.failed else with_functions(triage, judge, toolchain, monitor)
 
@@ -53,6 +66,10 @@ class _Parts:
     judge: Judge
     toolchain: Toolchain | None
     monitor: Monitor
+    #: The uses of kernels, by the stage at which they were recorded.
+    harnesses: dict[int, Sequence[Harness]]
+    #: The work that the kernels have taken.
+    steps: int = 0
     #: The marks of the stages that are not judged as whole programs.
     marks: dict[int, StageCheck] = field(default_factory=dict)
     #: Those of them that nothing vouches for.
@@ -64,10 +81,9 @@ class _Parts:
     def judged(self) -> Triage:
         trace, split = self.places.trace, self.split
         modules = {index: ir for index in split.whole if (ir := trace.stages[index].ir)}
-        read_together(modules.values(), all_needed=True)
         lacking = [stage.index for stage in trace.stages if not stage.ir or stage.status != "ok"]
         whole = weighed(self.judge(self.job, with_modules(trace, modules, lacking)))
-        self.leave(split.closed, split.closed.items())
+        self.leave(split.closed)
         self.marks |= dict.fromkeys(split.foreign, StageCheck("not run", _FOREIGN))
         end = _last_suspect(whole.finding) if _is_wrong(whole.finding) else len(trace.stages)
         wrong = self.first_wrong_kernel(whole, end)
@@ -78,21 +94,41 @@ class _Parts:
         triage = replace(whole, trace=trace, checks=tuple(checks))
         return self.with_kernel(triage, *wrong) if wrong else replace(triage, finding=self.concluded(whole))
 
-    def leave(self, stages: Iterable[int], reasons: Iterable[tuple[int, str]]) -> None:
-        self.open.update(stages)
-        for reason, group in groupby(reasons, lambda each: each[1]):
-            numbers = [stage for stage, _ in group]
-            self.marks |= dict.fromkeys(numbers, StageCheck("not run", reason))
+    def leave(self, reasons: Mapping[int, str]) -> None:
+        """Leave these stages open."""
+        self.open.update(reasons)
+        for reason, group in groupby(reasons, reasons.__getitem__):
+            stages = list(group)
+            self.marks |= dict.fromkeys(stages, StageCheck("not run", reason))
             self.unchecked.append(
-                f"{wording.stage_list(numbers).capitalize()} could not be checked: {reason}."
+                f"{wording.stage_list(stages).capitalize()} could not be checked: {reason}."
             )
 
     def first_wrong_kernel(self, whole: Triage, end: int) -> tuple[Kernel, Triage] | None:
         """Only the stages before `end` are judged, and before any that is wrong."""
-        trace, division, wrong = self.places.trace, self.split.division, None
-        for start, changed in self.split.kernels.items():
-            if start >= end:
-                break
+        kernels, wrong = list(self.kernels(whole, end)), None
+        ends = [kernel.last_only() for kernel in kernels] if self.job.checks.bisect else []
+        read_together([ir for each in ends for ir in each.modules.values()], all_needed=True)
+        for number, kernel in enumerate(kernels):
+            self.monitor.report("Judging kernels", number, len(kernels), kernel.harness.title)
+            if not (kernel := kernel.before(end)).changes:
+                continue
+            if self.steps > _MAX_STEPS and not self.job.checks.all_stages:
+                self.leave(
+                    dict.fromkeys(kernel.changes, "the kernels before took too much work; --all runs it")
+                )
+                continue
+            if ends and not ((last := self.judged_kernel(ends[number])) and _is_wrong(last.finding)):
+                continue
+            read_together(kernel.modules.values(), all_needed=True)
+            triage = self.judged_kernel(kernel)
+            if triage and _is_wrong(triage.finding) and _last_suspect(triage.finding):
+                wrong, end = (kernel, triage), _last_suspect(triage.finding)
+        return wrong
+
+    def kernels(self, whole: Triage, end: int) -> Iterator[Kernel]:
+        trace, division = self.places.trace, self.split.division
+        for start in (start for start in self.split.kernels if start < end):
             ir = trace.stages[start].ir
             assert ir
             reader = (
@@ -100,41 +136,34 @@ class _Parts:
                 if isinstance(ir, LogSnapshot)
                 else Reader(self.toolchain, trace.input_name, self.job.limits, ir.constants)
             )
-            harnesses = harnesses_at(start, whole, division, self.toolchain, self.monitor)
-            for number, (symbol, texts) in enumerate(changed.items()):
-                self.monitor.report("Judging kernels", number, len(changed), symbol)
-                texts = {stage: text for stage, text in texts.items() if stage < end}
-                uses = [harness for harness in harnesses if harness.symbol == symbol]
+            if start not in self.harnesses:
+                self.harnesses[start] = harnesses_at(start, whole, division, self.toolchain, self.monitor)
+            for symbol, changes in self.split.kernels[start].items():
+                uses = [harness for harness in self.harnesses[start] if harness.symbol == symbol]
                 if not uses:
-                    self.leave(texts, ((stage, f"no run of the program got to @{symbol}") for stage in texts))
+                    self.leave(dict.fromkeys(changes, f"no run of the program got to @{symbol}"))
                 if len(uses) > MAX_USES:
                     self.unchecked.append(
                         f"@{symbol} is used in {len(uses)} ways, of which {MAX_USES} were checked."
                     )
-                for kernel in kernels_of(
-                    trace, start, texts, uses[:MAX_USES] if texts else (), division, reader
-                ):
-                    triage = self.judged_kernel(kernel, texts)
-                    if triage and _is_wrong(triage.finding) and 0 < _last_suspect(triage.finding) < end:
-                        wrong, end = (kernel, triage), _last_suspect(triage.finding)
-        return wrong
+                yield from (Kernel(use, start, changes, trace, division, reader) for use in uses[:MAX_USES])
 
-    def judged_kernel(self, kernel: Kernel, stages: Iterable[int]) -> Triage | None:
+    def judged_kernel(self, kernel: Kernel) -> Triage | None:
         title = kernel.harness.title
         try:
             triage = judge_part(
                 self.judge, self.job, kernel.trace, kernel.harness.entry, kernel.harness.inputs
             )
         except WorkbenchError as error:
-            self.leave(stages, ((stage, f"{title} cannot run alone ({error})") for stage in stages))
+            self.leave(dict.fromkeys(kernel.changes, f"{title} cannot run alone ({error})"))
             return None
         finding = triage.finding
-        if (
-            finding.verdict == "input-fault"
-        ):  # It ran in the program, so our harness or its inputs are at fault.
-            self.leave(stages, ((stage, f"{title} does not run alone") for stage in stages))
+        # It ran in the program, so it is our harness or its inputs that are at fault.
+        if finding.verdict == "input-fault":
+            self.leave(dict.fromkeys(kernel.changes, f"{title} does not run alone"))
             return None
-        for stage in stages:
+        self.steps += sum(check.run.steps for check in triage.checks if check.run)
+        for stage in kernel.changes:
             own = replace(triage.checks[stage], run=None)
             self.marks[stage] = min(
                 own, self.marks.get(stage, own), key=lambda check: _ORDER.index(check.mark)

@@ -1,7 +1,8 @@
 """Judges each kernel in a small trace of its own, on the values that reach it in the program."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from textwrap import indent
 
 from workbench.errors import WorkbenchError
@@ -19,7 +20,7 @@ from workbench.localize.parts.split import with_modules
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.dumps.module import key_of
-from workbench.trace.dumps.snapshots import LogSnapshot, Reader, read_together, top_level
+from workbench.trace.dumps.snapshots import LogSnapshot, Reader, top_level
 from workbench.trace.model import Trace
 
 #: A kernel that is used in more ways, at other offsets or sizes, is judged in the first so many.
@@ -68,7 +69,36 @@ class Kernel:
 
     harness: Harness
     start: int
-    trace: Trace
+    #: Its text at each of those.
+    changes: Mapping[int, str]
+    program: Trace
+    division: Division
+    reader: Reader
+
+    def before(self, stage: int) -> "Kernel":
+        return replace(self, changes={at: text for at, text in self.changes.items() if at < stage})
+
+    def last_only(self) -> "Kernel":
+        return replace(self, changes=dict([max(self.changes.items())]))
+
+    @cached_property
+    def modules(self) -> dict[int, Snapshot]:
+        """By stage, a module of the kernel and its harness alone."""
+        ir = self.program.stages[self.start].ir
+        assert ir
+        first, *ops, last = top_level(ir)
+        head = first + "".join(text for text in ops if self.division.is_context(key_of(text)[0], text))
+        (original,) = (text for text in ops if key_of(text) == (self.division.kernel, self.harness.symbol))
+        tail = indent(self.harness.text, "  ") + last
+        return {
+            at: LogSnapshot.of(head + text + tail, self.reader)
+            for at, text in {0: original, **self.changes}.items()
+        }
+
+    @cached_property
+    def trace(self) -> Trace:
+        """Its stages have the numbers of the program's, but for stage 0, which is `start`."""
+        return replace(with_modules(self.program, self.modules), input_lines=(), relocated=False, gaps=())
 
     def part(self, triage: Triage) -> Part | None:
         """The kernel before and after the pass that is blamed."""
@@ -82,25 +112,22 @@ class Kernel:
         """With the ops of the whole module in the place of those of the small one."""
         moved: list[Place] = []
         for place in finding.places:
-            ref = self._ref(place.ref, places.trace)
+            ref = self._ref(place.ref)
             moved += places.of(place.role, ref.stage, ref.op, place.inferred) if ref else []
         fault, stage = (
             finding.fault,
             finding.culprit.stage if finding.culprit else max(finding.suspects, default=0),
         )
         if fault:
-            refs = (
-                op and self._ref(OpRef(stage, op), places.trace)
-                for op in (fault.op, fault.allocated, fault.freed)
-            )
+            refs = (op and self._ref(OpRef(stage, op)) for op in (fault.op, fault.allocated, fault.freed))
             op, allocated, freed = (ref.op if ref else None for ref in refs)
             fault = replace(fault, op=op, allocated=allocated, freed=freed)
         return replace(finding, places=tuple(moved), fault=fault)
 
-    def _ref(self, ref: OpRef, program: Trace) -> OpRef | None:
+    def _ref(self, ref: OpRef) -> OpRef | None:
         """None for an op of the harness."""
         stage = max(each.index for each in self.trace.stages[: ref.stage + 1] if each.changed)
-        small, large = self.trace.stages[stage].ir, program.stages[stage or self.start].ir
+        small, large = self.trace.stages[stage].ir, self.program.stages[stage or self.start].ir
         if not (small and small.tree and large and large.tree):
             return None
         here, there = (
@@ -110,27 +137,3 @@ class Kernel:
         if not here or not there or here not in (small.tree.ops[ref.op], *small.tree.ops[ref.op].ancestors()):
             return None
         return OpRef(stage or self.start, ref.op - here.id + there.id)
-
-
-def kernels_of(
-    trace: Trace,
-    start: int,
-    changes: Mapping[int, str],
-    harnesses: Sequence[Harness],
-    division: Division,
-    reader: Reader,
-) -> Iterator[Kernel]:
-    """`changes` has the kernel's text at each stage that changes it."""
-    ir = trace.stages[start].ir
-    assert ir
-    first, *ops, last = top_level(ir)
-    for harness in harnesses:
-        context = "".join(text for text in ops if division.is_context(key_of(text)[0], text))
-        (original,) = (text for text in ops if key_of(text) == (division.kernel, harness.symbol))
-        modules: dict[int, Snapshot] = {
-            stage: LogSnapshot.of(first + context + text + indent(harness.text, "  ") + last, reader)
-            for stage, text in {0: original, **changes}.items()
-        }
-        read_together(modules.values(), all_needed=True)
-        small = with_modules(trace, modules)
-        yield Kernel(harness, start, replace(small, input_lines=(), relocated=False, gaps=()))

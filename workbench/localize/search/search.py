@@ -50,7 +50,8 @@ class Search:
     def work_left(self) -> int:
         """An estimate of the work of judging all stages that are not yet judged."""
         stages = [self.probe.trace.stages[stage].ir for stage in self.stages if stage not in self.judged]
-        each = _WORK_TO_COMPILE + 2 * sum(reference.work for reference in self.probe.references)
+        each = 2 * sum(reference.work for reference in self.probe.references)
+        each += _WORK_TO_COMPILE * self.probe.panel.options.compiles
         return sum(each + _WORK_PER_LINE * ir.text.count("\n") for ir in stages if ir)
 
     def first_wrong(self, every: bool) -> Boundary | None:

@@ -26,7 +26,7 @@ from workbench.trace.dumps.origins import Origins
 _POSITION = re.compile(r' loc\("[^"\n]*":(\d+):\d+\)')
 _DEFINITIONS = re.compile(r"(?:[#!][\w$.-]+ = .*\n)*")
 #: A toolchain gets at most so much text in one run.
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 8 << 20
 
 
 @dataclass(eq=False)
@@ -114,7 +114,8 @@ class _Batch:
 
     def _read_from(self, first: Version, reader: Reader) -> None:
         waiting, texts, size = list(self._waiting), {}, 0
-        for version in islice(waiting[waiting.index(first) :], self._count):
+        at = waiting.index(first)
+        for version in islice([*waiting[at:], *reversed(waiting[:at])], self._count):
             texts[version] = text_of(version)
             del self._waiting[version]
             if (size := size + len(texts[version])) > _BATCH_BYTES:
@@ -124,7 +125,7 @@ class _Batch:
             printed = reader.toolchain.generic_forms(list(texts.values()), reader.limits, reader.constants)
         except WorkbenchError:
             return
-        self._printed |= {version: printed[at] for at, version in enumerate(texts) if at in printed}
+        self._printed |= {version: printed[n] for n, version in enumerate(texts) if n in printed}
 
 
 def _from_positions(text: str, printed: str) -> Structure:

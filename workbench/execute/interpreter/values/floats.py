@@ -50,6 +50,10 @@ def from_integers(integers: Array, type_: Scalar) -> Array:
     return rounded(doubles, type_)
 
 
+#: The bits of a double after the 24 of a float, and the one after those.
+_BELOW_A_FLOAT = np.uint64((1 << 28) - 1)
+
+
 def fused(left: Array, right: Array, addend: Array, type_: Scalar) -> Array:
     """`left * right + addend` with one rounding."""
     if type_.width == 64:
@@ -58,6 +62,9 @@ def fused(left: Array, right: Array, addend: Array, type_: Scalar) -> Array:
     total = np.asarray(product + addend)
     if type_.dtype == np.float64:
         return total
+    # Rounding twice goes wrong only from a tie, and the last bits of a tie are 0 in any narrower type.
+    if type_.dtype == np.float32 and (total.view(np.uint64) & _BELOW_A_FLOAT).all():
+        return total.astype(np.float32)
     share = total - product
     return rounded(_to_odd(total, (product - (total - share)) + (addend - share)), type_)
 
