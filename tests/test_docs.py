@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,9 @@ import pytest
 
 from tests.support import ROOT, program
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+#: Their examples need no more than a fresh clone has.
+SELF_CONTAINED = ("README.md", "crash.md", "invalid-ir.md", "wrong-numbers.md", "report-a-bug.md")
 
 MODEL = """
 func.func @main(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
@@ -74,7 +77,10 @@ def commands(page):
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    if page.name in SELF_CONTAINED:
+        return tmp_path
     files = {
         "model.mlir": MODEL + DRIVEN,
         "mlp.mlir": MODEL,
@@ -112,7 +118,8 @@ def run(folder, *arguments):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
 def test_python_examples(page, folder):
-    (folder / "page.py").write_text("\n".join([PRELUDE, CASES.get(page.name, ""), *python_blocks(page)]))
+    prelude = "" if page.name in SELF_CONTAINED else PRELUDE
+    (folder / "page.py").write_text("\n".join([prelude, CASES.get(page.name, ""), *python_blocks(page)]))
     done = run(folder, "page.py")
     assert done.returncode == 0, done.stderr
 
