@@ -94,7 +94,7 @@ def _table_text(table: Table) -> str:
 
 
 def sweep_json(sweep: Sweep) -> dict[str, Any]:
-    """What `--json` prints. The keys are a promise; docs/check.md lists them."""
+    """What `--json` prints. The keys are a promise; docs/guides/test-suite.md lists them."""
     return {
         "summary": headline(sweep),
         "counts": {standing: len(sweep.of(standing)) for standing in get_args(Standing)},
