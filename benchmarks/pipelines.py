@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from tests.support import opt, trace
 from workbench.errors import WorkbenchError
+from workbench.toolchain.model import Pass
+from workbench.toolchain.pipeline.syntax import print_pipeline
 
 MODULE = """func.func @scaled(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
   %product = arith.mulf %x, %y : tensor<4xf32>
@@ -32,6 +34,10 @@ def main() -> None:
             # A pipeline that the binary refuses too, before it runs a pass, counts.
             agrees, how = own.returncode != 0, f"refused: {str(error)[:150]}"
         else:
+            if own.returncode and not result.failed:  # As a flag, it is not nested in the ops that it is for.
+                nested = Pass(name, anchor=result.passes[0].anchor)
+                flag = f"--pass-pipeline={print_pipeline([nested])}"
+                own = subprocess.run([spec.opt, *TARGET, flag], input=MODULE.encode(), capture_output=True)
             agrees = not result.gaps and bool(result.failed) == bool(own.returncode)
             end = f"{result.failed.status} in {result.failed.name}" if result.failed else "ok"
             how = f"{len(result.stages) - 1} {'dumps' if result.dumped else 'steps'}, {end} {' '.join(result.gaps)}"

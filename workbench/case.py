@@ -16,6 +16,7 @@ from workbench.localize.stage import inspect
 from workbench.localize.stage.layer_errors import LayerError, layer_errors
 from workbench.localize.stage.sweep import REPEATS, Sweep
 from workbench.localize.stage.values import fetch_value
+from workbench.localize.triage import open_pass
 from workbench.outputs import expanded
 from workbench.toolchain.model import Command, Diagnostic, Status
 from workbench.trace.lineage import Lineage
@@ -219,6 +220,11 @@ class Stage:
         """The error of each layer's output against the input's, in the order in which the layers run."""
         with notebook_progress() as monitor:
             return layer_errors(self._triage, Lineage(self._triage.trace), self.index, monitor)
+
+    def open(self) -> Case:
+        """Step inside this pass: a case in which each of its rewrites, steps or inner passes is a stage."""
+        with notebook_progress() as monitor:
+            return Case(open_pass(self._triage, self.index, monitor))
 
     def command(self, folder: str | os.PathLike[str] = ".") -> Command:
         """Write the IR before this pass into `folder`, and give the command that runs the pass on it."""

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.harness import click_pass, line, listed, open_tab, press, settle
+from tests.support import data_file
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -208,3 +209,17 @@ def test_the_dark_theme_and_a_narrow_window(lab, view):
     assert view.evaluate(
         "e => [e, e.querySelector('.wb-main')].every(part => part.scrollWidth <= part.clientWidth)"
     )
+
+
+def test_a_pass_opens_into_its_steps(lab):
+    module = data_file("faults/each-gain-used-twice.mlir")
+    view = lab.show(
+        f"w = CaseView(wb.triage({str(module)!r}, 'transform-interpreter,cse', why=False).triage); w"
+    )
+    settle(view, 1)
+    press(view, "Open pass")
+    expect(view.locator(".wb-pass[data-stage='2']")).to_contain_text(
+        re.compile("tile_using_for.*culprit"), timeout=60_000
+    )
+    expect(view.locator(".wb-badge")).to_have_text("pass-failure")
+    expect(view.get_by_role("button", name="Open pass")).to_be_hidden()

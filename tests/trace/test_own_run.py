@@ -73,3 +73,9 @@ def test_bindings_run_it_with_threads_and_report_from_them():
     spec = ToolchainSpec(allow_unregistered=True)
     result = trace(functions, "func.func(cse,transform-interpreter)", spec, Limits(10))
     assert result.failed.status == "pass-failure" and not result.gaps and not result.notes
+
+
+def test_a_crash_after_a_registered_pipeline_leaves_that_split():
+    abort = Pass("stop", kind="python", code="import os\ndef stop(module):\n    os.abort()\n")
+    result = trace(SUM, ["buffer-deallocation-pipeline", abort])
+    assert result.failed.name == "stop" and len(result.stages) > 5 and not result.notes

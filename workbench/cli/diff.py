@@ -26,10 +26,10 @@ def diff(
     setup: options.Setup = None,
 ) -> None:
     """Show how two modules differ. Exit 0 if only names and locations do, else 1."""
+    from workbench.ir_diff.text import diff_text
     from workbench.localize.job.jobs import toolchain_spec
     from workbench.trace.file_diff import diff_files
     from workbench.views.diff_json import diff_json
-    from workbench.views.diff_text import diff_text
 
     spec = toolchain_spec(opt=opt, opt_args=opt_arg or (), bindings=bindings, python=python, setup=setup)
     found, left, right = diff_files(before, after, spec, plain=text)

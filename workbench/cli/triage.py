@@ -94,6 +94,14 @@ def triage(
     shared_lib: Annotated[
         list[Path] | None, Option(metavar="F.so", help="A library that the compiled code needs. Repeatable.")
     ] = None,
+    why: Annotated[
+        bool | None,
+        Option(
+            "--why/--no-why",
+            help="Find the culprit's first bad rewrite, the passes that it needs, and cures. Default: where cheap.",
+            show_default=False,
+        ),
+    ] = None,
     timeout: options.Timeout = None,
     memory: Memory = None,
     as_json: options.Json = False,
@@ -126,6 +134,7 @@ def triage(
         atol=atol,
         all=every,
         seed=seed,
+        why=why,
         threads=threads,
         attributes=attribute or (),
         lowering=lowering,

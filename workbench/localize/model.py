@@ -65,6 +65,8 @@ class Checks:
     threads: tuple[int, ...] = ()
     #: Attributes of modules and functions whose fate to tell, by name or by a pattern such as "dlti.*".
     attributes: tuple[str, ...] = ()
+    #: Whether to look inside the culprit, and for what it needs and what cures it. None: where that is cheap.
+    why: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +142,28 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """One step inside a pass: a pattern, a fold, a step of a schedule, or a pass that it runs."""
+
+    kind: Literal["pattern", "fold", "step", "pass"]
+    #: Empty for a fold, for a pattern whose name is not known, and for what a pass does between its inner ones.
+    name: str = ""
+    #: The name of the op that it rewrites, where that is known.
+    op: str = ""
+
+
+@dataclass(frozen=True)
+class Cure:
+    """A change to the pipeline that was tried on the whole of it."""
+
+    #: An imperative clause, such as "leave out pass 3, cse".
+    change: str
+    pipeline: str
+    #: Whether its results were seen to be right. If not, it is known only to run to its end.
+    checked: bool
+
+
+@dataclass(frozen=True)
 class Finding:
     verdict: Verdict
     #: The verdict in one sentence.
@@ -158,6 +182,11 @@ class Finding:
     #: What could not be checked, in sentences.
     unchecked: tuple[str, ...] = ()
     next_step: str = ""
+    #: The culprit's first bad step.
+    inside: Rewrite | None = None
+    #: The fewest earlier stages whose passes the failure needs. None if they were not looked for.
+    needs: tuple[int, ...] | None = None
+    cures: tuple[Cure, ...] = ()
 
 
 def origin_place(finding: Finding) -> Place | None:

@@ -19,9 +19,13 @@ from workbench.localize.parts.judge import check_in_parts
 from workbench.localize.retry import undisturbed
 from workbench.localize.runs import judge_runs
 from workbench.localize.units import choose_entry
+from workbench.localize.why.explain import can_vary, with_why
+from workbench.localize.why.inside import opened
+from workbench.localize.why.trial import Trial
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.trace.inputs import DumpsInput
+from workbench.toolchain.choose import open_toolchain
+from workbench.trace.inputs import DumpsInput, RecordedInput
 from workbench.trace.model import Trace
 
 
@@ -48,7 +52,27 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
         return judge_runs(runs, lambda trace: judge_trace(job, trace, toolchain, monitor))
     trace = job.input.trace(toolchain, job.limits, monitor, watch)
     triage = judge_trace(job, trace, toolchain, monitor)
-    return with_rest_of_command(triage, toolchain, monitor) if toolchain and job.module else triage
+    if not toolchain or not job.module:
+        return triage
+    return with_rest_of_command(with_why(triage, toolchain, monitor), toolchain, monitor)
+
+
+def open_pass(triage: Triage, stage: int, monitor: Monitor) -> Triage:
+    """The triage of the stages before a pass, followed by one stage for each of its steps."""
+    stages = triage.trace.stages
+    if not can_vary(triage):
+        raise WorkbenchError(
+            "These stages are dumps, so their passes cannot be opened. Triage a module and a pipeline."
+        )
+    if not 0 < stage < len(stages) or not (step := stages[stage].step):
+        raise WorkbenchError(f"Stage {stage} has no pass. The passes are 1 to {len(stages) - 1}.")
+    require_trust(triage.job, [step])
+    toolchain = open_toolchain(triage.job.toolchain)
+    trial = Trial(triage, stage, toolchain, monitor)
+    trace = opened(trial)
+    job = replace(triage.job, input=RecordedInput(trace), checks=trial.checks)
+    inner = judge_trace(job, trace, toolchain, monitor)
+    return replace(inner, finding=replace(inner.finding, next_step=""))
 
 
 def job_toolchain(job: Job) -> Toolchain | None:

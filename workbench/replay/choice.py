@@ -47,7 +47,7 @@ def choose_job(saved: Triage, **choices: Unpack[Choices]) -> tuple[Job, tuple[st
         limits = replace(limits, seconds=own.limits.seconds)
         run = replace(run, limits=replace(run.limits, seconds=limits.seconds))
     run = replace(run, shared_libs=own.shared_libs or run.shared_libs)
-    checks = replace(_exposing(saved, job.checks), run=run, cache=False)
+    checks = replace(_exposing(saved, job.checks), run=run, cache=False, why=False)
     job = _with_command(replace(job, toolchain=spec, limits=limits, checks=checks), choices)
     return job, _left_out(saved, job, choices)
 

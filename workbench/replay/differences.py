@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 
 from workbench.ir.snapshot import Snapshot
-from workbench.ir_diff import diff
+from workbench.ir_diff.text import short_diff
 from workbench.localize.model import Triage
 from workbench.replay.environment import environment
 from workbench.trace.model import Trace
 from workbench.trace.own_run import without_counters
-from workbench.views.diff_text import diff_text
-
-_MAX_DIFF_LINES = 60
 
 
 def first_difference(saved: Trace, new: Trace) -> tuple[int, str] | None:
@@ -25,16 +22,6 @@ def first_difference(saved: Trace, new: Trace) -> tuple[int, str] | None:
             if text := short_diff(old.ir, fresh.ir, names):
                 return old.index, text
     return None
-
-
-def short_diff(before: Snapshot, after: Snapshot, names: tuple[str, str]) -> str:
-    """Empty if only names and locations differ."""
-    found = diff(before, after)
-    if not any(row.marked for row in found.rows):
-        return ""
-    lines = diff_text(found, before, after, names).splitlines()
-    more = [f"... and {len(lines) - _MAX_DIFF_LINES} more lines"] if len(lines) > _MAX_DIFF_LINES else []
-    return "\n".join(lines[:_MAX_DIFF_LINES] + more)
 
 
 def _alike(first: Snapshot, second: Snapshot) -> bool:

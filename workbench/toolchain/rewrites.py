@@ -13,14 +13,20 @@ from workbench import scratch
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.model import Limits, Pass
-from workbench.toolchain.opt.run import pipeline_flag
+from workbench.toolchain.opt.run import PRINT_FLAGS, pipeline_flag
 from workbench.toolchain.opt.toolchain import OptToolchain
 from workbench.toolchain.pipeline.syntax import print_pipeline, split_options
 from workbench.toolchain.process.launch import open_terminal
 from workbench.toolchain.process.watch import ProcessDied, run_program
 
-_ATTEMPT = re.compile(r"Action `apply-pattern pattern: (.*?) \((?!anonymous )(.*?)(?:\)`)?\r?$", re.M)
-_MAX_OP_TEXT = 160
+_ACTION = re.compile(
+    r"Action `apply-pattern pattern: (?P<name>.*?) \((?!anonymous )(?:%[^=]*= )?\"?(?P<op>[\w.]+)(?P<rest>.*)"
+    r"|completed `apply-pattern`"
+)
+_LINE = re.compile(r'loc\("<stdin>":(\d+):\d+\)\)`')
+_PASS = re.compile(r"Action `pass-execution` running `(?!mlir::detail::OpToOpPassAdaptor)([^`]*)`")
+#: Patterns that undo each other write a log without end.
+_MAX_LOG_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,19 @@ class Attempt:
     #: Empty for a pattern made from a plain function.
     name: str
     op: str
+    #: The line of the module that the op stands on, or that it was made from.
+    line: int | None
+
+
+@dataclass(frozen=True)
+class ActionLog:
+    #: In the order in which `counted` counts them, up to the end of the pass or its crash.
+    attempts: tuple[Attempt, ...]
+    #: Whether the process ended, or was stopped, inside the last of them.
+    ends_in_pattern: bool
+    #: Whether the pass uses the greedy driver, which also folds; and whether it runs other passes.
+    folds: bool
+    runs_passes: bool
 
 
 def can_count(toolchain: Toolchain) -> bool:
@@ -41,11 +60,19 @@ def can_count(toolchain: Toolchain) -> bool:
 
 def counted(toolchain: Toolchain, attempts: int) -> Toolchain:
     """The same toolchain, in which only the first so many attempts at a pattern are made. Folding goes on."""
-    assert isinstance(toolchain, OptToolchain)
-    limited = copy.copy(toolchain)
-    flag = f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={attempts}"
-    limited.binary = replace(toolchain.binary, argv=(*toolchain.binary.argv, flag))
-    return limited
+    return _with_flags(toolchain, f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={attempts}")
+
+
+def without_stack_names(toolchain: Toolchain) -> Toolchain:
+    """The same toolchain, which does not spend seconds on naming the frames of a crash."""
+    return _with_flags(toolchain, "--disable-symbolication")
+
+
+def _with_flags(toolchain: Toolchain, *flags: str) -> Toolchain:
+    if isinstance(toolchain, OptToolchain):
+        binary, toolchain = toolchain.binary, copy.copy(toolchain)
+        toolchain.binary = replace(binary, argv=(*binary.argv, *binary.known(*flags)))
+    return toolchain
 
 
 def one_sweep(canonicalize: Pass, rewrites: int) -> Pass:
@@ -54,10 +81,7 @@ def one_sweep(canonicalize: Pass, rewrites: int) -> Pass:
     return replace(canonicalize, options=" ".join([*own, "max-iterations=1", f"max-num-rewrites={rewrites}"]))
 
 
-def pattern_log(
-    toolchain: Toolchain, module: str, step: Pass, limits: Limits, monitor: Monitor
-) -> list[Attempt]:
-    """In the order in which `counted` counts them, up to the end of the pass or its crash."""
+def action_log(toolchain: Toolchain, module: str, step: Pass, limits: Limits, monitor: Monitor) -> ActionLog:
     assert isinstance(toolchain, OptToolchain)
     binary = toolchain.binary
     with scratch.folder() as folder, _log(folder) as (path, chunks):
@@ -65,16 +89,23 @@ def pattern_log(
             *binary.argv,
             pipeline_flag(print_pipeline([step]), folder),
             f"--log-actions-to={path}",
+            *PRINT_FLAGS,
         ]
         with contextlib.suppress(ProcessDied):
             run_program([*argv, *binary.known("--mlir-disable-threading")], limits, monitor, module.encode())
-    return [
-        Attempt(
-            name.replace("(anonymous namespace)::", ""),
-            op if len(op) <= _MAX_OP_TEXT else op[:_MAX_OP_TEXT] + " ...",
-        )
-        for name, op in _ATTEMPT.findall(b"".join(chunks).decode(errors="replace"))
-    ]
+    text = b"".join(chunks).decode(errors="replace")
+    actions = list(_ACTION.finditer(text))
+    attempts = tuple(_attempt(action) for action in actions if action["op"])
+    ends_in_pattern = bool(actions and actions[-1]["op"])
+    return ActionLog(
+        attempts, ends_in_pattern, "GreedyPatternRewrite" in text, len(set(_PASS.findall(text))) > 1
+    )
+
+
+def _attempt(action: re.Match[str]) -> Attempt:
+    line = _LINE.search(action["rest"])
+    name = re.sub(r"\(anonymous namespace\)::|\{anonymous\}::", "", action["name"])
+    return Attempt(name, action["op"], int(line[1]) if line else None)
 
 
 @contextlib.contextmanager
@@ -92,8 +123,10 @@ def _log(folder: Path) -> Iterator[tuple[str, list[bytes]]]:
 
     def drain() -> None:
         with contextlib.suppress(OSError):  # How Linux says that the other end is closed.
+            size = 0
             while chunk := os.read(ours, 1 << 16):
-                chunks.append(chunk)
+                if (size := size + len(chunk)) < _MAX_LOG_BYTES:
+                    chunks.append(chunk)
 
     reader = threading.Thread(target=drain, name="workbench-pipe", daemon=True)
     reader.start()

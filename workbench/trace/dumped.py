@@ -26,15 +26,20 @@ class Dumps:
     run: LoggedRun
     death: ProcessDied | None
 
-    def trace(self, *, inside_failure: bool = False) -> Trace:
-        """A pass that runs others has a stage after theirs. If it fails, it alone has one, unless that is asked."""
-        log = self.run.log
-        trace = replace(self.run, log=log if inside_failure else _with_failure_folded(log)).trace
+    def trace(self) -> Trace:
+        """A pass that runs others has a stage after theirs. If it fails, it alone has one."""
+        log, inner = _with_failure_folded(self.run.log)
+        trace = replace(self.run, log=log).trace
         last = trace.stages[-1]
         if self.death and not last.ir:
             last = replace(last, status=self.death.status, ending=self.death.ending)
             trace = replace(trace, stages=(*trace.stages[:-1], last), gaps=())
-        return replace(trace, toolchain=self.run.reader.toolchain.info, notes=(), dumped=True)
+        notes = (
+            (f"Inside {trace.failed.name}, it is the inner pass {inner} that fails.",)
+            if inner and trace.failed
+            else ()
+        )
+        return replace(trace, toolchain=self.run.reader.toolchain.info, notes=notes, dumped=True)
 
 
 def run_with_dumps(
@@ -55,18 +60,23 @@ def run_with_dumps(
     return Dumps(LoggedRun(replace(log, dumps=dumps, output=named(log.output)), reader, monitor), death)
 
 
-def _with_failure_folded(log: Log) -> Log:
-    """Without the dumps inside a pass that failed or never ended. What was written among them is kept."""
-    depth, start = 0, 0
+def _with_failure_folded(log: Log) -> tuple[Log, str | None]:
+    """Without the dumps inside a pass that failed or never ended, and the inner pass that did so first."""
+    running: list[int] = []
+    inner = None
     for index, dump in enumerate(log.dumps):
-        start = start if depth else index
-        depth += -1 if dump.header.after else 1
-        if not depth and dump.header.failed:
-            output = "".join(each.output for each in log.dumps[start + 1 : index + 1])
-            return replace(
-                log, dumps=[*log.dumps[: start + 1], replace(dump, output=output), *log.dumps[index + 1 :]]
-            )
-    if depth <= 0:
-        return log
-    output = "".join(each.output for each in log.dumps[start + 1 :])
-    return replace(log, dumps=log.dumps[: start + 1], output=output + log.output)
+        if not dump.header.after:
+            running.append(index)
+            continue
+        start = running.pop() if running else index
+        if dump.header.failed:
+            if not running:
+                output = "".join(each.output for each in log.dumps[start + 1 : index + 1])
+                dumps = [*log.dumps[: start + 1], replace(dump, output=output), *log.dumps[index + 1 :]]
+                return replace(log, dumps=dumps), inner
+            inner = inner or dump.header.name
+    if len(running) < 2:
+        return log, None
+    output = "".join(each.output for each in log.dumps[running[0] + 1 :])
+    folded = replace(log, dumps=log.dumps[: running[0] + 1], output=output + log.output)
+    return folded, log.dumps[running[-1]].header.name

@@ -82,7 +82,8 @@ class OwnRun:
         dumps = run_with_dumps(toolchain, self._source, self._passes, limits, self._monitor)
         self._patience = min(self._patience, seconds + 2 * (time.monotonic() - self._started))
         note = f"The stages are the dumps of one run of the whole pipeline. {why}"
-        trace = replace(dumps.trace(), input_lines=stepped.input_lines, notes=(note,))
+        trace = dumps.trace()
+        trace = replace(trace, input_lines=stepped.input_lines, notes=(note, *trace.notes))
         if trace.gaps or (trace.failed and not whole):
             return trace
         return self._held_against(trace, whole or self._run(True, self._monitor))
@@ -108,7 +109,7 @@ class OwnRun:
 
 
 def ends_alike(last: Stage, whole: Outcome, is_exact: bool = True) -> bool:
-    """With `is_exact`, stepping ran the very passes of the run, so that a failure without words is the same one."""
+    """With `is_exact`, the last pass is as the user wrote it, so that a failure without words is the same one."""
     if last.status == whole.status == "ok":
         assert last.ir and whole.ir
         return last.ir.digest == whole.ir.digest or without_counters(last.ir) == without_counters(whole.ir)

@@ -55,7 +55,7 @@ def _checked_trace(
 
     def step(steps: Sequence[Pass], relocate: bool = True, watch: _OnStage | None = on_stage) -> Trace:
         empty = Trace((), tuple(steps), toolchain.info, source.name, relocated=relocate)
-        return _step(toolchain, source, empty, limits, monitor, watch)
+        return step_unchecked(toolchain, source, empty, limits, monitor, watch)
 
     if unsplit and own.can_dump:
         why = f"{unsplit[0].name} holds a pass that cannot run by itself."
@@ -78,7 +78,7 @@ def _checked_trace(
         except WorkerError as error:
             return replace(trace, gaps=(f"The stages were not held against a run in one go. {error}",))
     last = trace.stages[-1]
-    if whole is None or ends_alike(last, whole, is_exact=flat == written):
+    if whole is None or ends_alike(last, whole, is_exact=last.step in written):
         return trace
     if "ok" in (last.status, whole.status) and own.threads:
         threaded, whole = whole, own.without_threads()
@@ -119,14 +119,15 @@ def _told(trace: Trace, on_stage: _OnStage | None) -> Trace:
     return trace
 
 
-def _step(
+def step_unchecked(
     toolchain: Toolchain,
     source: Source,
     trace: Trace,
     limits: Limits,
     monitor: Monitor,
-    on_stage: _OnStage | None,
+    on_stage: _OnStage | None = None,
 ) -> Trace:
+    """Add the stages to a trace that has only its passes."""
     monitor.report("Reading the module")
     with closing(toolchain.step(source, trace.passes, limits, monitor, relocate=trace.relocated)) as outcomes:
         for index in count():
@@ -160,7 +161,7 @@ def _step(
                 )
             ]
             trace = replace(trace, stages=(*trace.stages[: index - len(measured)], *measured, stage))
-            if index == 0 and outcome.ir:
+            if index == 0 and outcome.ir and not trace.input_lines:
                 trace = replace(
                     trace, input_lines=input_lines(toolchain, source, outcome.ir, limits, monitor)
                 )

@@ -50,6 +50,9 @@ def _finding(triage: Triage, finding: Finding) -> dict[str, Any]:
         "evidence": [*(finding.shapes.sentences() if finding.shapes else ()), *finding.evidence],
         "unchecked": list(finding.unchecked),
         "next_step": finding.next_step,
+        "inside": asdict(finding.inside) if finding.inside else None,
+        "needs": None if finding.needs is None else [named(stage) for stage in finding.needs],
+        "cures": [asdict(cure) for cure in finding.cures],
     }
 
 

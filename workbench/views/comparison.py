@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from workbench.ir_diff import diff
+from workbench.ir_diff.text import diff_text
 from workbench.localize.checks.owners import describe_owner
 from workbench.localize.explain.wording import counted, sentence
 from workbench.variants.model import Measured, Parting, StageTime, Threshold, Times, Variant, duration
 from workbench.variants.parting import compared
-from workbench.views.diff_text import diff_text
 
 COLUMNS = ("variant", "accuracy", "error", "compile", "run", "spread", "speed-up")
 STAGE_COLUMNS = ("stage", "run", "spread", "change", "")

@@ -14,7 +14,7 @@ from IPython import display
 from workbench.errors import Cancelled, WorkbenchError
 from workbench.localize.model import Job, Triage
 from workbench.localize.stage.inspect import run_stage
-from workbench.localize.triage import run_job
+from workbench.localize.triage import open_pass, run_job
 from workbench.monitor import Monitor, Progress
 from workbench.replay.bundle import save_bundle
 from workbench.replay.choice import Choices
@@ -63,6 +63,7 @@ class CaseView(Viewer):
             "show": self._switch,
             "choose_toolchain": self._choose_toolchain,
             "run_stage": self._run_stage,
+            "open_pass": self._open_pass,
             "rerun": self._rerun,
             "vary": partial(self._vary, what_if.with_passes_changed),
             "edit": partial(self._vary, what_if.from_edited_stage),
@@ -269,6 +270,14 @@ class CaseView(Viewer):
             reduced = reduce_triage(whole.judged(), monitor, _REDUCE_SECONDS, **whole.choices or {})
             self._open(whole.reduced(reduced.triage))
 
+    def _open_pass(self, key: int, stage: int) -> None:
+        with self._working() as monitor:
+            whole = self._usable(key)
+            inner = open_pass(whole.judged(), stage, monitor)
+            run = whole.varied(f"inside {whole.trace.stages[stage].name}", _opened_job).finished(inner)
+            with self._lock:
+                self._show(self._keep(run), (max(stage, opening_stage(inner)), None))
+
     def _run_stage(self, key: int, stage: int) -> None:
         with self._working() as monitor:
             run = self._usable(key)
@@ -286,3 +295,9 @@ class CaseView(Viewer):
         run = self._run(key)
         stem = re.sub(r"[^\w.-]+", "_", Path(run.case).stem)[:60]
         return self._downloads.offer(f"{stem}-run-{run.number}{suffix}", partial(write, run.judged()))
+
+
+def _opened_job() -> Job:
+    raise WorkbenchError(
+        "The steps of a pass do not run by themselves. Rerun the whole case, and open the pass again."
+    )

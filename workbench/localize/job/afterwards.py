@@ -5,6 +5,9 @@ from dataclasses import replace
 from workbench.localize.job.consumer import try_consumer
 from workbench.localize.model import Finding, Triage
 from workbench.localize.notes.leftovers import find_leftovers
+from workbench.localize.why.cures import describe_cure, finish_lowering
+from workbench.localize.why.explain import can_vary
+from workbench.localize.why.trial import Trial
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.chain import BrokenPipe, Chain
@@ -46,7 +49,16 @@ def _after_last_pass(triage: Triage, toolchain: Toolchain, monitor: Monitor) -> 
     left = find_leftovers(triage.trace) if consumer.needs_llvm else None
     if not left:
         return _failing(finding, fails, f"Hold the last stage against what {consumer.name} takes.")
-    return _failing(finding, f"{left.cure} {fails}", "Finish the lowering, and run the command again.")
+    can_try = can_vary(triage) and job.checks.why is not False and (job.checks.why or not ir.constants.heavy)
+    cure = (
+        finish_lowering(Trial(triage, len(triage.trace.stages) - 1, toolchain, monitor))
+        if can_try and job.passes
+        else None
+    )
+    if not cure:
+        return _failing(finding, f"{left.cause} {fails}", "Finish the lowering, and run the command again.")
+    summary = f"{describe_cure(cure)} {fails} {left.cause}"
+    return replace(_failing(finding, summary, f"Use the pipeline {cure.pipeline}"), cures=(cure,))
 
 
 def _failing(finding: Finding, summary: str, next_step: str) -> Finding:

@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     atol: float | None
     all: bool
     seed: int
+    why: bool | None
     threads: int | str | Sequence[int] | None
     attributes: str | Sequence[str]
     lowering: "PipelineLike | None"
@@ -135,6 +136,7 @@ def make_checks(options: Options, execute: bool = True) -> Checks:
         threads=() if threads is None else thread_counts(threads),
         attributes=(attributes,) if isinstance(attributes, str) else tuple(map(str, attributes)),
         driver=None if driver is None else to_function(driver, "driver"),
+        why=None if (why := options.get("why")) is None else bool(why),
     )
 
 

@@ -53,8 +53,10 @@ _MAX_LINES = 6
 @dataclass(frozen=True)
 class Leftovers:
     note: Note
-    #: What to do about the first of them, in sentences.
-    cure: str
+    #: Why the first of them is there, in sentences.
+    cause: str
+    #: A pass that may take that one further, and the stage after which to try it.
+    missing: tuple[str, int] | None = None
 
 
 def leftover_notes(trace: Trace) -> list[Note]:
@@ -94,12 +96,20 @@ def find_leftovers(trace: Trace, to_llvm: bool = True) -> Leftovers | None:
             f" {_RECONCILE} removes only casts that cancel, so two conversions disagree about these types."
         )
     summary = f"The lowering is not finished: the last stage has {' and '.join(left)}.{cause}"
-    cure = cause.strip()
-    if ops:
-        name = next(iter(ops))
-        made = _made_by(stages, name)
-        cure = f"An unconverted {name} is left, {_origin(made)}. {_missing(trace, name, made)}"
-    return Leftovers(Note("leftovers", summary, stages[-1].index, "\n".join(lines)), cure)
+    note = Note("leftovers", summary, stages[-1].index, "\n".join(lines))
+    if not ops:
+        return Leftovers(
+            note, cause.strip(), (_RECONCILE, len(names) - 1) if names[-1] != _RECONCILE else None
+        )
+    name = next(iter(ops))
+    made = _made_by(stages, name)
+    untried = [each for each in converters(name) if each not in names[made.index + 1 :]]
+    cause = f"An unconverted {name} is left, {_origin(made)}. {_missing(trace, name, made)}"
+    return Leftovers(note, cause, (untried[0], made.index) if untried else None)
+
+
+def converters(op: str) -> tuple[str, ...]:
+    return _CONVERSIONS.get(op) or _CONVERSIONS.get(op.partition(".")[0], ())
 
 
 def is_translatable(text: str) -> bool:
@@ -137,8 +147,7 @@ def _op_lines(trace: Trace, stages: Sequence[Stage], ops: Counter[str]) -> list[
 
 def _missing(trace: Trace, name: str, made: Stage) -> str:
     dialect = name.partition(".")[0]
-    passes = _CONVERSIONS.get(name) or _CONVERSIONS.get(dialect)
-    if passes is None:
+    if not (passes := converters(name)):
         return f"No pass of this pipeline converts it, and none is known here for the {dialect} dialect."
     runs = [stage for stage in trace.stages if stage.name in passes]
     if not runs:

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.execute.outputs import named_outputs
 from workbench.ir.attributes import Array
 from workbench.localize.model import Triage
-from workbench.replay.reduce.rewrites import TOPIC
+from workbench.localize.why.explain import TOPIC
 from workbench.toolchain.pipeline.syntax import print_pipeline
 
 _WRONG = "// WRONG: "

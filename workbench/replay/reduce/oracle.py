@@ -46,8 +46,6 @@ class Oracle:
     defined: bool = False
     #: What the interpreter may spend on a draft. An edit can make a loop endless.
     steps: int = DEFAULT_STEPS
-    #: Whether any crash will do, wherever it is.
-    any_crash: bool = False
 
     def calibrated(self, draft: Draft, monitor: Monitor) -> "Oracle":
         """With a few times the steps that the first draft needs."""
@@ -62,14 +60,12 @@ class Oracle:
         trace = self.trace(draft, monitor)
         return self.judge(draft, trace, monitor) if trace else "other"
 
-    def trace(self, draft: Draft, monitor: Monitor, toolchain: Toolchain | None = None) -> Trace | None:
+    def trace(self, draft: Draft, monitor: Monitor) -> Trace | None:
         """Without the cross-checks of a real trace. None if the draft does not parse."""
         job, stages = self.job, list[Stage]()
         source = Source(draft.constants.restore(draft.text))
         try:
-            steps = (toolchain or self.toolchain).step(
-                source, job.passes, job.limits, monitor, relocate=self.relocate
-            )
+            steps = self.toolchain.step(source, job.passes, job.limits, monitor, relocate=self.relocate)
             with closing(steps):
                 for index, (step, made) in enumerate(zip((None, *job.passes), steps, strict=False)):
                     changed = not index or made.ir is not stages[-1].ir
@@ -92,7 +88,7 @@ class Oracle:
 
     def judge(self, draft: Draft, trace: Trace, monitor: Monitor) -> Answer:
         if trace.failed:
-            if not self.failure.matches(Failure.of_stage(trace.failed), any_crash=self.any_crash):
+            if not self.failure.matches(Failure.of_stage(trace.failed), any_crash=False):
                 return "other"
             return "other" if self.is_undefined(draft, monitor) else "same"
         if self.in_passes or (self.job.passes and not any(stage.changed for stage in trace.stages[1:])):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Unpack
 
@@ -10,13 +11,14 @@ from workbench.localize.explain.wording import ADVICE_TO_REDUCE, counted
 from workbench.localize.job.trust import require_trust
 from workbench.localize.model import Job, Note, Triage
 from workbench.localize.triage import run_job
+from workbench.localize.why.explain import can_vary, with_inside
+from workbench.localize.why.trial import Trial
 from workbench.monitor import Monitor
 from workbench.replay.choice import Choices, choose_job
 from workbench.replay.reduce.draft import Draft
 from workbench.replay.reduce.failure import Failure
 from workbench.replay.reduce.oracle import Oracle
 from workbench.replay.reduce.part import reduced_to_part
-from workbench.replay.reduce.rewrites import find_rewrite
 from workbench.replay.reduce.search import OutOfTime, Search
 from workbench.replay.reduce.start import starts
 from workbench.replay.rerun import replay_triage
@@ -164,12 +166,11 @@ def _shrink(oracle: Oracle, draft: Draft, job: Job, deadline: float, monitor: Mo
         if oracle.quick:  # The interpreter alone was misled, so from here on the whole triage decides.
             return _shrink(replace(oracle, quick=False), best, job, deadline, monitor)
         ending = "Smaller modules failed alike, but not each time or not within the real limits."
-    if len(oracle.job.passes) == 1 and not is_stopped:
-        try:
-            note = find_rewrite(replace(oracle, any_crash=True), best, monitor)
-        except (KeyboardInterrupt, Cancelled):
-            return triage, ending
-        triage = replace(triage, notes=(*triage.notes, note))
+    if (culprit := triage.finding.culprit) and can_vary(triage) and not is_stopped:
+        with suppress(KeyboardInterrupt, Cancelled):
+            triage = with_inside(
+                triage, Trial(triage, culprit.stage, oracle.toolchain, monitor), is_asked=True
+            )
     return triage, ending
 
 

@@ -158,7 +158,6 @@ class Runner:
                 return
             for step, generic in zip(run.prints, modules, strict=True):
                 step.generic = generic
-        return run
 
     def reprint(self, modules: Iterable[str], *flags: str) -> tuple[list[str], str]:
         """In one run, the print with locations of each module that is valid; and the errors of the others."""

@@ -119,6 +119,8 @@ function stageBar(store) {
       store.set({ tab: "Numbers", value: null })
     ),
   );
+  const open = button("Open pass", () => store.act("open_pass", store.run, store.state.stage));
+  open.title = "Show each rewrite, step or inner pass of this pass as a stage";
 
   function onchange() {
     const [id, stage] = base.value.split("/").map(Number);
@@ -187,6 +189,8 @@ function stageBar(store) {
         !overview?.finding ||
         !!session.progress ||
         !!overview.name?.wants;
+      open.hidden = !index || !overview?.passes || stage.mark === "unchanged";
+      open.disabled = !overview?.finding || !!session.progress || !!overview.name?.wants;
       const status = [stage.mark !== "input" && stage.mark, stage.detail].filter(Boolean).join(": ");
       const words = h("span", "wb-dim", status);
       fill(title, markIcon(stage.mark), h("b", { title: stage.pass }, store.title(index)), words);
@@ -194,7 +198,7 @@ function stageBar(store) {
       if (!stale()) fill(words, text).title = text;
     },
   );
-  return h("div", "wb-bar wb-stage", title, base, store.source.live && run);
+  return h("div", "wb-bar wb-stage", title, base, store.source.live && [open, run]);
 }
 
 /** @param {Store} store @param {Record<string, {element: HTMLElement}>} panes */

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from workbench.ir.snapshot import Snapshot
-from workbench.ir_diff import Diff, Row
+from workbench.ir_diff import Diff, Row, diff
 from workbench.ir_diff.model import Marks
+
+_MAX_DIFF_LINES = 60
 
 _RED, _GREEN, _MAGENTA, _CYAN, _DIM, _BOLD = "31", "32", "35", "36", "2", "1"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
@@ -86,3 +88,13 @@ class _Printer:
     def paint(self, text: str, colour: str) -> str:
         text = _CONTROL.sub("\ufffd", text)
         return f"\x1b[{colour}m{text}\x1b[0m" if self.colour and colour and text else text
+
+
+def short_diff(before: Snapshot, after: Snapshot, names: tuple[str, str]) -> str:
+    """Empty if only names and locations differ."""
+    found = diff(before, after)
+    if not any(row.marked for row in found.rows):
+        return ""
+    lines = diff_text(found, before, after, names).splitlines()
+    more = [f"... and {len(lines) - _MAX_DIFF_LINES} more lines"] if len(lines) > _MAX_DIFF_LINES else []
+    return "\n".join(lines[:_MAX_DIFF_LINES] + more)

@@ -1,0 +1,44 @@
+"""Finds the fewest earlier passes that a failure needs."""
+
+from collections.abc import Sequence
+
+from workbench.localize.explain import wording
+from workbench.localize.why.trial import Trial
+from workbench.trace.model import Trace
+
+
+def earlier_changes(trial: Trial) -> list[int]:
+    return [stage.index for stage in trial.trace.stages[1 : trial.stage.index] if stage.changed]
+
+
+def needed_passes(trial: Trial) -> tuple[int, ...] | None:
+    """Their stages. Leaving out any one of them, the failure is gone. None if it does not come again."""
+    answers: dict[tuple[int, ...], bool] = {}
+
+    def fails(stages: Sequence[int]) -> bool:
+        if (key := tuple(stages)) not in answers:
+            trial.monitor.report("Finding the passes that it needs", detail=wording.counted(len(key), "pass"))
+            answers[key] = trial.fails_last([*(trial.trace.passes[stage - 1] for stage in key), trial.step])
+        return answers[key]
+
+    if fails(()):
+        return ()
+    # A pass that changes nothing can still be needed, as one that loads a library is.
+    choices = (earlier_changes(trial), list(range(1, trial.stage.index)))
+    kept = next((stages for stages in choices if fails(stages)), None)
+    if kept is None:
+        return None
+    if alone := next((stage for stage in reversed(kept) if fails([stage])), None):
+        return (alone,)
+    for stage in reversed(kept):
+        fewer = [other for other in kept if other != stage]
+        kept = fewer if fails(fewer) else kept
+    return tuple(kept)
+
+
+def describe_needs(trace: Trace, stage: int, needs: Sequence[int]) -> str:
+    name = trace.stages[stage].name
+    if not needs:
+        return f"It takes no earlier pass: {name} fails alike on the input itself."
+    *first, last = (f"{trace.stages[each].name} (pass {each})" for each in needs)
+    return f"It fails only after {', '.join(first)}{' and ' * bool(first)}{last}; on the input itself, {name} does not."
