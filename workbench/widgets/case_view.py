@@ -276,7 +276,7 @@ class CaseView(Viewer):
             inner = open_pass(whole.judged(), stage, monitor)
             run = whole.varied(f"inside {whole.trace.stages[stage].name}", _opened_job).finished(inner)
             with self._lock:
-                self._show(self._keep(run), (max(stage, opening_stage(inner)), None))
+                self._show(self._keep(run), (max(stage, run.opening_stage), None))
 
     def _run_stage(self, key: int, stage: int) -> None:
         with self._working() as monitor:
