@@ -10,6 +10,7 @@ import workbench as wb
 from tests.support import data_file, program
 from workbench.errors import WorkbenchError
 from workbench.localize.job.jobs import make_job
+from workbench.widgets.again import Arguments
 
 SUM = "func.func @f(%a: i32) -> i32 {\n  %b = arith.addi %a, %a : i32\n  %c = arith.addi %a, %a : i32\n  %d = arith.muli %b, %c : i32\n  return %d : i32\n}\n"
 TO_LLVM = "--convert-arith-to-llvm --convert-func-to-llvm"
@@ -59,7 +60,7 @@ def test_lineage_crosses_from_tool_to_tool():
 @pytest.mark.parametrize(
     "text",
     [
-        "mlir-opt-19 in.mlir --cse | my-opt --inline | FileCheck in.mlir",
+        "mlir-opt-19 $1 --cse | my-opt --inline | FileCheck in.mlir",
         "#!/bin/sh\nset -e\nmlir-opt-19 in.mlir --cse -o t.mlir # don't --sccp\nmy-opt t.mlir --inline 2> log\nrm -f t.mlir\n",
         "OPT=my-opt\nFLAGS='--mlir-timing --inline'\ncat in.mlir | mlir-opt-19 -p 'builtin.module(\ncse)' |\n ${OPT} $FLAGS",
         "$ mlir-opt-19\n  in.mlir\n  --cse > a && my-opt < a --inline",
@@ -94,6 +95,8 @@ def test_opt_stands_in_for_a_tool(opt, used):
         ("my-opt a --cse\nmy-opt a --inline", {}, "2 pipelines"),
         (["my-opt --cse", "inline"], {}, "cannot hold a command"),
         ("", {}, "has no pass"),
+        ("my-opt in.mlir $PASSES --cse", {}, "PASSES, which may stand for passes"),
+        ("my-opt @flags --cse", {}, "may stand for passes"),
         ("my-opt in.mlir --mlir-timing", {}, "has no pass"),
         ("my-opt --run-reproducer", {}, "no `mlir_reproducer`"),
     ],
@@ -184,3 +187,21 @@ def test_names_that_contradict_their_order_are_refused():
     with pytest.raises(WorkbenchError, match="--entry"):
         make_job(both, "cse", inputs={"b": 0, "a": 1})
     assert make_job(both, "cse", inputs={"b": 0, "a": 1}, entry="g").checks.inputs == (0, 1)
+
+
+def test_a_rerun_reads_the_script_and_the_arrays_as_the_first_run_did():
+    np.savez("in.npz", b=0, a=1)
+    arguments = Arguments(DIFFERENCE, script("my-opt --cse"), {"inputs": "in.npz"})
+    first = arguments.job()
+    script("mlir-opt-19 --cse | my-opt --inline")
+    job = arguments.again(first)
+    assert [job.toolchain.part(step).opt for step in job.passes] == ["mlir-opt-19", "my-opt"]
+    assert list(job.checks.inputs) == [1, 0]
+
+
+def test_a_cure_for_several_tools_is_a_command():
+    command = "mlir-opt-19 --cse | my-opt --convert-func-to-llvm | mlir-translate-22 --mlir-to-llvmir"
+    (cure,) = wb.triage(SUM, command, execute=False).finding.cures
+    assert ("my-opt", "convert-arith-to-llvm") in plan(cure.pipeline) and ("mlir-opt-19", "cse") in plan(
+        cure.pipeline
+    )

@@ -6,7 +6,10 @@ import pytest
 
 import workbench as wb
 from tests.support import conda_bindings, data_file, opt, program, trace
-from workbench.toolchain.model import Limits, Pass, ToolchainSpec
+from workbench.monitor import Monitor
+from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.model import Limits, Pass, Source, ToolchainSpec
+from workbench.trace.dumped import run_with_dumps
 
 SUM = "func.func @f(%a: i32) -> i32 {\n  %b = arith.addi %a, %a : i32\n  return %b : i32\n}\n"
 UNVERIFIED = data_file("faults/reproducer-without-verifier.mlir")
@@ -79,3 +82,13 @@ def test_a_crash_after_a_registered_pipeline_leaves_that_split():
     abort = Pass("stop", kind="python", code="import os\ndef stop(module):\n    os.abort()\n")
     result = trace(SUM, ["buffer-deallocation-pipeline", abort])
     assert result.failed.name == "stop" and len(result.stages) > 5 and not result.notes
+
+
+def test_what_a_pass_does_between_its_inner_passes_is_a_stage_of_its_own():
+    module = SUM.replace("func @f", "func private @f") + (
+        "func.func @g(%a: i32) -> i32 {\n  %b = call @f(%a) : (i32) -> i32\n  return %b : i32\n}\n"
+    )
+    dumps = run_with_dumps(
+        open_toolchain(opt("mlir-opt-22")), Source(module), [Pass("inline")], Limits(), Monitor()
+    )
+    assert {stage.name for stage in dumps.trace().stages[1:] if stage.changed} == {"inline"}

@@ -27,9 +27,9 @@ class Dumps:
     death: ProcessDied | None
 
     def trace(self) -> Trace:
-        """A pass that runs others has a stage after theirs. If it fails, it alone has one."""
+        """A pass that runs others has stages among theirs, for what it does itself. If it fails, it alone has one."""
         log, inner = _with_failure_folded(self.run.log)
-        trace = replace(self.run, log=log).trace
+        trace = replace(self.run, log=log).with_all_starts()
         last = trace.stages[-1]
         if self.death and not last.ir:
             last = replace(last, status=self.death.status, ending=self.death.ending)

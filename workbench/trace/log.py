@@ -81,6 +81,13 @@ class LoggedRun:
         note = f"Stage {stage} is what {trace.stages[stage].name} had done before it ran other passes."
         return replace(trace, notes=(*trace.notes, note))
 
+    def with_all_starts(self) -> Trace:
+        """As `with_start_of`, for every such stage."""
+        history, events = self._history, []
+        for stage, event in enumerate(history.events, 1):
+            events += [history.drifted[stage], event] if stage in history.drifted else [event]
+        return self._trace(replace(history, events=events, drifted={}))
+
     def as_several(self) -> "list[LoggedRun]":
         """The runs that this may be, where the log cannot tell."""
         *earlier, last = possible_runs(self.log)

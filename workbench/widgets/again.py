@@ -6,11 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.localize.job.jobs import as_arrays, make_job
+from workbench.localize.job.jobs import as_arrays, make_job, with_inputs, with_pipeline
 from workbench.localize.model import Job
 from workbench.toolchain.model import Pass
 from workbench.toolchain.pipeline.scripted import read_anew
-from workbench.toolchain.pipeline.syntax import parse_pipeline
 from workbench.trace.edited import EditedInput
 
 _FILES = ("module", "pipeline", "inputs", "expect")
@@ -36,9 +35,13 @@ class Arguments:
         if "module" in files or not job.module:
             return self.job()
         # An object may have been changed since, by the very passes in question, so its module is kept.
-        job = with_scripts_anew(job, parse_pipeline(files["pipeline"]) if "pipeline" in files else None)
-        arrays = {name: as_arrays(files[name]) for name in files.keys() & {"inputs", "expect"}}
-        return replace(job, checks=replace(job.checks, **arrays))
+        if "pipeline" in files:
+            options = {name: value for name, value in self._given.items() if name not in _FILES}
+            job = with_pipeline(job, files["pipeline"], **options)
+        job = with_inputs(job, files["inputs"]) if "inputs" in files else job
+        if "expect" in files:
+            job = replace(job, checks=replace(job.checks, expect=as_arrays(files["expect"])))
+        return with_scripts_anew(job)
 
     def _files(self) -> dict[str, Any]:
         """As the user typed them, unless the notebook has changed its folder since."""

@@ -13,9 +13,14 @@ _HEADER_PIECE = re.compile(rf"{STRING}|//[^\n]*|%([\w$.-]+)\s*:|[()]")
 
 
 def with_inputs_by_name(job: Job, names: Sequence[str]) -> Job:
-    """`names` are those of the job's inputs. A driver takes its inputs in their order."""
+    """`names` are those of the job's inputs. A driver takes them in their order, and a model has placed them."""
     checks, text = job.checks, job.module.source.data if job.module else ""
-    if not checks.inputs or checks.driver or len(names) != len(checks.inputs):
+    if (
+        not checks.inputs
+        or checks.driver
+        or (job.module and job.module.exported)
+        or len(names) != len(checks.inputs)
+    ):
         return job
     order = _argument_order(names, text if isinstance(text, str) else "", checks.entry)
     return replace(job, checks=replace(checks, inputs=tuple(checks.inputs[at] for at in order)))

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -14,11 +15,12 @@ from workbench.localize.job.array_files import load_arrays
 from workbench.localize.job.commands import CommandLike
 from workbench.localize.job.functions import to_function
 from workbench.localize.job.own_run import with_own_run
-from workbench.localize.job.readers import Request, read_request
+from workbench.localize.job.readers import Request, planned, read_request
 from workbench.localize.model import Checks, Job
 from workbench.localize.stage.sweep import thread_counts
 from workbench.toolchain.model import Limits, ToolchainSpec
-from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline, print_pipeline
+from workbench.toolchain.pipeline.commands import Route
+from workbench.toolchain.pipeline.syntax import PipelineLike, parse_pipeline, print_pipeline, read_pipeline
 
 PathLike = str | os.PathLike[str]
 
@@ -71,7 +73,25 @@ def make_job(
     job = read_request(Request(module, pipeline, options, toolchain_spec(**options), checks, opts, names))
     if len(opts) > 1 and not job.toolchain.later:
         raise _second_binary(opts)
-    return job if job.module and job.module.exported else with_inputs_by_name(job, names)
+    return with_inputs_by_name(job, names)
+
+
+def with_inputs(job: Job, values: object) -> Job:
+    """The job with other inputs, in any form that `make_job` takes."""
+    named = _named_arrays(values)
+    job = replace(job, checks=replace(job.checks, inputs=tuple(array for _, array in named)))
+    return with_inputs_by_name(job, [name for name, _ in named])
+
+
+def with_pipeline(job: Job, pipeline: PipelineLike, **options: Unpack[Options]) -> Job:
+    """The job with another pipeline. A command brings its tools, for which `options` may give stand-ins."""
+    assert job.module
+    if not isinstance(read := read_pipeline(pipeline), Route):
+        return job.with_passes(read)
+    opts = _binaries(options)
+    options["opt"] = opts[:1]
+    spec, passes, consumer = planned(read, toolchain_spec(**options), opts)
+    return replace(job, toolchain=spec, input=replace(job.module, passes=passes, consumer=consumer))
 
 
 def toolchain_spec(**options: Unpack[Options]) -> ToolchainSpec:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from workbench.errors import WorkbenchError
 from workbench.frontends import pipelines
 from workbench.frontends.export import PYTORCH, Example, Framework, export, framework_of
-from workbench.localize.job.readers import Request
+from workbench.localize.job.readers import Request, planned
 from workbench.localize.model import Job
 from workbench.monitor import Monitor
 from workbench.toolchain.choose import open_toolchain
-from workbench.toolchain.model import Pass, Source, ToolchainSpec
+from workbench.toolchain.model import Pass, Source
 from workbench.toolchain.pipeline.expand import expand
-from workbench.toolchain.pipeline.syntax import parse_pipeline
+from workbench.toolchain.pipeline.syntax import parse_pipeline, read_pipeline
 from workbench.trace.inputs import ModuleInput
 
 _OF_MODELS = ("keywords", "dynamic_shapes")
@@ -26,13 +26,15 @@ def read_model(request: Request) -> Job | None:
         for name in (name for name in _OF_MODELS if options.get(name) is not None):
             raise WorkbenchError(f"{name}= is for a model of PyTorch or JAX, and this is none. Leave it out.")
         return None
-    passes = None if request.pipeline is None else parse_pipeline(request.pipeline)
-    # Other bindings that are installed would be the default, and lack the frameworks' dialects.
-    spec = ToolchainSpec(bindings="torch_mlir") if request.spec == ToolchainSpec() else request.spec
+    read = () if request.pipeline is None else read_pipeline(request.pipeline)
+    spec, passes, consumer = planned(read, request.spec, request.opts)
+    if is_default := not (spec.opt or spec.bindings or spec.python or spec.setup):
+        # Other bindings that are installed would be the default, and lack the frameworks' dialects.
+        spec = replace(spec, bindings="torch_mlir")
     if passes:
         expand(open_toolchain(spec), passes)  # Refuse a misspelt pass before the slow part.
     exported = export(
-        framework, request.subject, _example(request), checks.run.limits, as_text=spec is request.spec
+        framework, request.subject, _example(request), checks.run.limits, as_text=not is_default
     )
     checks = replace(
         checks,
@@ -42,9 +44,9 @@ def read_model(request: Request) -> Job | None:
     )
     request = replace(request, spec=spec, checks=checks)
     notes: tuple[str, ...] = ()
-    if passes is None:
+    if request.pipeline is None:
         passes, notes = _default_passes(framework, exported.source, request)
-    return request.job(ModuleInput(exported.source, passes, exported=True, notes=notes))
+    return request.job(ModuleInput(exported.source, passes, consumer, exported=True, notes=notes))
 
 
 def _example(request: Request) -> Example:

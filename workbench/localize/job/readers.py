@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from workbench.localize.job.tools import plan_route
 from workbench.localize.model import Checks, Job
 from workbench.toolchain.inputs.embedded import Reproducer, embedded_spec, run_lines, take_module
 from workbench.toolchain.inputs.source import to_source
-from workbench.toolchain.model import Source, ToolchainSpec
+from workbench.toolchain.model import Consumer, Pass, Source, ToolchainSpec
 from workbench.toolchain.pipeline.commands import Invocation, Route, choose_route
 from workbench.toolchain.pipeline.syntax import PipelineLike, read_pipeline
 from workbench.trace.inputs import Input, LogInput, ModuleInput
@@ -97,17 +97,25 @@ def read_module(request: Request) -> Job:
     """A module, or a crash reproducer or lit test, which bring their own pipeline."""
     whole = to_source(request.subject)
     source, reproducer = take_module(whole, request.options.get("chunk"))
-    spec, consumer = embedded_spec(whole, request.spec), None
     read = _own_pipeline(whole, reproducer) if request.pipeline is None else read_pipeline(request.pipeline)
-    if isinstance(read, Route):
-        spec, passes = plan_route(read, spec, request.opts, reproducer)
-        consumer = plan_consumer(read, spec)
-    else:
-        passes = read
+    spec, passes, consumer = planned(read, embedded_spec(whole, request.spec), request.opts, reproducer)
     # As an unset shell variable leaves it. Only "builtin.module()" or an empty list asks for no pass.
     if isinstance(request.pipeline, str) and not (passes or consumer or "(" in request.pipeline):
         raise InvalidPipeline(f"The pipeline {request.pipeline!r:.80} has no pass. {_GIVE_ONE}")
     return Job(ModuleInput(source, passes, consumer), spec, request.checks.run.limits, request.checks)
+
+
+def planned(
+    read: tuple[Pass, ...] | Route,
+    spec: ToolchainSpec,
+    opts: Sequence[str],
+    reproducer: Reproducer | None = None,
+) -> tuple[ToolchainSpec, tuple[Pass, ...], Consumer | None]:
+    """What runs a pipeline, its passes, and the program that gets its result."""
+    if not isinstance(read, Route):
+        return spec, read, None
+    spec, passes = plan_route(read, spec, opts, reproducer)
+    return spec, passes, plan_consumer(read, spec)
 
 
 def _own_pipeline(source: Source, reproducer: Reproducer | None) -> Route:

@@ -110,6 +110,7 @@ def _read_flags(
     call: Invocation, route: Route, spec: ToolchainSpec, reproducer: Reproducer | None
 ) -> tuple[ToolchainSpec, list[Pass]]:
     binary = find_binary(spec.opt, spec.opt_args) if spec.opt else None
+    _refuse_hidden_flags(call, route, binary)
     flags = list(call.flags(binary.valued if binary else ()))
     steering = [flag for flag in flags if _steers(flag, binary)]
     spec = replace(spec, opt_args=(*spec.opt_args, *_forwarded(steering, route, spec, binary)))
@@ -129,6 +130,20 @@ def _read_flags(
         else:
             spec = _with_setting(spec, flag)
     return spec, passes
+
+
+def _refuse_hidden_flags(call: Invocation, route: Route, binary: Binary | None) -> None:
+    """A variable that nothing here has set can stand for the input, but a second one may hold passes."""
+    operands = call.operands(binary.valued if binary else ())
+    is_fed = bool(route.line) or call is not route.opts[0]
+    unknown = [
+        word for word in operands if word[:1] in ("$", "%", "`") and "/" not in word and "." not in word
+    ]
+    hidden = [word for word in operands if word.startswith("@")] + unknown * (is_fed or len(operands) > 1)
+    if hidden:
+        raise InvalidPipeline(
+            f"The command has {hidden[-1]}, which may stand for passes. Write them out, and give that as --pipeline."
+        )
 
 
 def _is_pass(flag: Flag, binary: Binary | None) -> bool:

@@ -1,9 +1,10 @@
 """Looks for changes to a pipeline that cure it. Each is tried on the whole pipeline before it is offered."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 from workbench.errors import InvalidPipeline
 from workbench.localize.explain.places import Places
@@ -42,8 +43,16 @@ def finish_lowering(trial: Trial) -> Cure | None:
     """For a command that fails after its last pass: the passes to add, so that it does not."""
     trace, added = trial.trace, list[str]()
     while len(added) < _MAX_ADDED and (left := find_leftovers(trace)) and left.missing:
-        name, after = left.missing
-        if not (step := _placed(trial, name, trace.passes[max(after - 1, 0)])):
+        name, made = left.missing
+        # As late as can be: in the last tool, and among its conversions to LLVM.
+        segment = trace.passes[-1].segment
+        late = (
+            at
+            for at, each in enumerate(trace.passes)
+            if each.segment == segment and each.name.endswith("-to-llvm")
+        )
+        after = max(made, next(late, len(trace.passes)))
+        if not (step := _placed(trial, name, trace.passes[-1])):
             return None
         added.append(f"{step} after {trace.stages[after].name}" if after else f"{step} first")
         longer = trial.through([*trace.passes[:after], step, *trace.passes[after:]])
@@ -99,6 +108,17 @@ def _placed(trial: Trial, name: str, beside: Pass) -> Pass | None:
         return None
 
 
+def _as_typed(trial: Trial, passes: Sequence[Pass]) -> str:
+    """For `--pipeline`. With several tools, that is a command."""
+    spec = trial.job.toolchain
+    if not spec.later:
+        return print_pipeline(passes)
+    return " | ".join(
+        shlex.join([part.opt or "mlir-opt", *part.opt_args, f"--pass-pipeline={print_pipeline(list(steps))}"])
+        for part, steps in groupby(passes, spec.part)
+    )
+
+
 def _as_cure(trial: Trial, change: str, trace: Trace | None) -> Cure | None:
     """None unless the pipeline ends well, does all that it was meant to, and gives no wrong result."""
     job, original = trial.job, trial.trace
@@ -114,4 +134,4 @@ def _as_cure(trial: Trial, change: str, trace: Trace | None) -> Cure | None:
     # Only a right result cures a wrong one.
     if state == "wrong" or (state == "unknown" and trial.triage.finding.culprit and not original.failed):
         return None
-    return Cure(change, print_pipeline(trace.passes), checked=state == "right")
+    return Cure(change, _as_typed(trial, trace.passes), checked=state == "right")

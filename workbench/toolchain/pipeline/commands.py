@@ -63,6 +63,18 @@ class Invocation:
                 takes_next = name in valued or name in PIPELINE_FLAGS
                 yield Flag(name, value if has_value else next(words, "") if takes_next else None)
 
+    def operands(self, valued: Container[str] = ()) -> list[str]:
+        """The words that are neither flags nor their values."""
+        return [
+            word
+            for before, word in pairwise(("", *self.arguments))
+            if not word.startswith("-")
+            and not (
+                before.startswith("-")
+                and (before.lstrip("-") in valued or before.lstrip("-") in PIPELINE_FLAGS)
+            )
+        ]
+
     def __str__(self) -> str:
         return shlex.join(filter(None, (self.tool, *self.arguments)))
 
