@@ -116,7 +116,13 @@ class StepRecorder(Recording, Listener):
         for op in self.function.children():
             if op.name.endswith("return"):
                 self._begin(op)
-        self.final = [self._latest.get(value) for value in self._arguments]
+        # A kernel without parameters asks for the buffers that it is bound to.
+        bound = [
+            value
+            for value in self._buffers
+            if isinstance(value.owner, Op) and "binding" in value.owner.attributes
+        ]
+        self.final = [self._latest.get(value) for value in self._arguments or bound]
 
     def _begin(self, op: Op) -> Step:
         if op not in self._outer:

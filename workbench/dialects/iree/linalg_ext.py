@@ -166,13 +166,15 @@ def _gather(site: Site, value: Shaped, indices: Shaped, masks: list[Shaped], out
     return target.finish()
 
 
-@rule("iree_linalg_ext.sort", "*V", "dimension")
-def _sort(site: Site, outputs: list[Shaped]) -> list[Tensor]:
+@rule("iree_linalg_ext.sort", "VV", "dimension")
+def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tensor]:
     tables, axis, before = (
         [_Cells(site, output) for output in outputs],
         integer(site["dimension"]),
         _predicate(site),
     )
+
+    sources = [_Cells(site, each) for each in inputs] or tables
 
     def order(left: list[Any], right: list[Any]) -> int:
         forward, backward = (
@@ -184,7 +186,7 @@ def _sort(site: Site, outputs: list[Shaped]) -> list[Tensor]:
         return backward - forward
 
     for row in _rows(tables[0].shape, axis):
-        entries = [[table[row(at)] for table in tables] for at in range(tables[0].shape[axis])]
+        entries = [[source[row(at)] for source in sources] for at in range(tables[0].shape[axis])]
         for at, entry in enumerate(sorted(entries, key=cmp_to_key(order))):
             for table, element in zip(tables, entry, strict=True):
                 table[row(at)] = element

@@ -67,6 +67,11 @@ class Suspicion:
         return bool(self.divergence or self.erased)
 
 
+def _stores(op: Op) -> bool:
+    """Whether it hands a whole tensor over to the outside, as a kernel does with its result."""
+    return any(value.type.startswith("tensor<") for value in op.operands)
+
+
 def first_suspicion(matchers: Iterable["ValueMatcher"]) -> tuple[Suspicion, "ValueMatcher"]:
     """By the first matcher that finds a wrong value, or else by the last."""
     for matcher in matchers:
@@ -151,7 +156,8 @@ class ValueMatcher:
         return [
             each
             for each in steps
-            if each.op.name.endswith(("return", "print", "call")) and not each.op.results
+            if not each.op.results
+            and (each.op.name.endswith(("return", "print", "call")) or _stores(each.op))
         ]
 
     def _is_changed(self, op: Op) -> bool:

@@ -9,7 +9,7 @@ from workbench.execute.recording import StepRecorder, TooMuchToRecord
 from workbench.execute.signature import functions
 from workbench.execute.symbols import reached
 from workbench.ir.attributes import symbol_path
-from workbench.ir.tree import Op, OpTree
+from workbench.ir.tree import Op
 from workbench.localize.explain import op_wording, wording
 from workbench.localize.explain.compiled import CompiledStages
 from workbench.localize.explain.divergence import Suspicion, ValueMatcher, first_suspicion
@@ -77,6 +77,8 @@ class _Finder:
             and not self.wrong.fault
         ):
             return Suspicion()
+        if is_interpreted and (kernel := self._kernel()):
+            return Suspicion() if self.naming.is_one_op else self._interpreted(*kernel)
         entries = self.panel.runner.entries
         if len(entries) > 1:
             entries = [entry for entry in entries if self._reaches_a_change(entry)]
@@ -87,12 +89,20 @@ class _Finder:
             )
             entries = entries[:1] if stateful else entries
         for entry in (entry for entry in entries if entry in self.comparable):
-            found = self._interpreted(entry) if is_interpreted else Suspicion()
+            pair = functions(self.before)[entry], functions(self.after)[entry]
+            found = self._interpreted(*pair) if is_interpreted else Suspicion()
             if not self.wrong.wide and (not found or self._callee(found)):
                 found = self._compiled(entry, found)
             if found:
                 return found
         return Suspicion()
+
+    def _kernel(self) -> tuple[Op, Op] | None:
+        """Before and after, the first changed function that is launched and not called, if no other has changed."""
+        old = {op.symbol: op for op in self.before.ops if "function_type" in op.attributes and op.children()}
+        around = (op for id_ in sorted(self.diff.right_status) for op in self.after.ops[id_].ancestors())
+        new = next((op for op in around if "function_type" in op.attributes and op.symbol in old), None)
+        return (old[new.symbol], new) if new and new.symbol and not self.changed else None
 
     def _reaches_a_change(self, name: str) -> bool:
         return name in self.changed or any(op.symbol in self.changed for op in reached(self.after, [name]))
@@ -115,9 +125,8 @@ class _Finder:
             for each in dict.fromkeys([arithmetic.sums, False])
         ]
 
-    def _interpreted(self, entry: str) -> Suspicion:
-        def record(stage: int, tree: OpTree) -> StepRecorder | None:
-            function: Op = functions(tree)[entry]
+    def _interpreted(self, before: Op, after: Op) -> Suspicion:
+        def record(stage: int, function: Op) -> StepRecorder | None:
             recorder, steps = StepRecorder(function), _PATIENCE * DEFAULT_STEPS
             try:
                 run = self.panel.runner.interpret(
@@ -127,8 +136,8 @@ class _Finder:
                 return None
             return recorder if run.status == "ok" else None
 
-        recording = self.pool.submit(record, self.right.stage, self.before)
-        new = record(self.wrong.stage, self.after)
+        recording = self.pool.submit(record, self.right.stage, before)
+        new = record(self.wrong.stage, after)
         if not new or not (old := recording.result()):
             return Suspicion()
         matchers = (
