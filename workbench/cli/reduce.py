@@ -42,8 +42,10 @@ def reduce(
 
     This runs native code and is not a sandbox.
     """
+    import numpy as np
+
     from workbench.localize.model import exit_code
-    from workbench.outputs import check_outputs, expanded, unused, unused_stem, write_text
+    from workbench.outputs import check_outputs, expanded, replacing, unused, unused_stem, write_text
     from workbench.replay.bundle import load_bundle, save_bundle
     from workbench.replay.reduce.lit import lit_obstacle, lit_test
     from workbench.replay.reduce.shrink import reduce_triage
@@ -60,7 +62,8 @@ def reduce(
         check_outputs({"bundle": output})
     choices = choices_of(opt, opt_arg, bindings, python, setup, shared_lib, timeout, trust)
     with progress() as monitor:
-        reduced = reduce_triage(load_bundle(bundle), monitor, seconds, **choices)
+        saved = load_bundle(bundle)
+        reduced = reduce_triage(saved, monitor, seconds, **choices)
     triage, obstacle = reduced.triage, lit_obstacle(reduced.triage)
     save_bundle(triage, output)
     test = unused(output.parent, output.stem, ".test.mlir")
@@ -69,5 +72,10 @@ def reduce(
     show(json.dumps(triage_json(triage) | added, indent=2) if as_json else triage_text(triage))
     kind = f"module {test}. It is no lit test: {obstacle}." if obstacle else f"lit test {test}"
     print(f"Saved {output}, and the {kind}", file=sys.stderr)
+    if saved.part:
+        inputs = unused(output.parent, output.stem, ".inputs.npz")
+        with replacing(inputs) as part, part.open("wb") as file:
+            np.savez(file, *triage.inputs)
+        print(f"Saved its inputs as {inputs}", file=sys.stderr)
     write_files(triage, None, None, one_pass)
     raise Exit(exit_code(triage.finding.verdict))
