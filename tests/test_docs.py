@@ -91,6 +91,8 @@ def folder(page, tmp_path):
     }
     files |= {f"{name}.pipeline": PLAIN for name in ("plain", "main", "change")}
     files["cpu.pipeline"] = "cse, test-pass-failure"  # For the page on replay, which needs a failure.
+    (tmp_path / "test").mkdir()
+    files["test/square.mlir"] = f"// RUN: my-opt %s --convert-elementwise-to-linalg | FileCheck %s{MODEL}"
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     np.savez(tmp_path / "in.npz", np.ones((4, 8), np.float32))
