@@ -55,8 +55,7 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
             job, trace, findings.nothing_ran(trace, f"{why}, so it cannot be run."), blank_checks(trace)
         )
     units, left_out = find_units(trace, first, job.checks)
-    is_quick = job.checks.in_sweep and not job.checks.all_stages
-    share = _SWEEP_SHARE if is_quick else max(_LEAST_SHARE, 1 / len(units))
+    share = _SWEEP_SHARE if job.checks.is_brief else max(_LEAST_SHARE, 1 / len(units))
     outcomes: list[Outcome] = []
     for unit in units:
         # Once a pass is blamed, only an earlier one can take its place.

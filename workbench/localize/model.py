@@ -68,6 +68,10 @@ class Checks:
     #: Whether to look inside the culprit, and for what it needs and what cures it. None: where that is cheap.
     why: bool | None = None
 
+    @property
+    def is_brief(self) -> bool:
+        return self.in_sweep and not self.all_stages
+
 
 @dataclass(frozen=True, eq=False)
 class Job:

@@ -20,6 +20,8 @@ from workbench.monitor import Monitor
 
 #: No more than so many sets go to an executor that does not see undefined behaviour.
 MAX_UNWATCHED_SETS = 24
+#: A function of a sweep gets only needed sets after so many.
+MAX_BRIEF_SETS = 32
 #: After so much work on the first stage, only needed sets are tried. After ten times as much, none.
 SEARCH_WORK = 3 * SECOND // 2
 #: A framework's own result has the rounding errors of its own order and approximations.
@@ -106,7 +108,10 @@ class BaselineBuilder:
         rejections: list[Rejection] = []
         generator, enough, hurried = self.generator(), False, False
         ending: Ending = "exhausted"
-        for inputs in generator.sets():
+        for number, inputs in enumerate(generator.sets()):
+            if self.checks.is_brief and enough and number >= MAX_BRIEF_SETS and not inputs.need:
+                ending = "budget"
+                break
             allowed = self.budget * (10 if inputs.need or not enough else 1)
             held = sum(
                 array.nbytes for each in references for array in (*each.inputs.arrays, *each.outputs.values())
