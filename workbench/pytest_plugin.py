@@ -77,7 +77,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
     options: Any = _toolchain(config)
     settings = Settings(
-        options | {"opt": [options["opt"]] if "opt" in options else []},
+        (options.pop("opt"),) if "opt" in options else (),
+        options,
         config.getoption("workbench_pipeline"),
         tuple(config.getoption("workbench_feature")),
         config.getoption("workbench_trust"),

@@ -76,7 +76,6 @@ def check(
     accepted = Known(known) if known else None
     to_save = Known(save_known, may_be_new=True) if save_known else None
     common = Options(
-        opt=opt or [],
         opt_args=opt_arg or (),
         bindings=bindings,
         python=python,
@@ -89,7 +88,7 @@ def check(
         memory_mb=memory,
     )
     folder = findings_folder(expanded(html)) if html else None
-    settings = Settings(common, pipeline, tuple(feature or ()), trust, folder, include_data)
+    settings = Settings(tuple(opt or ()), common, pipeline, tuple(feature or ()), trust, folder, include_data)
     try:
         with progress() as monitor:
             results = run_suite(list(map(expanded, paths)), settings, jobs or worker_count(), monitor)

@@ -30,9 +30,9 @@ _HARMLESS: dict[tuple[type, str], Callable[[Any], bool]] = {
 
 
 def distrusted(job: Job) -> Job:
-    job = _without_names(job)
-    run = dataclasses.replace(job.checks.run, trusted=False)
-    return dataclasses.replace(job, checks=dataclasses.replace(job.checks, run=run))
+    kept: Job = _without_names(job)
+    run = dataclasses.replace(kept.checks.run, trusted=False)
+    return dataclasses.replace(kept, checks=dataclasses.replace(kept.checks, run=run))
 
 
 def withheld(recorded: object, used: object) -> Iterator[str]:

@@ -130,6 +130,14 @@ def _is_map(kind: Any) -> bool:
     return get_origin(kind) in (dict, abc.Mapping)
 
 
+def _is_word(kind: Any) -> bool:
+    return get_origin(kind) is Literal
+
+
+def _is_tuple(kind: Any) -> bool:
+    return get_origin(kind) is tuple
+
+
 def _is_range(kind: Any) -> bool:
     return get_origin(kind) is Annotated and isinstance(get_args(kind)[1], _Range)
 
@@ -237,10 +245,10 @@ class Reader:
         for kind, hook in {str: _text, bool: _flag, int: _in_range, float: _number}.items():
             converter.register_structure_hook(kind, hook)
         converter.register_structure_hook_func(_is_range, _in_range)
-        converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _word)
+        converter.register_structure_hook_func(_is_word, _word)
         converter.register_structure_hook_factory(dataclasses.is_dataclass, self._record)
         converter.register_structure_hook_factory(lambda kind: kind is Job, self._job)
-        converter.register_structure_hook_factory(lambda kind: get_origin(kind) is tuple, self._tuple)
+        converter.register_structure_hook_factory(_is_tuple, self._tuple)
         converter.register_structure_hook_factory(_is_union, self._union)
         converter.register_structure_hook_factory(_is_map, self._map)
         converter.register_structure_hook_factory(lambda kind: kind in _STORED, self._stored)
@@ -282,7 +290,11 @@ class Reader:
 
     def _union(self, kind: Any) -> Hook:
         members = choices(kind)
-        tagged = {each.__name__: each for each in members if dataclasses.is_dataclass(each)}
+        tagged = {
+            each.__name__: each
+            for each in filter(dataclasses.is_dataclass, members)
+            if isinstance(each, type)
+        }
 
         def read(data: Any, _: Any) -> Any:
             if data is None and NoneType in get_args(kind):

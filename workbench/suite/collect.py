@@ -62,9 +62,9 @@ class Suite:
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
         """A binary stands in for the tool of its name, or else for the one that the suite runs most."""
-        opts = list(map(str, self._settings.options.get("opt") or ()))  # type: ignore[arg-type]
+        opts = self._settings.opts
         tools = Counter(call.tool for file in self.files if opts for r in _routes(file) for call in r.opts)
-        found, loose = {}, []
+        found, loose = dict[str, str](), list[str]()
         for opt in opts:
             name, has_name, binary = (
                 (opt, "", opt) if os.path.exists(opt) or "=" not in opt else opt.partition("=")

@@ -25,6 +25,7 @@ from workbench.replay.reduce.failure import Failure
 from workbench.suite.model import LitTest, Result, Settings
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.inputs.embedded import take_module
+from workbench.toolchain.model import Source
 from workbench.toolchain.pipeline.expand import expand
 from workbench.trace.inputs import ModuleInput
 from workbench.views.report import write_report
@@ -33,11 +34,11 @@ from workbench.views.report import write_report
 def check_settings(settings: Settings) -> None:
     """A mistake in the arguments is one error, and not a reason to skip every test."""
     if settings.pipeline is not None:
-        job = make_job("module {}\n", settings.pipeline, **settings.options)
+        job = _with_pipeline(Source("module {}"), settings)
         expand(open_toolchain(job.toolchain), job.passes)
         return
     make_checks(settings.options)
-    for opt in map(str, settings.options.get("opt") or [""]):  # type: ignore[arg-type]
+    for opt in settings.opts or [""]:
         binary = opt if Path(opt).exists() else opt.split("=", 1)[-1]
         open_toolchain(toolchain_spec(**settings.options | {"opt": binary}))
 
@@ -101,12 +102,16 @@ def _blocker(triage: Triage, stages: list[int]) -> str | None:
     return None
 
 
+def _with_pipeline(source: Source, settings: Settings) -> Job:
+    return make_job(source, settings.pipeline, **settings.options | {"opt": settings.opts, "chunk": 0})
+
+
 def make_test_job(test: LitTest, settings: Settings) -> Job:
     if test.route is None:
-        job = make_job(test.source, settings.pipeline, chunk=0, **settings.options)
+        job = _with_pipeline(test.source, settings)
     else:
         source, reproducer = take_module(test.source, 0)
-        base, checks = toolchain_spec(**settings.options | {"opt": None}), make_checks(settings.options)
+        base, checks = toolchain_spec(**settings.options), make_checks(settings.options)
         spec, passes = plan_route(replace(test.route, is_typed=settings.trust), base, test.opts, reproducer)
         job = Job(ModuleInput(source, passes), spec, checks.run.limits, checks)
     return replace(job, checks=replace(job.checks, bisect=not job.checks.all_stages, in_sweep=True))

@@ -26,7 +26,9 @@ _STANDINGS: dict[str, Standing] = {
 class Settings:
     """How every test of a sweep is run."""
 
-    #: Those of `wb.triage`, with `opt` as a list.
+    #: The user's binaries, each as `BINARY` or `TOOL=BINARY`.
+    opts: tuple[str, ...] = ()
+    #: The other options of `wb.triage`.
     options: Options = field(default_factory=Options)
     #: In place of the RUN lines.
     pipeline: str | None = None

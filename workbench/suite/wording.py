@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 from xml.etree import ElementTree
@@ -18,7 +19,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 class Table:
     title: str
     head: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def headline(sweep: Sweep) -> str:
@@ -108,9 +109,10 @@ def sweep_json(sweep: Sweep) -> dict[str, Any]:
 
 
 def _result_json(result: Result, is_known: bool) -> dict[str, Any]:
-    own = asdict(result)
+    own: dict[str, Any] = asdict(result.origin) | asdict(result)
+    del own["origin"]
     culprit = {"stage": own.pop("culprit_stage"), "pass": result.culprit}
-    return own.pop("origin") | own | {"culprit": culprit if result.culprit else None, "known": is_known}  # type: ignore[no-any-return]
+    return own | {"culprit": culprit if result.culprit else None, "known": is_known}
 
 
 def sweep_junit(sweep: Sweep) -> str:

@@ -50,8 +50,8 @@ def _subject(path: Path, owner: object) -> Path:
     root = scratch.folder_of(owner) / path.name
     members = _unpack(path, root)
     modules = [each for each in members if {".mlir", ".mlirbc"} & set(each.suffixes)]
-    if len(modules) > 1 and (dumps := next(filter(is_log, (root, os.path.commonpath(modules))), None)):
-        return Path(dumps)
+    if len(modules) > 1 and (dumps := next(filter(is_log, (root, Path(os.path.commonpath(modules)))), None)):
+        return dumps
     if logs := [each for each in members if is_log(each)]:
         # GitHub has the log of each job at the top, and again in a folder, step by step.
         top, joined = min(len(each.parts) for each in logs), scratch.folder_of(owner) / path.name

@@ -70,7 +70,7 @@ def _from_safetensors(path: Path) -> dict[str, Array]:
     import safetensors
 
     try:
-        tensors = dict(safetensors.deserialize(files.read_bytes(path, MAX_ARRAY_BYTES)))
+        tensors = dict(safetensors.deserialize(files.read_bytes(path, MAX_ARRAY_BYTES)))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise ValueError(error) from None
     arrays = {}
