@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Without bytecode files, every process that a test starts compiles the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help lab test lint bench tools lock clean
+.PHONY: help lab test lint floors bench tools lock clean
 
 help: ## List these commands
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 14
@@ -22,6 +22,9 @@ lint: $(READY) ## Run ruff, mypy, the import contract, tsc and Prettier
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm ci --no-audit --no-fund --silent && npm run --silent check
+
+floors: ## Run the tests that use each dependency, on the oldest release that is allowed
+	.ci/floors
 
 bench: $(READY) ## Measure speed and memory against their baselines
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -59,3 +59,4 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     run(sys.executable, "-c", USE, site)
     printed = run(site / "bin/workbench", "triage", "square.mlir", "-p", "convert-to-llvm")
     assert "torch_mlir bindings" in printed and "ok:" in printed
+    assert "1 right" in run(site / "bin/workbench", "check", ".", "-p", "convert-to-llvm")

@@ -72,6 +72,7 @@ def check(
 
     if known and save_known and known.resolve() == save_known.resolve():
         del context.params["known"]  # It is read in order to be written.
+    folder = findings_folder(expanded(html)) if html else None
     check_writable(context)
     accepted = Known(known) if known else None
     to_save = Known(save_known, may_be_new=True) if save_known else None
@@ -87,7 +88,6 @@ def check(
         timeout=timeout,
         memory_mb=memory,
     )
-    folder = findings_folder(expanded(html)) if html else None
     settings = Settings(tuple(opt or ()), common, pipeline, tuple(feature or ()), trust, folder, include_data)
     try:
         with progress() as monitor:

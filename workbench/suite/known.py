@@ -42,8 +42,8 @@ class Known:
 
     def gone(self, results: Iterable[Result]) -> tuple[str, ...]:
         """Its lines about files that were swept, and that no finding matches."""
-        results = list(results)
-        swept, found = set(map(self._file, results)), {self._line(each) for each in results if self.has(each)}
+        ran = [each for each in results if each.standing not in ("skipped", "error")]
+        swept, found = set(map(self._file, ran)), {self._line(each) for each in ran if self.has(each)}
         return tuple(e for e in self._entries if e.rsplit(" ", 3)[0] in swept and e not in found)
 
     def save(self, results: Iterable[Result]) -> None:

@@ -100,11 +100,7 @@ class Literals:
         def shown(number: re.Match[str]) -> str:
             return number[0] if self._is_known(number[0]) or _ROUGH_FLOAT.fullmatch(number[0]) else HIDDEN
 
-        return (
-            self._without_integers(_FLOAT.sub(shown, self._without_bulk(text)))
-            if self.withheld
-            else _FLOAT.sub(shown, text)
-        )
+        return self._without_integers(_FLOAT.sub(shown, self._without_bulk(text)))
 
     def in_output(self, text: str, shown_ir: str) -> str:
         """Text of no known form keeps its words, the places in code that it names, and what the IR shows anyway."""

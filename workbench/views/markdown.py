@@ -90,7 +90,8 @@ def _module_before(triage: Triage, stage: int, room: int) -> str:
     if ir is None:
         return "The log does not hold the module before the pass."
     text = Scrubber().text(ir.text)
-    title = "before.mlir" + (", without the data of its large constants" if "dense_resource<" in text else "")
+    is_partial = "dense_resource<" in text or "__elided_" in text
+    title = "before.mlir" + ", without the data of its large constants" * is_partial
     whole = folded(title, fenced(text.rstrip("\n"), "mlir"))
     advice = (
         f"`before.mlir` is too large to show. `--one-pass FOLDER` or `case.stages[{stage}].command()` "

@@ -16,6 +16,7 @@ from workbench.ir.constants import Constants
 from workbench.ir.locations import FilePosition
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.localize.model import Mismatch, StageCheck, Triage
+from workbench.localize.oracle.inputs import GIVEN
 from workbench.toolchain.model import Diagnostic, Pass, Source, ToolchainInfo, ToolchainSpec
 from workbench.trace.model import Stage
 from workbench.variants.model import Measured, Variant
@@ -40,11 +41,7 @@ class Copier:
         self._literals = Literals(
             [each[0].text for each in modules if each], [ir.text for each in modules for ir in each]
         )
-        given = [
-            each
-            for each in triages
-            if each.job.checks.inputs is not None or each.job.checks.expect is not None
-        ]
+        given = list(filter(_has_own_values, triages))
         #: Whether the runs saw data that is withheld. Any value that they made may then give it away.
         self.hides_values = self._literals.withheld or not triages or bool(given)
         self._hides_integers = any(array.dtype.kind in "iu" for each in given for array in each.inputs)
@@ -146,6 +143,11 @@ class Copier:
         if finding and finding.verdict not in ("ok", "inconclusive"):
             return self._fields(value, problem=self._text(finding.summary))
         return self._fields(value, problem="Its outputs are wrong.")
+
+
+def _has_own_values(triage: Triage) -> bool:
+    checks = triage.job.checks
+    return bool(checks.inputs or checks.expect or (triage.inputs and triage.input_set == GIVEN))
 
 
 def _outline(mismatch: Mismatch) -> str:
