@@ -24,13 +24,17 @@ MATMUL = f"""func.func @main(%a: memref<{SIZE}x{SIZE}xf32>, %c: memref<{SIZE}x{S
   }} }} }}
   return
 }}"""
-ENDLESS = """func.func @main(%m: memref<8x8xf32>, %t: tensor<8x8xf32>, %x: f32, %i: index) {
+ENDLESS = """llvm.mlir.global @g(dense<1.0> : tensor<64xf32>) : !llvm.array<64 x f32>
+func.func @main(%m: memref<8x8xf32>, %t: tensor<8x8xf32>, %x: f32, %i: index) {
   cf.br ^again
 ^again:
   BODY
   cf.br ^again
 }"""
 M, T = "memref<8x8xf32>", "tensor<8x8xf32>"
+POINTER = """%g = llvm.mlir.addressof @g : !llvm.ptr
+%k = arith.index_cast %i : index to i64
+%p = llvm.getelementptr inbounds %g[%k] : (!llvm.ptr, i64) -> !llvm.ptr, vector<8xf32>"""
 WORK = {
     "scalars": f"%v = memref.load %m[%i, %i] : {M}\n %w = arith.addf %v, %x : f32\n memref.store %w, %m[%i, %i] : {M}",
     "rare scalars": "%v = math.atan %x : f32\n %n = index.sub %i, %i\n %k = arith.fptosi %x : f32 to i8",
@@ -44,6 +48,11 @@ WORK = {
     "vectors": f"%v = vector.transfer_read %m[%i, %i], %x : {M}, vector<4xf32>\n"
     f"%w = vector.fma %v, %v, %v : vector<4xf32>\n vector.transfer_write %w, %m[%i, %i] : vector<4xf32>, {M}",
     "parallel": f"affine.parallel (%j) = (0) to (8) {{ affine.store %x, %m[%j, %j] : {M} }}",
+    "LLVM scalars": f"{POINTER}\n %v = llvm.load %p : !llvm.ptr -> f32\n llvm.store %v, %p : f32, !llvm.ptr",
+    "LLVM vectors": f"{POINTER}\n %v = llvm.load %p : !llvm.ptr -> vector<8xf32>\n"
+    "%w = llvm.shufflevector %v, %v [1, 0, 3, 2, 5, 4, 7, 6] : vector<8xf32>\n"
+    "llvm.store %w, %p : vector<8xf32>, !llvm.ptr",
+    "poison": f"%k = arith.constant 9 : index\n %v = tensor.extract %t[%k, %i] : {T}",
 }
 
 

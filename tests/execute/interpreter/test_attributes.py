@@ -10,7 +10,7 @@ from tests.execute.interpreter.harness import run
 from tests.support import ROOT, missing
 from workbench.execute.interpreter.core.calls import FUNCTIONS
 from workbench.execute.interpreter.core.engine import RULES, TERMINATORS
-from workbench.execute.interpreter.rules import llvm_memory
+from workbench.execute.interpreter.memory import llvm_globals
 from workbench.execute.interpreter.rules.gpu import KERNEL
 from workbench.execute.interpreter.rules.memref import GLOBAL
 
@@ -53,7 +53,7 @@ def honours_of(name):
         **dict.fromkeys(TERMINATORS, ()),
         "memref.global": GLOBAL,
         "gpu.func": KERNEL,
-        "llvm.mlir.global": llvm_memory.GLOBAL,
+        "llvm.mlir.global": llvm_globals.GLOBAL,
     }
     rule = RULES.get(name) or RULES.get(name.partition(".")[0] + ".*")
     return declared.get(name, rule and rule.honours)

@@ -119,3 +119,21 @@ def test_the_state_of_a_lowered_global_is_read():
     stages = trace(module, "lower-affine,convert-to-llvm").stages
     run = interpret(stages[-1].ir, "main", [np.array(9)], signature=find_signature(stages[0].ir, "main"))
     assert run.state["g"].tolist() == [[1, 2], [9, 4]]
+
+
+@pytest.mark.parametrize(("place", "fault"), [("%k", None), ("%one", "race")])
+def test_threads_race_only_on_the_same_byte(place, fault):
+    ir = read(f"""func.func @main(%x: i32) -> i32 {{
+      %one = llvm.mlir.constant(1 : i8) : i8
+      %p = llvm.alloca %one x i32 : (i8) -> !llvm.ptr
+      llvm.store %x, %p : i32, !llvm.ptr
+      affine.parallel (%i) = (0) to (4) {{
+        %k = arith.index_cast %i : index to i8
+        %q = llvm.getelementptr %p[{place}] : (!llvm.ptr, i8) -> !llvm.ptr, i8
+        llvm.store %k, %q : i8, !llvm.ptr
+      }}
+      %r = llvm.load %p : !llvm.ptr -> i32
+      return %r : i32
+    }}""")
+    run = interpret(ir, "main", [np.array(-1)])
+    assert (run.fault and run.fault.kind, run.results) == (fault, () if fault else (0x03020100,))

@@ -163,7 +163,7 @@ class Pointers:
 
     def write(self, address: int, element: Scalar, row: Tensor) -> None:
         block, cells, skipped = self._cells(address, element, row.data.size, "writes")
-        if skipped is not None and block.element.width != 8 * block.element.bytes:
+        if skipped is not None and self._is_too_coarse(block, skipped, row.data.size * element.bytes):
             self._split_into_bytes(block)
             block, cells, skipped = self._cells(address, element, row.data.size, "writes")
         if skipped is not None:
@@ -174,8 +174,12 @@ class Pointers:
             row = marked(_from_bytes(data, block.element), self._joined(marks, unit))
         self.machine.memory.scatter(block.buffer, cells, row, self.op)
 
+    def _is_too_coarse(self, block: Block, skipped: int, size: int) -> bool:
+        """A cell of i1 cannot hold all bits. Threads that write different bytes of one cell do not race."""
+        unit = block.element.bytes
+        return block.element.width != 8 * unit or bool(self.machine.races.loops and (skipped or size % unit))
+
     def _split_into_bytes(self, block: Block) -> None:
-        """For a block whose type, such as i1, cannot hold all bits."""
         if block.views:
             raise Unsupported(f"writes another type to a memref of {block.element.name}")
         buffer, unit = block.buffer, block.element.bytes

@@ -8,9 +8,9 @@ import numpy as np
 
 from workbench.execute.interpreter.core.conventions import run_state
 from workbench.execute.interpreter.core.machine import Machine
+from workbench.execute.interpreter.memory.llvm_globals import global_address
 from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.memory.store import content
-from workbench.execute.interpreter.rules.llvm_memory import global_address
 from workbench.execute.interpreter.values.model import Tensor, as_tensor
 from workbench.execute.llvm_types import layout_of
 from workbench.execute.signature import Port, mutable_globals

@@ -10,8 +10,8 @@ from workbench.execute.interpreter.core.engine import (
     compiles,
     evaluates,
 )
+from workbench.execute.interpreter.core.libraries import external_step
 from workbench.execute.interpreter.core.stops import Unsupported
-from workbench.execute.interpreter.rules.runtime import external_step
 from workbench.ir.tree import Op
 
 register_function("func.func", honours=("no_inline", "dlti"))

@@ -1,12 +1,11 @@
-"""The ops of the LLVM dialect that make pointers, and go through them."""
+"""The ops of the LLVM dialect that read and write through pointers."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.core.conventions import run_state
 from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
     Evaluator,
@@ -15,55 +14,29 @@ from workbench.execute.interpreter.core.engine import (
     Step,
     compiles,
     evaluates,
-    require_honoured,
 )
-from workbench.execute.interpreter.core.machine import Machine
-from workbench.execute.interpreter.core.operands import listed
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.memory.alignment import alignment_of, misaligned
 from workbench.execute.interpreter.memory.pointers import Pointers, form_of, is_packed
 from workbench.execute.interpreter.memory.store import ADDRESS_BITS, LEAST_ALIGNMENT
-from workbench.execute.interpreter.rules.llvm_values import constant_row, constant_value
-from workbench.execute.interpreter.structured.index_maps import INDEX
-from workbench.execute.interpreter.values.aggregates import innermost, lanes_of, llvm_layout
-from workbench.execute.interpreter.values.elementwise import Site, inheriting
-from workbench.execute.interpreter.values.integers import wrapped
+from workbench.execute.interpreter.values.aggregates import lanes_of, llvm_layout
+from workbench.execute.interpreter.values.elementwise import Site
 from workbench.execute.interpreter.values.model import (
-    MARK,
     Scalar,
     Tensor,
     as_scalar,
     as_tensor,
     known,
-    marked,
     numbers,
     undefined,
 )
-from workbench.execute.interpreter.values.origins import Origin
 from workbench.execute.llvm_types import Layout
 from workbench.ir.attributes import integer, items
 from workbench.ir.tree import Op
 
-GLOBAL = (
-    *(
-        "sym_name",
-        "sym_visibility",
-        "global_type",
-        "value",
-        "constant",
-        "alignment",
-        "linkage",
-        "visibility_",
-    ),
-    *("dso_local", "unnamed_addr", "section", "comdat", "dbg_expr", "dbg_exprs"),
-    *("addr_space = 0 : i32", "tls_mode = 0 : i64"),
-)
 _ACCESS = ("alignment", "nontemporal", "volatile_", "access_groups", "ordering = 0 : i64")
 _ATOMIC = ("alignment", "volatile_", "syncscope", "access_groups")
 _INTRINSIC = ("isVolatile", "len", "alignment", "nontemporal", "access_groups", "arg_attrs")
-_DYNAMIC_INDEX = -(1 << 31)
-_IN_BOUNDS, _NO_UNSIGNED_WRAP = 1, 4
-_HALF = 1 << 63
 # By their numbers. The others are rare.
 _UPDATES = {
     1: "addi",
@@ -82,143 +55,6 @@ _UPDATES = {
     19: "maximumf",
     20: "minimumf",
 }
-
-
-@evaluates("llvm.alloca", steps=12, honours=("elem_type", "alignment"))
-def _alloca(op: Op, scope: Scope) -> Evaluator:
-    pointers, layout = Pointers(scope.machine, op), llvm_layout(op.attributes["elem_type"])
-    alignment = max(alignment_of(op), layout.alignment)
-    return lambda count: pointers.allocate("stack", numbers([count], "a size")[0] * layout.stride, alignment)
-
-
-@evaluates("llvm.intr.stacksave", steps=1)
-def _save_stack(op: Op, scope: Scope) -> Evaluator:
-    return lambda: len(scope.machine.memory.stack)
-
-
-@evaluates("llvm.intr.stackrestore", steps=2)
-def _restore_stack(op: Op, scope: Scope) -> Evaluator:
-    return lambda depth: scope.machine.memory.unwind(numbers([depth], "an address")[0], op)
-
-
-@evaluates("llvm.intr.lifetime.start", "llvm.intr.lifetime.end", steps=4, honours=("size",))
-def _lifetime(op: Op, scope: Scope) -> Evaluator:
-    pointers, mark = Pointers(scope.machine, op), scope.machine.origins.uninitialised(op)
-
-    def forget(pointer: Any) -> None:
-        block = pointers.block(known(pointer, "an address"), "ends the life of memory")
-        block.mark = mark
-        if block.buffer:
-            block.buffer.marks.fill(mark)
-
-    return forget
-
-
-def global_address(machine: Machine, definition: Op) -> int:
-    addresses = run_state(machine)
-    if definition not in addresses:
-        require_honoured(definition, GLOBAL)
-        pointers, layout = Pointers(machine, definition), llvm_layout(definition.attributes["global_type"])
-        alignment, initial = (
-            max(alignment_of(definition), layout.alignment),
-            definition.attributes.get("value"),
-        )
-        element = machine.element(innermost(layout).scalar)
-        row = constant_row(machine, initial, layout) if initial and initial[0] not in "[#" else None
-        if row is not None and row.data.size * element.bytes == layout.stride:
-            address = addresses[definition] = pointers.holding("global", row, element, alignment)
-        else:
-            address = addresses[definition] = pointers.allocate("global", layout.stride, alignment)
-            _initialise(pointers, address, layout)
-        if "constant" in definition.attributes:
-            pointers.block(address, "").allocation.read_only = "a constant global"
-    return int(addresses[definition])
-
-
-def _initialise(pointers: Pointers, address: int, layout: Layout) -> None:
-    machine, definition = pointers.machine, pointers.op
-    inner = [op.name for op in definition.children()[:-1]]
-    if "value" in definition.attributes:
-        pointers.store(address, layout, constant_value(machine, definition.attributes["value"], layout))
-    elif inner == ["llvm.mlir.zero"]:
-        pointers.fill(address, 0, layout.stride)
-    elif not inner and "external" in definition.attributes["linkage"]:
-        raise Unsupported(f"refers to @{definition.symbol}, which is defined elsewhere")
-    elif inner not in ([], ["llvm.mlir.undef"], ["llvm.mlir.poison"]):
-        scope = Scope(machine, definition)
-        pointers.store(address, layout, *scope.body(definition.regions[0]).run(scope.frame()))
-
-
-@evaluates("llvm.mlir.addressof", steps=1, honours=("global_name",))
-def _address_of(op: Op, scope: Scope) -> Evaluator:
-    definition = scope.machine.symbol(op, op.attributes["global_name"])
-    if definition.name != "llvm.mlir.global":
-        raise Unsupported("takes the address of a function, which the interpreter does not follow")
-    address = global_address(scope.machine, definition)
-    return lambda: address
-
-
-def _steps_of(op: Op) -> tuple[int, list[int]]:
-    """The bytes that a getelementptr always adds, and those for each unit of each dynamic index."""
-    layout = Layout("array", 0, 1, parts=(llvm_layout(op.attributes["elem_type"]),))
-    fixed, strides = 0, []
-    for index in listed(op, "rawConstantIndices"):
-        if layout.kind == "struct":
-            fixed, layout = fixed + layout.offsets[index], layout.parts[index]
-            continue
-        layout = layout.parts[0]
-        if index == _DYNAMIC_INDEX:
-            strides.append(layout.stride)
-        else:
-            fixed += index * layout.stride
-    return fixed, strides
-
-
-@compiles(
-    "llvm.getelementptr", steps=2, honours=("elem_type", "rawConstantIndices", "noWrapFlags", "inbounds")
-)
-def _element_pointer(op: Op, scope: Scope) -> Step:
-    machine, blocks = scope.machine, Pointers(scope.machine, op).blocks
-    (fixed, strides), site = _steps_of(op), Site(scope.machine, op, INDEX, INDEX)
-    flags = integer(op.attributes.get("noWrapFlags", "0")) | _IN_BOUNDS * ("inbounds" in op.attributes)
-    operands, out = scope.getter(op.operands), scope.slots[op.results[0]]
-    types = [scope.element(value) for value in op.operands]
-
-    def mark_of(base: int, offset: int) -> int:
-        """Not zero if a flag does not hold."""
-        block = blocks.get(base >> ADDRESS_BITS) if flags & _IN_BOUNDS and offset else None
-        if block and not all(0 <= at - block.address <= block.size for at in (base, base + offset)):
-            deed = f"leaves a buffer of {block.size} bytes despite inbounds"
-            return machine.origins.mark(Origin("out-of-bounds", op, deed, block.allocation.op))
-        wraps = (flags & _NO_UNSIGNED_WRAP and offset < 0) or (flags and not -_HALF <= base + offset < _HALF)
-        return machine.origins.poison(op, "wraps despite its flags") if wraps else 0
-
-    def general(values: Sequence[Any]) -> Any:
-        tensors = [as_tensor(value, type_) for value, type_ in zip(values, types, strict=True)]
-        base, *indices = (tensor.data.astype(object) for tensor in tensors)
-        offset = fixed + sum(index * stride for index, stride in zip(indices, strides, strict=True))
-        data = wrapped(base + offset, INDEX)
-        machine.budget.spend(2 * ARRAY_OP_STEPS + 4 * data.size)
-        marks = np.asarray(np.frompyfunc(mark_of, 2, 1)(base, offset), MARK)
-        return as_scalar(inheriting(site, marked(data, marks), *tensors))
-
-    def step(frame: Frame) -> None:
-        base, *indices = values = operands(frame)
-        try:
-            offset = fixed
-            for at, index in enumerate(indices):
-                offset += index * strides[at]
-            address = base + offset
-            if flags & _IN_BOUNDS:
-                block = blocks[base >> ADDRESS_BITS]
-                plain = block.address <= base <= address <= block.address + block.size
-            else:
-                plain = 0 <= address < _HALF and (offset >= 0 or not flags)
-        except (TypeError, KeyError):
-            plain = False
-        frame[out] = address if plain else general(values)
-
-    return step
 
 
 def _aligned(pointers: Pointers, alignment: int, verb: str) -> Callable[[Any], int]:

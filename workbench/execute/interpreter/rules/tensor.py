@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.execute.interpreter.core.engine import (
+    ARRAY_OP_STEPS,
     TERMINATORS,
     Evaluator,
     Frame,
@@ -125,6 +126,7 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
         except (Faulted, UndefinedUse) as stop:
             if not tensor.data.size:
                 raise
+            scope.machine.budget.spend(16 * ARRAY_OP_STEPS)
             return as_scalar(origins.read(_good_lanes(tensor, indices, origins.deferred(op, stop)), op))
         return as_scalar(origins.read(tensor.moved(lambda array: array[at]), op))
 

@@ -51,9 +51,9 @@ def assembled(layout: Layout, leaf: Callable[[int, Layout], Any], offset: int = 
 
 def leaf_layouts(layout: Layout) -> list[tuple[int, Layout]]:
     """The offset and type of each of `leaves`."""
-    found: list[tuple[int, Layout]] = []
-    assembled(layout, lambda *leaf: found.append(leaf))
-    return found
+    if not layout.is_aggregate:
+        return [(0, layout)]
+    return [(at + offset, leaf) for at, member in layout.members for offset, leaf in leaf_layouts(member)]
 
 
 def innermost(layout: Layout) -> Layout:
