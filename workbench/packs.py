@@ -18,7 +18,6 @@ BUILT_IN: dict[str, str] = {
     "stablehlo": "workbench.dialects.stablehlo.rules",
     "chlo": "workbench.dialects.stablehlo.rules",
     "check": "workbench.dialects.stablehlo.rules",
-    "shape": "workbench.dialects.stablehlo.shapes",
     "quant": "workbench.dialects.stablehlo.quantised",
     **dict.fromkeys(("util", "flow", "stream", "hal", "iree_tensor_ext"), "workbench.dialects.iree"),
     **dict.fromkeys(("iree", "iree_codegen", "iree_encoding", "iree_linalg_ext"), "workbench.dialects.iree"),
