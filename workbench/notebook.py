@@ -29,9 +29,10 @@ class Workbench(workbench.Workbench):
     @property
     def case(self) -> Case | None:
         """The case that is shown."""
-        return Case(self.triage) if self.triage else None
+        run = self._shown
+        return Case(run.triage, run.again) if run and run.triage else None
 
     @property
     def cases(self) -> list[Case]:
         """All that were run here, the earliest first."""
-        return [Case(triage) for triage in self.triages]
+        return [Case(run.triage, run.again) for run in list(self._runs.values()) if run.triage]

@@ -53,3 +53,13 @@ def test_the_text_for_an_issue_is_rendered_and_is_a_string(lab):
     cell = lab.cell("text = demo('transpose').markdown(); text")
     expect(cell.locator(".jp-RenderedMarkdown strong").first).to_have_text("verifier:")
     assert lab.python("", "isinstance(text, str) and text.startswith('**verifier:**')")
+
+
+def test_a_comparison_names_its_fastest_right_variant(lab):
+    cell = lab.cell(
+        "from workbench.variants.model import Measured, Times, Variant\n"
+        "variants = [Variant(name, 'right', times=Times((time,))) for name, time in [('old', 1.0), ('new', 84.0)]]\n"
+        "wb.Comparison(Measured(tuple(variants), 'old', '', 'given'))"
+    )
+    expect(cell.locator(".jp-RenderedHTML")).to_contain_text("84x slower")
+    expect(cell.locator(".jp-RenderedHTML")).to_contain_text("The fastest right variant is old.")

@@ -1,5 +1,6 @@
 """Finding one's way in a stage: links, the search, the keys, and what follows "Compare with"."""
 
+import json
 import re
 from xml.etree import ElementTree
 
@@ -7,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.harness import click_pass, downloaded, field, line, open_tab, press, settle
+from tests.support import ROOT
 
 pytestmark = pytest.mark.xdist_group("browser")
 TYPES = """
@@ -119,3 +121,10 @@ def test_a_half_width_window_cuts_nothing_off(lab):
         assert view.evaluate(sticks_out) == []
     press(view, "New…")
     assert view.evaluate(sticks_out) == []
+
+
+def test_a_stage_that_still_hands_back_its_argument_is_not_marked_right(lab):
+    cell = json.loads((ROOT / "notebooks/08-ownership.ipynb").read_text())["cells"][-1]
+    view = lab.show("".join(cell["source"]))
+    expect(view.locator(".wb-pass[data-stage='2']")).to_have_attribute("data-blame", "culprit")
+    expect(view.locator(".wb-pass[data-stage='3']")).to_have_attribute("data-mark", "wrong")

@@ -5,7 +5,7 @@ import pytest
 from workbench.variants.gate import Gate
 from workbench.variants.model import Measured, StageTime, Times, Variant, duration
 from workbench.variants.stages import _change
-from workbench.views.comparison import stage_summary
+from workbench.views.comparison import cells, stage_summary, verdict
 
 STEADY = Times((1.0, 1.0, 1.0, 1.0, 50.0))
 
@@ -73,3 +73,18 @@ def test_a_slow_down_behind_an_untimed_stage_blames_no_single_pass():
 def test_durations_keep_three_digits():
     seconds = (12.34, 0.9999, 0.09999, 0.002, 6.1e-7)
     assert [duration(each) for each in seconds] == ["12.3 s", "1.00 s", "100 ms", "2.00 ms", "0.610 µs"]
+
+
+def test_the_fastest_right_variant_is_named_unless_another_is_within_its_spread():
+    def measured(samples):
+        variants = (
+            Variant("old", "right", times=Times((1.0, 1.0, 1.0))),
+            Variant("new", "right", times=Times(samples)),
+            Variant("cheat", "wrong", times=Times((0.001,))),
+        )
+        return Measured(variants, "old", "", "")
+
+    slow = measured((84.0, 84.0, 84.0))
+    assert verdict(slow).endswith("The fastest right variant is old.")
+    assert cells(slow, slow.variants[1])[-1] == "84x slower"
+    assert verdict(measured((0.6, 0.7, 0.95, 1.2, 1.3))).endswith("is new, but not clearly faster than old.")

@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -52,6 +53,29 @@ def test_a_rerun_reads_the_file_of_a_python_pass_anew(tmp_path):
     assert [triage.finding.verdict for triage in view.triages] == ["pass-failure", "ok"]
 
 
+def test_a_rerun_finds_the_files_after_a_change_of_folder_and_in_another_widget(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.mlir").write_text("func.func @old() { return }")
+    bench = wb.Workbench(wb.Workbench(wb.triage("model.mlir", "cse", execute=False)).case)
+    (tmp_path / "model.mlir").write_text("func.func @new() { return }")
+    monkeypatch.chdir("/")
+    bench._handlers["rerun"](0)
+    assert ["@new" in case.stages[0].text for case in bench.cases] == [False, True]
+
+
+def test_a_rerun_reads_the_inputs_of_a_module_that_is_no_file_anew(tmp_path):
+    np.save(path := tmp_path / "in.npy", np.zeros(8, np.float32))
+    bench = wb.Workbench(wb.triage(LOOPS, "cse", inputs=path, execute=False))
+    np.save(path, np.ones(8, np.float32))
+    bench._handlers["rerun"](0)
+    assert [triage.job.checks.inputs[0][0] for triage in bench.triages] == [0, 1]
+
+
+def test_a_workbench_opens_a_bundle_of_any_name_at_once(tmp_path):
+    demo("transpose").save(tmp_path / "bug.zip").rename(tmp_path / "attachment")
+    assert wb.Workbench(tmp_path / "attachment").case.finding.verdict == "verifier"
+
+
 def test_a_tensor_view_refuses_what_is_not_numbers():
     for wrong in ("text", None, [[1], [1, 2]]):
         with pytest.raises(wb.WorkbenchError, match="arrays of numbers"):
@@ -81,6 +105,7 @@ def magic(tmp_path_factory):
         "builtin.module(func.func(affine-loop-tile{tile-size=2 separate=false}), cse)",
         "--affine-loop-tile='tile-size=2 separate=false' --cse",
         "--pipeline 'affine-loop-tile{tile-size=2}, cse' --timeout 100",
+        "--pass-pipeline='builtin.module(func.func(affine-loop-tile{tile-size=2}),cse)'",
     ],
 )
 def test_the_magic_reads_a_pipeline_in_each_style(magic, line):

@@ -295,9 +295,9 @@ class Answers:
             before = None if previous is None else (previous, self.lineage(run).diff(previous, stage))
             new, old = nearest_value(triage, OpRef(stage, op), before, self._monitor)
             pairs = [
-                ArrayPair(
-                    now.name, now.array, then and then.array, now.undefined, then and then.undefined, True
-                )
+                ArrayPair(now.name, now.array, then.array, now.undefined, then.undefined, is_before=True)
+                if then
+                else ArrayPair(now.name, now.array, undefined=now.undefined)
                 for now, then in new.beside(old)
             ]
             return new, old if any(pair.compared for pair in pairs) else None, pairs

@@ -69,7 +69,7 @@ class TensorView(Viewer):
             arrays = []
         if not arrays or not all(np.can_cast(array.dtype, np.complex128) for array in arrays):
             raise WorkbenchError("A tensor view shows arrays of numbers. Pass NumPy arrays, or nested lists.")
-        pair = ArrayPair("array", *arrays)
+        pair = ArrayPair("array", arrays[0], None if expected is None else arrays[1])
         super().__init__("tensor")
         self._handlers = {
             "arrays": lambda *_: [pair.info],

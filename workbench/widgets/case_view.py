@@ -79,7 +79,7 @@ class CaseView(Viewer):
     @property
     def triage(self) -> Triage | None:
         """That of the run which is shown. None before the first, and if that run has not finished."""
-        return self._shown and self._shown.triage
+        return self._shown.triage if self._shown else None
 
     @property
     def triages(self) -> tuple[Triage, ...]:

@@ -31,7 +31,7 @@ def serve(file: Path | None, jupyter_arguments: Sequence[str]) -> None:
         f"--ServerApp.root_dir={notebook.parent}",
         f"--LabApp.default_url=/lab/tree/{quote(notebook.name)}",
     ]
-    server = LabApp.initialize_server(argv=[*address, *jupyter_arguments])
+    server = LabApp.initialize_server(argv=[*address, *jupyter_arguments])  # type: ignore[no-untyped-call]
     if os.geteuid() == 0 and not server.allow_root:
         raise WorkbenchError("Jupyter does not run as root unless told to. Add --allow-root.")
     with scratch.folder() as kernels:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import traitlets
 
@@ -46,7 +47,7 @@ class Workbench(CaseView):
         path, name = _path(form["module"]), self._uploads.shown_name(form["module"])
         if form["module"] and is_bundle(path):
             with self._working():
-                self._open_bundle(path, name, form["trust"], Choices(**_expanded(form["toolchain"])))  # type: ignore[typeddict-item]
+                self._open_bundle(path, name, form["trust"], cast(Choices, _expanded(form["toolchain"])))
             return
         pipeline, options = form["pipeline"].strip() or None, _expanded(form["toolchain"] | form["options"])
 

@@ -39,13 +39,18 @@ def op_errors(triage: Triage, before: int, after: int, diff: Diff, monitor: Moni
     errors = {}
     for op, products in new.items():
         pairs = zip(old.get(partners.get(op, -1), ()), products, strict=False)
-        if found := [product_error(a, b) for a, b in pairs if a.array.shape == b.array.shape]:
+        if found := [product_error(a, b) for a, b in pairs if _alike(a, b)]:
             errors[op] = float(np.max(found))
     return errors
 
 
+def _alike(old: Product, new: Product) -> bool:
+    return old.array is not None and new.array is not None and old.array.shape == new.array.shape
+
+
 def product_error(old: Product, new: Product) -> float:
     """NaN if an element has lost its definition. What was undefined before does not count."""
+    assert old.array is not None and new.array is not None
     defined = np.ones(old.array.shape, bool) if old.undefined is None else ~old.undefined
     if new.undefined is not None and new.undefined[defined].any():
         return math.nan
