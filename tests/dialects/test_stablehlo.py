@@ -126,3 +126,31 @@ def test_an_op_on_which_the_reference_aborts_is_not_judged():
     module = function("(%x: tensor<f32>, %shape: tensor<1xi64>) -> tensor<2xf32>", body)
     result = run(module, np.float32(1), np.int64([2]))
     assert result.status == "unsupported" and "reference interpreter" in result.reason
+
+
+def test_a_large_unsigned_index_is_clamped_to_the_end():
+    module = function(
+        "(%x: tensor<4xi32>, %i: tensor<1x1xui32>) -> tensor<1xi32>",
+        """%r = "stablehlo.gather"(%x, %i) {slice_sizes = array<i64: 1>, dimension_numbers = #stablehlo.gather<
+          collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+          : (tensor<4xi32>, tensor<1x1xui32>) -> tensor<1xi32>""",
+    )
+    assert outputs(run(module, np.int32([5, 6, 7, 8]), np.uint32([[2**32 - 2]])))[0] == [[8]]
+
+
+def test_select_and_scatter_is_specified_only_for_a_neutral_start():
+    module = function(
+        "(%x: tensor<2xf32>, %source: tensor<1xf32>, %start: tensor<f32>) -> tensor<2xf32>",
+        """%r = "stablehlo.select_and_scatter"(%x, %source, %start) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %c = stablehlo.compare GE, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            stablehlo.return %c : tensor<i1>
+          }, {
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %c = stablehlo.add %a, %b : tensor<f32>
+            stablehlo.return %c : tensor<f32>
+          }) {window_dimensions = array<i64: 2>} : (tensor<2xf32>, tensor<1xf32>, tensor<f32>) -> tensor<2xf32>""",
+    )
+    given = np.float32([1, 2]), np.float32([7])
+    assert outputs(run(module, *given, np.float32(0)))[0] == [[0, 7]]
+    assert run(module, *given, np.float32(1)).obstacle == "unspecified"

@@ -8,6 +8,7 @@ from typing import Any
 from workbench.dialects.stablehlo.alone import Alone
 from workbench.dialects.stablehlo.mixed import mixed_step
 from workbench.dialects.stablehlo.shortcuts import shortcut
+from workbench.dialects.stablehlo.specified import as_specified
 from workbench.extend import (
     ELEMENTS_PER_STEP,
     EVERY,
@@ -91,7 +92,7 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         work = _work(op, arrays)
         results = None if quantised else shortcut(op, arrays, elements[0].dtype, large=work >= _LARGE)
         if results is None:
-            results = by_reference(arrays, work)
+            results = by_reference(as_specified(op, arrays), work)
         else:
             machine.budget.spend(sum(array.size for array in (*arrays, *results)) // ELEMENTS_PER_STEP)
         for result, array in zip(op.results, results, strict=True):

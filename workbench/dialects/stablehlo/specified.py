@@ -1,0 +1,35 @@
+"""Where the reference interpreter decides what StableHLO's specification leaves open, or departs from it."""
+
+import numpy as np
+
+from workbench.extend import Array, Op, Unsupported
+
+_NEUTRAL = {"stablehlo.add": 0, "stablehlo.xor": 0, "stablehlo.multiply": 1}
+_IDEMPOTENT = ("stablehlo.maximum", "stablehlo.minimum", "stablehlo.and", "stablehlo.or")
+
+
+def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
+    """Operands on which the reference gives the specified result. Raises Unsupported if there is none."""
+    if op.name == "stablehlo.select_and_scatter":
+        _require_neutral(op, arrays[2])
+    if op.name in ("stablehlo.gather", "stablehlo.dynamic_gather", "stablehlo.scatter"):
+        at = len(op.results)
+        return [*arrays[:at], _signed_indices(arrays[at], arrays[0]), *arrays[at + 1 :]]
+    return arrays
+
+
+def _require_neutral(op: Op, start: Array) -> None:
+    """How often a reduction takes in its initial value is open. The reference does so twice here."""
+    body = op.regions[1].blocks[0].ops
+    name = body[0].name if len(body) == 2 else ""
+    if name not in _IDEMPOTENT and (name not in _NEUTRAL or start != _NEUTRAL[name]):
+        raise Unsupported("has an initial value that may not be neutral", obstacle="unspecified")
+
+
+def _signed_indices(indices: Array, table: Array) -> Array:
+    """The reference reads an unsigned index as signed. Past the table's end, all indices are alike."""
+    if indices.dtype.kind != "u" or indices.max(initial=0) <= (most := np.iinfo(indices.dtype).max // 2):
+        return indices
+    if max(table.shape, default=0) > most:
+        raise Unsupported("has an unsigned index that StableHLO's reference interpreter takes for negative")
+    return np.minimum(indices, indices.dtype.type(most))
