@@ -299,3 +299,80 @@ def test_inputs_on_which_a_loop_does_not_end_leave_time_for_others():
       return %r, %y : i32, i8
     }"""
     assert blamed(wb.triage(module, edited(module, "constant 100", "constant 99"))) == ("miscompile", 1)
+
+
+def on_vectors(type_, body):
+    return f"func.func @main(%x: V, %y: V) -> V {{\n{body}\n return %r : V }}".replace(
+        "V", f"vector<{type_}>"
+    )
+
+
+ROWS = """func.func @main(%x: memref<?x?x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = memref.dim %x, %c0 : memref<?x?x64xf32>
+  %columns = memref.dim %x, %c1 : memref<?x?x64xf32>
+  affine.for %i = 0 to %rows { affine.for %j = 0 to %columns {
+    %v = affine.load %x[%i, %j, 3] : memref<?x?x64xf32>
+    %w = arith.negf %v : f32
+    affine.store %w, %x[%i, %j, 3] : memref<?x?x64xf32>
+  } }
+  return
+}"""
+
+
+def test_dynamic_sizes_differ_from_each_other():
+    assert blamed(wb.triage(ROWS, edited(ROWS, "%x, %c1", "%x, %c0"))) == ("memory", 1)
+
+
+def test_a_dynamic_size_passes_the_tile_that_a_pass_chose():
+    first_tile = "affine.for %j = 0 to min affine_map<()[n] -> (96, n)>()[%columns]"
+    assert blamed(wb.triage(ROWS, edited(ROWS, "affine.for %j = 0 to %columns", first_tile))) == (
+        "miscompile",
+        1,
+    )
+
+
+@pytest.mark.parametrize("limit", ["6.0", "448.0"])
+def test_many_floats_pass_the_limit_of_a_clamp(limit):
+    module = on_vectors(
+        "1024xf32", f"%c = arith.constant dense<{limit}> : V\n %r = arith.minimumf %x, %c : V"
+    )
+    assert blamed(wb.triage(module, edited(module, "return %r", "return %x"))) == ("miscompile", 1)
+
+
+def test_a_small_result_is_not_excused_by_a_function_before_it():
+    module = on_vectors(
+        "4xf32", "%c = arith.constant dense<1.0e-8> : V\n %t = math.tanh %x : V\n %r = arith.mulf %t, %c : V"
+    )
+    assert blamed(wb.triage(module, edited(module, "1.0e-8", "3.0e-8"))) == ("miscompile", 1)
+
+
+@pytest.mark.parametrize("type_", ["4xf32", "4xbf16"])
+def test_a_small_power_of_e_keeps_its_digits(type_):
+    module = on_vectors(
+        type_, "%c = arith.constant dense<-80.0> : V\n %m = arith.maximumf %x, %c : V\n %r = math.exp %m : V"
+    )
+    case = wb.triage(module, edited(module, "-80.0", "-16.0"), inputs=[[0, -1, -20, -30]] * 2)
+    assert blamed(case) == ("miscompile", 1)
+
+
+@pytest.mark.parametrize("type_", ["4xf32", "4xf16"])
+def test_an_expanded_function_has_the_error_of_a_one_whatever_scales_it(type_):
+    module = on_vectors(type_, "%t = math.tanh %x : V\n %r = arith.mulf %t, %y : V")
+    case = wb.triage(module, "math-expand-ops", inputs=[[1e-4, 3e-4, 6e-4, 1e-3], [6e4] * 4])
+    assert blamed(case) == ("ok", None)
+
+
+def test_constants_may_be_folded_in_their_own_type():
+    module = on_vectors(
+        "4xbf16",
+        """%large = arith.constant dense<2048.0> : V
+        %small = arith.constant dense<0.3> : V
+        %sum = arith.addf %large, %small : V
+        %rest = arith.subf %sum, %large : V
+        %m = arith.mulf %x, %y fastmath<contract> : V
+        %n = arith.addf %m, %x fastmath<contract> : V
+        %r = arith.addf %n, %rest : V""",
+    )
+    assert blamed(wb.triage(module, "func.func(math-uplift-to-fma)")) == ("ok", None)

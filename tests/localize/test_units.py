@@ -117,3 +117,31 @@ def test_a_variant_is_searched_as_a_triage_is():
     module = "func.func @main(%a: i32) -> i1 {\n%c = arith.constant 812 : i32\n%r = arith.cmpi slt, %a, %c : i32\nreturn %r : i1\n}"
     comparison = wb.compare(module, {"sound": "cse", "faulty": [edited(module, "slt", "sle")]}, repeats=1)
     assert [variant["state"] for variant in comparison.json()["variants"]] == ["right", "wrong"]
+
+
+def test_a_function_meets_the_state_that_others_left(tmp_path):
+    module = SET_UP.replace("uninitialized", "dense<7>")
+    case = wb.triage(
+        module, ["cse", edited(module, "memref.load %table[] : memref<i32>", "arith.constant 7 : i32")]
+    )
+    assert case.finding.summary.startswith(
+        "In repeated calls of @init, @read: Pass 2, becomes, changed the result"
+    )
+    assert wb.load(case.save(tmp_path / "bug.zip")).replay(trust=True).outcome == "reproduced"
+    assert wb.triage(module, "convert-to-llvm").finding.verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict"),
+    [("memref.global @flags : memref<i32> = dense<2>", "miscompile"), ("", "inconclusive")],
+)
+def test_a_public_global_counts_though_no_function_uses_it(after, verdict):
+    before = "memref.global @flags : memref<i32> = dense<1>"
+    assert wb.triage(before + PAIR, becomes(after + PAIR)).finding.verdict == verdict
+
+
+def test_a_function_that_another_of_its_name_hides_is_not_ok():
+    module = f"module @a {{ {PAIR} }}\nmodule @b {{ {PAIR.replace('addi', 'muli')} }}"
+    finding = wb.triage(module, edited(module, "muli", "subi")).finding
+    assert (finding.verdict, finding.suspects) == ("inconclusive", (1,))
+    assert "several functions @double" in finding.unchecked[0]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.traits import Trait, traits_of
+from workbench.execute.traits import Trait, errs_absolutely, traits_of
 from workbench.ir import attributes
 from workbench.ir.attributes import Array
 from workbench.ir.constants import Constants
@@ -45,6 +45,8 @@ class Arithmetic:
     pedantic_zeros: bool = False
     #: Whether it only converts, compares and moves floats, so that every bit of a result is fixed.
     exact: bool = False
+    #: Whether it calls functions such as tanh, whose approximations lose the digits of a small result.
+    absolute: bool = False
 
     @property
     def coarse(self) -> bool:
@@ -160,6 +162,7 @@ def arithmetic_of(ops: Sequence[Op]) -> Arithmetic:
         and all(
             Trait.CONVERTS in floats[op] for op in having(Trait.ROUNDS | Trait.PICKS | Trait.APPROXIMATE)
         ),
+        any(map(errs_absolutely, floats.values())),
     )
 
 

@@ -38,6 +38,8 @@ class Nudge:
 
     seed: int
     ops: tuple[int, ...]
+    #: Those of them that also move by a rounding step of 1, up or down.
+    absolute: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

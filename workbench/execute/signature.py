@@ -100,6 +100,14 @@ def public_functions(tree: OpTree) -> list[str]:
     return [name for name, op in defined.items() if is_public(op) and not _is_wrapper(name, defined)]
 
 
+def shadowed_functions(tree: OpTree) -> list[str]:
+    """The public functions of inner modules that cannot be called, since an earlier one has their name."""
+    defined = functions(tree)
+    members = (inner for op in tree.ops if op.name == "builtin.module" for inner in op.children())
+    hidden = (op for op in members if op.symbol in defined and defined[op.symbol] is not op)
+    return list({op.symbol: None for op in hidden if op.symbol and op.children() and is_public(op)})
+
+
 def _is_wrapper(name: str, defined: dict[str, Op]) -> bool:
     return name.startswith(_WRAPPER) and name.removeprefix(_WRAPPER) in defined
 

@@ -44,8 +44,8 @@ def reached(tree: OpTree, entries: Iterable[str]) -> list[Op]:
     return ops
 
 
-def fingerprint(ir: Snapshot, entry: str) -> str | None:
-    """Equal for two stages in which a function and all that it reaches are the same. None without a tree."""
+def fingerprint(ir: Snapshot, entries: Iterable[str]) -> str | None:
+    """Equal for two stages in which these definitions and all that they reach are the same. None without a tree."""
     if ir.tree is None:
         return None
     numbers: dict[Value | Block | None, int] = {}
@@ -54,7 +54,7 @@ def fingerprint(ir: Snapshot, entry: str) -> str | None:
         return [numbers.setdefault(thing, len(numbers)) for thing in things]
 
     parts: list[object] = [ir.tree.root.attributes]
-    for op in reached(ir.tree, [entry]):
+    for op in reached(ir.tree, entries):
         values = [
             *op.results,
             *(v for region in op.regions for block in region.blocks for v in block.arguments),

@@ -23,6 +23,8 @@ class Trait(Flag):
     DIVIDES = auto()
     #: A pass may put an approximation in its place.
     APPROXIMATE = auto()
+    #: However small its result, an approximation keeps its digits. One of tanh or log1p has the error of a 1.
+    RELATIVE = auto()
     #: The sign of a zero that it gives is open, or is fixed by the C standard but not by IEEE 754.
     OPEN_ZEROS = auto()
     C_ZEROS = auto()
@@ -48,6 +50,10 @@ def register_traits(traits: Trait, *names: str) -> None:
 
 def traits_of(op: Op) -> Trait:
     return _named(op.name)
+
+
+def errs_absolutely(traits: Trait) -> bool:
+    return Trait.APPROXIMATE in traits and Trait.RELATIVE not in traits
 
 
 @cache
@@ -108,8 +114,10 @@ _list(
     tosa="argmax clamp max_pool2d maximum minimum reduce_max reduce_min",
 )
 _list(_FUNCTION | Trait.C_ZEROS, math="*")
-_list(_FUNCTION | Trait.OPEN_ZEROS, complex="*", llvm__intr="*", tosa="*")
-_list(_FUNCTION | Trait.ADDS | Trait.OPEN_ZEROS, tosa="add sub")
+_list(_FUNCTION | Trait.C_ZEROS | Trait.RELATIVE, math="exp rsqrt sqrt")
+_list(_FUNCTION | Trait.OPEN_ZEROS, complex="*", llvm__intr="*", tosa="cos erf log pow sigmoid sin tanh")
+_list(_FUNCTION | Trait.OPEN_ZEROS | Trait.RELATIVE, llvm__intr="exp sqrt", tosa="*")
+_list(_FUNCTION | Trait.ADDS | Trait.OPEN_ZEROS | Trait.RELATIVE, tosa="add sub")
 _list(
     _SUM,
     gpu="all_reduce subgroup_reduce subgroup_mma_compute",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from workbench.errors import WorkbenchError
-from workbench.execute.signature import NotRunnable, functions, mutable_globals
+from workbench.execute.signature import NotRunnable, functions, mutable_globals, shadowed_functions
 from workbench.execute.symbols import reached
 from workbench.ir.tree import OpTree
 from workbench.localize.examine import Examiner, Outcome
@@ -14,7 +14,7 @@ from workbench.localize.job.driver import open_runner
 from workbench.localize.model import Coverage, Finding, Job, Mark, StageCheck, Triage
 from workbench.localize.search.panel import Panel
 from workbench.localize.search.search import worker_count
-from workbench.localize.units import Unit, find_units
+from workbench.localize.units import Unit, find_units, in_sequence
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.model import Trace
@@ -62,7 +62,26 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
         unit = unit.before(min(blamed)) if (blamed := [*filter(None, map(_culprit, outcomes))]) else unit
         if not outcomes or len(unit.stages) > 1:
             outcomes.append(_examined(job, places, toolchain, unit, share, monitor))
-    return _concluded(job, trace, _that_count(outcomes, first.tree), left_out)
+    if (
+        not any(map(_culprit, outcomes))
+        and (calls := in_sequence(trace, first, job.checks))
+        and calls.stages[1:]
+    ):
+        # The order is a guess, so only a culprit counts. The job becomes these calls, to be saved and run again.
+        outcome = _examined(job, places, toolchain, calls, share, monitor)
+        if isinstance(found := outcome.result, Finding) and found.culprit:
+            found = replace(found, summary=f"In repeated calls of @{outcome.entry}: {found.summary}")
+            return _concluded(replace(job, checks=calls.checks), trace, [replace(outcome, result=found)], ())
+    outcomes = _that_count(outcomes, first.tree)
+    is_whole = not (job.checks.entry or job.checks.script) and Unit(trace, job.checks).stages[1:]
+    for name in shadowed_functions(first.tree) if is_whole else ():
+        reason, advice = (
+            f"Only the first of several functions @{name} ran.",
+            "Triage each inner module by itself.",
+        )
+        hidden = Unit(trace, replace(job.checks, entry=name), beside=True)
+        outcomes.append(Outcome(hidden, None, findings.nothing_ran(trace, reason, advice)))
+    return _concluded(job, trace, outcomes, left_out)
 
 
 def _examined(

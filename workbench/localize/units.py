@@ -1,20 +1,24 @@
 """Splits a triage into units: the entry, and every other public function that a pass changed."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.errors import WorkbenchError
+from workbench.execute.script import Call, Script
 from workbench.execute.signature import (
     check_inputs,
     default_entry,
     find_signature,
-    functions,
+    mutable_globals,
     public_functions,
 )
-from workbench.execute.symbols import fingerprint, is_public, reached
+from workbench.execute.symbols import definitions, fingerprint, is_public, reached
+from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Checks
+from workbench.localize.oracle.inputs import generate_inputs
 from workbench.trace.model import Trace
 
 
@@ -90,6 +94,28 @@ def unit_of(trace: Trace, name: str, checks: Checks) -> Unit:
     return Unit(_as_seen_by(trace, name, while_public=True), replace(checks, entry=name))
 
 
+def in_sequence(trace: Trace, first: Snapshot, checks: Checks) -> Unit | None:
+    """Each function that uses a mutable global, in turn and twice over, so that it meets the state that others left."""
+    assert first.tree
+    state = {name for name, _ in mutable_globals(first.tree)}
+    if not state or checks.script or checks.in_sweep or not checks.run.compiles:
+        return None
+    calls, inputs = list[Call](), list[Array]()
+    for name in 2 * ([checks.entry.removeprefix("@")] if checks.entry else public_functions(first.tree)):
+        if any(op.symbol in state for op in reached(first.tree, [name])):
+            with contextlib.suppress(WorkbenchError):
+                arrays = next(
+                    generate_inputs(find_signature(first, name), first.tree, checks.seed + len(calls))
+                ).arrays
+                calls.append(Call(name, tuple(range(len(inputs), len(inputs) + len(arrays)))))
+                inputs += arrays
+    script = Script(len(inputs), tuple(calls))
+    if not calls or (script.entries == ["main"] and not inputs):  # A whole program runs once.
+        return None
+    own = replace(checks, entry=None, script=script, inputs=tuple(inputs), expect=None)
+    return Unit(_as_seen_by(trace, *script.entries, while_public=True), own)
+
+
 def _checks_beside(first: Snapshot, name: str, checks: Checks, entry: str | None) -> Checks:
     """Inputs that fit several functions, none of them the default, go to each."""
     assert first.tree
@@ -97,16 +123,18 @@ def _checks_beside(first: Snapshot, name: str, checks: Checks, entry: str | None
     return replace(checks, entry=name, inputs=checks.inputs if shares else None, expect=None, script=None)
 
 
-def _as_seen_by(trace: Trace, name: str, while_public: bool = False) -> Trace:
+def _as_seen_by(trace: Trace, *names: str, while_public: bool = False) -> Trace:
     """With `while_public`, a pass that makes the function private frees later ones to do as they like with it."""
-    changes, last = set(), None
+    changes, last, shared = set(), None, None
     for stage in (stage for stage in trace.stages if stage.changed):
-        now = fingerprint(stage.ir, name) if stage.ir else None
+        named = definitions(stage.ir.tree) if stage.ir and stage.ir.tree else {}
+        if shared is None and named:  # Whoever calls a function can read the public globals too.
+            shared = [name for name, op in named.items() if is_public(op) and not op.children()]
+        now = fingerprint(stage.ir, [*names, *(shared or ())]) if stage.ir else None
         if now is None or now != last:
             changes.add(stage.index)
         last = now
-        function = functions(stage.ir.tree).get(name) if stage.ir and stage.ir.tree else None
-        if while_public and function and not is_public(function):
+        if while_public and not all(is_public(named[name]) for name in names if name in named):
             break
     return _with_changes(trace, changes.__contains__)
 

@@ -34,6 +34,8 @@ _ELEMENTS_A_SECOND = 20_000_000
 _MAY_BE_SLOW = 5000
 #: The inputs and right outputs of all sets are kept, in this part of the memory limit.
 _MEMORY_SHARE = 16
+#: Inputs are fitted to the loops of so many later stages.
+_STAGES_READ = 16
 _BAD_WHATEVER_THE_INPUTS = ("uninitialised", "use-after-free", "double-free", "invalid-free", "stack-escape")
 
 #: Why no more sets were tried.
@@ -101,7 +103,9 @@ class BaselineBuilder:
 
     def generator(self) -> Generator:
         narrows = any("bitwidth=" in step.options for step in self.panel.trace.passes)
-        return Generator(self.signature, self.ops, self.checks.seed, wide_indices=not narrows)
+        changed = [stage.index for stage in self.panel.trace.stages[self.stage + 1 :] if stage.changed]
+        later = map(self.panel.ops, changed[:: 1 + len(changed) // _STAGES_READ])
+        return Generator(self.signature, self.ops, self.checks.seed, not narrows, later)
 
     def from_generated(self, search: bool) -> Baseline:
         references: list[Reference] = []
@@ -132,7 +136,7 @@ class BaselineBuilder:
             outcome = self.attempt(inputs, limit if self.steerable else None)
             if isinstance(outcome, Reference):
                 references.append(outcome)
-                generator.met.add(inputs.need)
+                generator.met |= {inputs.need, inputs.name}
                 enough |= outcome.telling
                 continue
             if outcome.expected is not None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 from workbench.ir.types import integer_width, shaped
 
-_BOUNDS = ("lowerBoundMap", "upperBoundMap", "map", "static_offsets", "static_sizes")
+_BOUNDS = (
+    "lowerBoundMap",
+    "upperBoundMap",
+    "map",
+    "static_offsets",
+    "static_sizes",
+    "step",
+    "steps",
+    "staticStep",
+)
 _ON_NUMBERS = ("arith.", "index.", "func.", "cf.", "scf.yield", "scf.index_switch", "vector.print")
 _LARGEST_INDEX = 1 << 20
 _MAX_CONSTANTS = 64
@@ -38,16 +47,13 @@ class Draws:
         self.integers, self.floats = _numbers_in(ops)
         comparing = (op for op in ops if Trait.COMPARES in traits_of(op))
         #: The constants at which what the program does changes.
-        self.thresholds = _numbers_in(
-            [v.owner for op in comparing for v in op.operands if isinstance(v.owner, Op)]
-        )[0]
+        self.thresholds, float_limits = _numbers_into(comparing)
+        self.floats += [2 * limit for limit in float_limits if limit]
         types = dict.fromkeys(value.type for op in ops for value in op.operands)
         self.sizes = list(
             {n: None for text in types if (type_ := shaped(text)) for n in type_.shape or () if n}
         )
-        texts = {op.attributes.get(key, "") for op in ops for key in _BOUNDS}
-        #: The numbers in loop bounds, index maps and slices.
-        self.bounds = {int(number) for text in texts for number in re.findall(r"\b\d+", text)}
+        self.bounds = bounds_in(ops)
 
     def ordinary(self, port: Port, shape: Shape) -> Array:
         if not width_of(port):
@@ -146,6 +152,17 @@ def _indices_are_numbers(ops: Sequence[Op]) -> bool:
         for value in op.operands
         if value.type.endswith(("index", "index>"))
     )
+
+
+def bounds_in(ops: Sequence[Op]) -> set[int]:
+    """The numbers in the bounds and steps of loops, in index maps and in slices."""
+    texts = {op.attributes.get(key, "") for op in ops for key in _BOUNDS}
+    counts = _numbers_into(op for op in ops if Trait.LOOPS in traits_of(op))[0]
+    return {*counts, *(int(number) for text in texts for number in re.findall(r"\b\d+", text))}
+
+
+def _numbers_into(users: Iterable[Op]) -> tuple[list[int], list[float]]:
+    return _numbers_in([v.owner for op in users for v in op.operands if isinstance(v.owner, Op)])
 
 
 def _numbers_in(ops: Sequence[Op]) -> tuple[list[int], list[float]]:

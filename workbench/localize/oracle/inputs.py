@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from workbench.execute.signature import Port, Signature, wrapped
 from workbench.execute.symbols import reached
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op, OpTree
-from workbench.localize.oracle.draws import Draws, Shape, width_of
+from workbench.localize.oracle.draws import Draws, Shape, bounds_in, width_of
 
 GIVEN = "given"
 #: Corner cases hide in programs on a few values. Past so many elements only the named sets are made.
@@ -26,7 +26,7 @@ _DYNAMIC_SIZES = (4, 7, 3, 1, 8, 5, 2, 16, 9, 6)
 _MANY_TRIPS = 5000
 _MAX_SIZE_CHOICES = 81
 _MAX_CORNERS = 80
-_MAX_ROOMY_ELEMENTS = 1 << 16
+_MAX_ROOMY_ELEMENTS, _LARGEST_TILE = 1 << 16, 1024
 #: So many integer arguments are tried as indices, each into so many of the program's sizes, and at so many limits.
 _MAX_INDEXING, _MAX_TABLES, _MAX_THRESHOLDS = 8, 12, 12
 #: About so many terms of a sum are not zero in a sparse set.
@@ -69,10 +69,18 @@ def generate_inputs(signature: Signature, tree: OpTree, seed: int) -> Iterator[I
 class Generator:
     """The same seed gives the same sets."""
 
-    def __init__(self, signature: Signature, ops: Sequence[Op], seed: int, wide_indices: bool = True) -> None:
-        self.entry, self.ports = signature.entry, signature.inputs
+    def __init__(
+        self,
+        signature: Signature,
+        ops: Sequence[Op],
+        seed: int,
+        wide_indices: bool = True,
+        later: Iterable[Sequence[Op]] = (),
+    ) -> None:
+        """`later` are the ops of stages that passes made. They are read only for the sizes of their tiles."""
+        self.entry, self.ports, self.later = signature.entry, signature.inputs, later
         self.draws = draws = Draws(ops, seed, wide_indices)
-        #: The needs for which the caller has found a usable set.
+        #: The needs and names of the sets that the caller has found usable.
         self.met: set[str] = set()
         self.whole = [index for index, port in enumerate(self.ports) if width_of(port) > 1]
         self.counts = [i for i in self.whole if self.ports[i].ranked and not self.ports[i].shape]
@@ -159,7 +167,7 @@ class Generator:
         draws, counts, floats_only = self.draws, self.counts, not any(map(width_of, self.ports))
         yield self.make("negative values", draws.negative, risky=not floats_only)
         yield self.make("small positive values", draws.in_range, size=self.sizes[2])
-        yield from self.fitted_sizes() if self.dynamic else ()
+        yield from itertools.chain(self.unequal_sizes(), self.fitted_sizes()) if self.dynamic else ()
         if counts:
             odd = {index: 2 * place + 1 + 4 * (place > 0) for place, index in enumerate(counts)}
             ranges = {"odd": odd, "empty": dict.fromkeys(counts, 0)}
@@ -169,9 +177,13 @@ class Generator:
                     f"{word} loop ranges", draws.ordinary, "loop ranges", fixed=fixed, risky=word == "empty"
                 )
         yield self.make("zeros", lambda _, shape: np.zeros(shape), risky=True)
-        if self.elements > FEW_ELEMENTS and floats_only:
+        if not draws.arithmetic.sums:  # A sum makes large values by itself, and may overflow on these.
+            yield self.make("large values", lambda *port: 10 * draws.ordinary(*port), risky=True)
+        many_floats = self.elements > FEW_ELEMENTS and floats_only
+        if not (many_floats and draws.arithmetic.sums):
+            yield self.make("type limits", draws.limits, risky=True)
+        if many_floats:
             return
-        yield self.make("type limits", draws.limits, risky=True)
         for index in (index for index in counts[:4] if width_of(self.ports[index]) > 13):
             yield self.make(
                 "a long loop",
@@ -207,6 +219,26 @@ class Generator:
         return self.make(
             name, self.draws.ordinary, "integers at edges and constants", fixed=fixed, risky=True
         )
+
+    def unequal_sizes(self) -> Iterator[InputSet]:
+        """Each dynamic size in turn passes the others, and a tile. Those that must equal it are found by trial."""
+        shapes = [port.shape if port.ranked else (None, None) for port in self.ports]
+        places = [(axis, axis - len(shape)) for shape in shapes for axis, n in enumerate(shape) if n is None]
+        tiles = {n for ops in self.later for n in bounds_in(ops) if n <= _LARGEST_TILE} - {*self.draws.sizes}
+        every, found = range(len(places)), set[int]()
+        by_axis = [tuple(n for n in every if axis in places[n]) for axis in dict.fromkeys(sum(places, ()))]
+        by_trial = (group for count in every for group in itertools.combinations(every, count + 1))
+        for group in dict.fromkeys([*by_axis, *itertools.islice(by_trial, _MAX_SIZE_CHOICES)]):
+            for tile in sorted({2, *tiles}, reverse=True) if found.isdisjoint(group) else ():
+                sizes = tuple(max(tile, 2) + 3 if n in group else 3 for n in every)
+                taken = iter(sizes)
+                if tile <= 2 or all(
+                    math.prod(n or next(taken) for n in shape) <= _MAX_ROOMY_ELEMENTS for shape in shapes
+                ):
+                    name = f"dynamic sizes of {sizes}"
+                    yield self.make(name, self.calm, "other dynamic sizes", each_size=sizes, risky=True)
+                    found.update(group if name in self.met else ())
+                    break
 
     def fitted_sizes(self) -> Iterator[InputSet]:
         """For programs that need their dynamic sizes to be large, or to match a static size."""

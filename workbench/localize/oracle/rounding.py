@@ -11,7 +11,7 @@ from workbench.execute.arithmetic import Arithmetic, epsilon, narrowed_ops, nudg
 from workbench.execute.executor import Executor, Nudge
 from workbench.execute.model import Run
 from workbench.execute.outputs import identical, named_outputs
-from workbench.execute.traits import Trait, traits_of
+from workbench.execute.traits import Trait, errs_absolutely, traits_of
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 from workbench.localize.model import Mismatch
@@ -85,9 +85,13 @@ def measured_yardstick(
 
     def movement(seed: int) -> Distances:
         random = np.random.default_rng(seed)
-        arrays = tuple(nudged(a, random, epsilon(a.dtype)) if epsilon(a.dtype) else a for a in inputs.arrays)
-        ops = tuple(op.id for op in panel.ops(stage) if traits_of(op) & (Trait.ROUNDS | Trait.CONSTANT))
-        moved = panel.run(by, stage, arrays, nudge=Nudge(seed, ops) if sees else None, usual=run)
+        # Without sums, all that a pass may move is the result of a function.
+        sums = arithmetic.sums
+        movable = Trait.ROUNDS | Trait.CONSTANT if sums else Trait.APPROXIMATE
+        arrays = tuple(nudged(a, random, e) if sums and (e := epsilon(a.dtype)) else a for a in inputs.arrays)
+        ops = {op.id: own for op in panel.ops(stage) if (own := traits_of(op)) & movable}
+        nudge = Nudge(seed, tuple(ops), tuple(op for op in ops if errs_absolutely(ops[op])))
+        moved = panel.run(by, stage, arrays, nudge=nudge if sees else None, usual=run)
         return distances(outputs, named_outputs(moved))
 
     return Yardstick(arithmetic, fixed, Samples(sees, own), Samples(NUDGES, movement), inputs.integral)
@@ -136,7 +140,7 @@ def _with_printed(run: Run) -> dict[str, Array]:
 
 
 def _open_to_rounding(panel: Panel, before: int, after: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The float constants that only `after` has, and the functions of which it has fewer."""
+    """The float constants that only `after` has, and the ops that it may have approximated or folded."""
 
     def contents(stage: int, trait: Trait) -> dict[Op, str]:
         ir, ops = panel.trace.stages[stage].ir, [op for op in panel.ops(stage) if trait in traits_of(op)]
@@ -146,8 +150,13 @@ def _open_to_rounding(panel: Panel, before: int, after: int) -> tuple[tuple[int,
     known = set(contents(before, Trait.CONSTANT).values())
     new = [op for op, text in contents(after, Trait.CONSTANT).items() if text not in known]
     made = tuple(op.id for op in new if any(type_epsilon(value.type) for value in op.results))
+    fixed: set[object] = set(contents(before, Trait.CONSTANT))
     functions = list(contents(before, Trait.APPROXIMATE))
-    gone = Counter(op.name for op in functions) - Counter(op.name for op in panel.ops(after))
+    for op in panel.ops(before) if made else ():
+        if op.operands and Trait.SUMS not in traits_of(op) and all(v.owner in fixed for v in op.operands):
+            fixed.add(op)
+            functions += [op] * (traits_of(op) & (Trait.ROUNDS | Trait.APPROXIMATE) == Trait.ROUNDS)
+    gone = Counter(op.name for op in panel.ops(before)) - Counter(op.name for op in panel.ops(after))
     return made, tuple(op.id for op in functions if op.name in gone)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.arithmetic import Arithmetic, allowance, epsilon, is_coarse
+from workbench.execute.arithmetic import Arithmetic, allowance, epsilon
 from workbench.execute.outputs import chunks, identical
 from workbench.ir.attributes import Array
 
@@ -20,6 +20,7 @@ MOVEMENT_FACTOR = 16
 NUDGES = 8
 #: The same factor where nothing caps it, in a program without sums.
 _APPROXIMATION_FACTOR = 2
+_FLUSHED = 4 * float(np.finfo(np.float32).tiny)
 
 #: By output: a distance for each element.
 Distances = Mapping[str, Array]
@@ -64,7 +65,8 @@ def unexplained(wrong: Array, excess: Array, name: str, samples: Iterable[Distan
     moved = False
     for sample in samples if wrong.any() else ():
         if name in sample:
-            wrong, moved = wrong & ~(excess <= sample[name]), moved or bool(sample[name].any())
+            explained = (excess <= sample[name]) & np.isfinite(excess)  # No movement explains a NaN.
+            wrong, moved = wrong & ~explained, moved or bool(sample[name].any())
         if not wrong.any():
             break
     return np.asarray(wrong), moved
@@ -174,9 +176,9 @@ class Yardstick:
         return differs
 
     def floor(self, size: Array, spacing: float) -> Any:
-        # exp(x) - 1 and its like keep the error of the 1.
-        scale = min(1, float(size.max(initial=0))) if is_coarse(spacing) else 1
-        return allowance(spacing) * size + 4 * spacing * scale * self.arithmetic.transcendental
+        # exp(x) - 1 and its like keep the error of the 1, and approximations flush what is not normal.
+        lost = 4 * spacing * min(1, float(size.max(initial=0))) * self.arithmetic.absolute
+        return allowance(spacing) * size + lost + _FLUSHED * self.arithmetic.transcendental
 
     def _rounding(self, name: str, size: Array) -> Any:
         own = (self.own_errors() or {}).get(name)

@@ -14,7 +14,7 @@ from workbench.ir.tree import Op
 
 class Nudger:
     def __init__(self, nudge: Nudge) -> None:
-        self._ops = frozenset(nudge.ops)
+        self._ops, self._absolute = frozenset(nudge.ops), frozenset(nudge.absolute)
         self._random = np.random.default_rng(nudge.seed)
 
     def applied(
@@ -25,13 +25,16 @@ class Nudger:
             return step
         random = self._random
         factors = itertools.cycle(nudges(random, spacing, 31).tolist())
+        shift = float(random.choice([-spacing, spacing])) if op.id in self._absolute else 0
 
         def moved(frame: list[Any]) -> None:
             step(frame)
             value = frame[first_slot]
             if type(value) is Tensor:
-                frame[first_slot] = Tensor(nudged(value.data, random, spacing), value.marks)
+                data = nudged(value.data, random, spacing)
+                data = np.asarray(data + shift, data.dtype) if shift else data
+                frame[first_slot] = Tensor(data, value.marks)
             elif isinstance(value, float | complex):
-                frame[first_slot] = value * next(factors)
+                frame[first_slot] = value * next(factors) + shift if shift else value * next(factors)
 
         return moved
