@@ -37,7 +37,7 @@ def test_a_change_in_the_last_bits_is_ok(name):
 def test_a_lost_term_names_its_op_and_later_stages_are_not_marked_right():
     case = subtle.triage(subtle.FAULTS["the first term of a mean"], "bf16", given=True)
     assert case.finding.places[0].name == "scf.for"
-    assert [stage.mark for stage in case.stages] == ["input", "wrong", "wrong", "unchanged"]
+    assert [stage.mark for stage in case.stages] == ["input", "wrong", "wrong", "wrong"]
 
 
 def test_the_finding_is_the_same_on_any_machine_and_with_a_warm_cache(monkeypatch, tmp_path):
