@@ -154,3 +154,12 @@ def test_select_and_scatter_is_specified_only_for_a_neutral_start():
     given = np.float32([1, 2]), np.float32([7])
     assert outputs(run(module, *given, np.float32(0)))[0] == [[0, 7]]
     assert run(module, *given, np.float32(1)).obstacle == "unspecified"
+
+
+def test_the_total_order_of_floats():
+    module = function(
+        "(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xi1>",
+        "%r = stablehlo.compare LT, %x, %y, TOTALORDER : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>",
+    )
+    given = np.float32([-0.0, np.inf, -2, -1]), np.float32([0, np.nan, -1, -2])
+    assert outputs(run(module, *given))[0] == [[True, True, True, False]]

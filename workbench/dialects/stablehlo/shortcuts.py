@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.stablehlo.specified import is_total_order
 from workbench.extend import Array, Op, integer, integers, listed, shaped
 
 #: From the op and its operands to its result. None leaves the case to the reference.
@@ -90,11 +91,18 @@ def _exact(op: Op, name: str, arrays: list[Array], dtype: np.dtype[Any]) -> Any:
         return _BITWISE[name](*arrays)
     if name == "select":
         return np.where(*arrays)
-    if name == "compare" and "TOTALORDER" not in op.attributes.get("compare_type", ""):
+    if name == "compare":
+        arrays = list(map(_in_total_order, arrays)) if kind in "fV" and is_total_order(op) else arrays
         return _COMPARISONS[op.attributes["comparison_direction"][-3:-1]](*arrays)
     if name == "convert" and dtype.kind in "fV" and kind in "fV":
         return arrays[0]
     return None
+
+
+def _in_total_order(array: Array) -> Array:
+    """Integers that compare as IEEE 754's totalOrder does, which the reference does not follow."""
+    bits = array.view(f"i{array.itemsize}")
+    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
 
 
 def _static_result(op: Op) -> Any:

@@ -10,12 +10,25 @@ _IDEMPOTENT = ("stablehlo.maximum", "stablehlo.minimum", "stablehlo.and", "stabl
 
 def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
     """Operands on which the reference gives the specified result. Raises Unsupported if there is none."""
+    if any(map(is_total_order, op.walk())) and any(map(_has_unordered, arrays)):
+        raise Unsupported(
+            "needs the total order of floats, which the reference lacks", obstacle="unspecified"
+        )
     if op.name == "stablehlo.select_and_scatter":
         _require_neutral(op, arrays[2])
     if op.name in ("stablehlo.gather", "stablehlo.dynamic_gather", "stablehlo.scatter"):
         at = len(op.results)
         return [*arrays[:at], _signed_indices(arrays[at], arrays[0]), *arrays[at + 1 :]]
     return arrays
+
+
+def is_total_order(op: Op) -> bool:
+    return "TOTALORDER" in op.attributes.get("compare_type", "")
+
+
+def _has_unordered(array: Array) -> bool:
+    """Whether it has a value on which the total order differs from the usual one."""
+    return array.dtype.kind in "fV" and bool((np.isnan(array) | ((array == 0) & np.signbit(array))).any())
 
 
 def _require_neutral(op: Op, start: Array) -> None:
