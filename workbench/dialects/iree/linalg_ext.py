@@ -39,7 +39,10 @@ class _Cells:
 
     def __init__(self, site: Site, value: Shaped) -> None:
         self._site, self._value = site, value
-        tensor = _tensor(site, value)
+        if isinstance(value, MemRef):
+            value.require_access("reads")
+        # Taking the copy is no read: other workgroups may be writing the elements that this one leaves alone.
+        tensor = value.window() if isinstance(value, MemRef) else value
         self.shape, self._data, self._marks = (
             tensor.shape,
             np.array(tensor.data),
@@ -97,6 +100,17 @@ def _predicate(site: Site) -> Callable[..., bool]:
     return lambda *arguments: bool(known(region(*arguments)[0], "a comparison"))
 
 
+def _require_own_output(site: Site) -> None:
+    """IREE lets each workgroup give back the whole tensor, and counts on bufferization to work in place."""
+    shared = {
+        result.type for loop in site.op.ancestors() if loop.name == "scf.forall" for result in loop.results
+    }
+    if any(result.type in shared for result in site.op.results):
+        raise Unsupported(
+            "updates a tensor that all workgroups share, which has a meaning only once it is a buffer"
+        )
+
+
 def _rows(shape: Sequence[int], axis: int) -> list[Callable[..., Index]]:
     """For each row along an axis, a function from a position in it to an index. Without one, the row's own."""
     others = np.ndindex(*shape[:axis], *shape[axis + 1 :])
@@ -105,6 +119,7 @@ def _rows(shape: Sequence[int], axis: int) -> list[Callable[..., Index]]:
 
 @rule("iree_linalg_ext.map_store iree_linalg_ext.map_scatter", "vv")
 def _map_store(site: Site, value: Shaped, output: Shaped) -> Tensor:
+    _require_own_output(site)
     source, target, place = _Cells(site, value), _Cells(site, output), _region(site)
     for index in np.ndindex(*source.shape):
         *where, wanted = place(*index)
@@ -147,6 +162,7 @@ def _indexed(
 
 @rule("iree_linalg_ext.scatter", "vvVv", "dimension_map unique_indices")
 def _scatter(site: Site, value: Shaped, indices: Shaped, masks: list[Shaped], original: Shaped) -> Tensor:
+    _require_own_output(site)
     updates, target, combine = _Cells(site, value), _Cells(site, original), _region(site)
     pairs = _indexed(site, updates, target, indices, masks)
     if site.op.attributes.get("unique_indices", "true") == "true" and len(
@@ -166,7 +182,7 @@ def _gather(site: Site, value: Shaped, indices: Shaped, masks: list[Shaped], out
     return target.finish()
 
 
-@rule("iree_linalg_ext.sort", "VV", "dimension")
+@rule("iree_linalg_ext.sort", "VV", "dimension is_stable")
 def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tensor]:
     tables, axis, before = (
         [_Cells(site, output) for output in outputs],
@@ -181,7 +197,11 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
             before(*[x for pair in zip(a, b, strict=True) for x in pair])
             for a, b in ((left, right), (right, left))
         )
-        if forward == backward and repr(left) != repr(right):
+        if (
+            forward == backward
+            and site.op.attributes.get("is_stable") != "true"
+            and repr(left) != repr(right)
+        ):
             raise Unsupported("sorts elements that compare equal, whose order is open")
         return backward - forward
 

@@ -69,7 +69,7 @@ class Suspicion:
 
 def _stores(op: Op) -> bool:
     """Whether it hands a whole tensor over to the outside, as a kernel does with its result."""
-    return any(value.type.startswith("tensor<") for value in op.operands)
+    return any(value.type.startswith("tensor<") for inner in op.walk() for value in inner.operands)
 
 
 def first_suspicion(matchers: Iterable["ValueMatcher"]) -> tuple[Suspicion, "ValueMatcher"]:

@@ -78,7 +78,9 @@ class _Finder:
         ):
             return Suspicion()
         if is_interpreted and (kernel := self._kernel()):
-            return Suspicion() if self.naming.is_one_op else self._interpreted(*kernel)
+            return (
+                Suspicion() if self.naming.is_one_op else self._inside_workgroups(self._interpreted(*kernel))
+            )
         entries = self.panel.runner.entries
         if len(entries) > 1:
             entries = [entry for entry in entries if self._reaches_a_change(entry)]
@@ -103,6 +105,14 @@ class _Finder:
         around = (op for id_ in sorted(self.diff.right_status) for op in self.after.ops[id_].ancestors())
         new = next((op for op in around if "function_type" in op.attributes and op.symbol in old), None)
         return (old[new.symbol], new) if new and new.symbol and not self.changed else None
+
+    def _inside_workgroups(self, found: Suspicion) -> Suspicion:
+        """All of a kernel stands in one parallel loop, whose iterations inherit nothing from each other."""
+        if not found.divergence or found.divergence.op.name != "scf.forall":
+            return found
+        old = found.divergence.pair.old.step.op
+        inner = self._interpreted(old, found.divergence.op) if old.name == "scf.forall" else found
+        return inner if inner.divergence else found
 
     def _reaches_a_change(self, name: str) -> bool:
         return name in self.changed or any(op.symbol in self.changed for op in reached(self.after, [name]))
