@@ -85,6 +85,14 @@ def test_an_access_that_no_input_keeps_in_range_is_the_fault_of_the_input():
     assert (finding.verdict, finding.places[0].name) == ("input-fault", "memref.load")
 
 
+def test_an_array_of_integers_that_no_set_fits_is_no_fault_of_the_input():
+    module = """func.func @main(%t: tensor<437xf32>, %shape: tensor<3xi32>) -> tensor<?x?x?xf32> {
+      %r = tensor.reshape %t(%shape) : (tensor<437xf32>, tensor<3xi32>) -> tensor<?x?x?xf32>
+      return %r : tensor<?x?x?xf32>
+    }"""
+    assert wb.triage(module, "cse").finding.verdict == "inconclusive"
+
+
 def test_inputs_that_are_undefined_are_dropped_though_only_the_jit_runs_stage_0():
     module = """func.func @main(%a: i8, %b: i8) -> i8 {
       %unknown = llvm.freeze %a : i8

@@ -163,10 +163,13 @@ class BaselineBuilder:
         if len(faults) < len(rejections) or any(fault.kind == "assertion" for fault in faults.values()):
             return None
         # The very same fault each time. Or one op with other numbers, on so many sets that no value avoids it.
-        static = all(None not in port.shape and port.ranked for port in self.signature.inputs)
-        one_op = (
-            static and len(faults) >= MIXED_SETS // 2 and len({fault.op for fault in faults.values()}) == 1
+        # Sizes that must fit each other are seldom hit by chance, whether they are dynamic or stand in an array.
+        ports, kinds = self.signature.inputs, {(fault.op, fault.kind) for fault in faults.values()}
+        has_sizes = any(not epsilon(port.dtype) and port.shape for port in ports) and any(
+            kind != "out-of-bounds" for _, kind in kinds
         )
+        static = all(port.ranked and None not in port.shape for port in ports) and not has_sizes
+        one_op = static and len(faults) >= MIXED_SETS // 2 and len({op for op, _ in kinds}) == 1
         return next(iter(faults)) if one_op or len(set(faults.values())) == 1 else None
 
     def attempt(self, inputs: InputSet, limit: int | None = None) -> Reference | Rejection:
