@@ -129,3 +129,10 @@ def test_a_pass_that_runs_a_pipeline_opens_into_its_inner_passes():
     assert stages[-1].text == case.stages[1].text
     with pytest.raises(WorkbenchError, match="pass --opt"):
         wb.triage(module, "sccp", execute=False).stages[1].open()
+
+
+def test_the_bindings_open_canonicalize_without_names():
+    case = wb.triage(data_file("cases/insert-with-late-constant-sizes.mlir"), "canonicalize", why=False)
+    inner = case.stages[1].open()
+    assert inner.finding.verdict == case.finding.verdict == "verifier"
+    assert inner.finding.culprit.name == "a pattern"
