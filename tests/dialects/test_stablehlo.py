@@ -163,3 +163,11 @@ def test_the_total_order_of_floats():
     )
     given = np.float32([-0.0, np.inf, -2, -1]), np.float32([0, np.nan, -1, -2])
     assert outputs(run(module, *given))[0] == [[True, True, True, False]]
+
+
+def test_a_power_that_overflows_is_not_specified():
+    module = function(
+        "(%x: tensor<i32>, %y: tensor<i32>) -> tensor<i32>", "%r = stablehlo.power %x, %y : tensor<i32>"
+    )
+    assert outputs(run(module, np.int32(2), np.int32(30)))[0] == [2**30]
+    assert run(module, np.int32(2), np.int32(65536)).obstacle == "unspecified"

@@ -14,6 +14,8 @@ def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
         raise Unsupported(
             "needs the total order of floats, which the reference lacks", obstacle="unspecified"
         )
+    if op.name == "stablehlo.power" and arrays[0].dtype.kind in "iu" and _overflows(*arrays):
+        raise Unsupported("overflows, and implementations differ in what that gives", obstacle="unspecified")
     if op.name == "stablehlo.select_and_scatter":
         _require_neutral(op, arrays[2])
     if op.name in ("stablehlo.gather", "stablehlo.dynamic_gather", "stablehlo.scatter"):
@@ -29,6 +31,10 @@ def is_total_order(op: Op) -> bool:
 def _has_unordered(array: Array) -> bool:
     """Whether it has a value on which the total order differs from the usual one."""
     return array.dtype.kind in "fV" and bool((np.isnan(array) | ((array == 0) & np.signbit(array))).any())
+
+
+def _overflows(base: Array, exponent: Array) -> bool:
+    return bool((np.abs(base.astype(float)) ** exponent.clip(0) > np.iinfo(base.dtype).max).any())
 
 
 def _require_neutral(op: Op, start: Array) -> None:
