@@ -12,8 +12,6 @@ from workbench.ir.spans import op_spans
 from workbench.ir.tree import Op
 from workbench.ir.types import function_type
 from workbench.toolchain.model import Pass
-from workbench.trace.dumps.module import key_of
-from workbench.trace.dumps.snapshots import top_level
 from workbench.trace.model import Stage, Trace
 
 CODE_GENERATOR = Pass("(the code generator)")
@@ -39,8 +37,7 @@ def with_compiled_stage(trace: Trace, file: bytes) -> Trace:
     first, last = next((stage.ir for stage in trace.stages if stage.ir), None), trace.stages[-1].ir
     if not file or not first or not last or trace.failed:
         return trace
-    for piece in top_level(last):
-        packs.load(key_of(piece)[0].partition(".")[0])
+    packs.load_for([last.text])
     kind = next((name for name, recognises in _FORMATS.items() if recognises(file)), None)
     if not kind or not first.tree:
         return trace
