@@ -171,3 +171,13 @@ def test_a_power_that_overflows_is_not_specified():
     )
     assert outputs(run(module, np.int32(2), np.int32(30)))[0] == [2**30]
     assert run(module, np.int32(2), np.int32(65536)).obstacle == "unspecified"
+
+
+def test_an_op_that_the_reference_lacks_ends_only_one_worker(monkeypatch):
+    module = function(
+        "(%x: tensor<2xui64>) -> (tensor<2xui64>, tensor<4xi32>)",
+        "%r:2 = stablehlo.rng_bit_generator %x, algorithm = PHILOX : (tensor<2xui64>) -> (tensor<2xui64>, tensor<4xi32>)",
+    )
+    first = run(module, np.uint64([1, 2]))
+    monkeypatch.setattr(operators, "_reference", None)
+    assert first.status == "unsupported" and run(module, np.uint64([3, 4])).reason == first.reason

@@ -44,6 +44,7 @@ _MAX_SHAPE_OPERAND = 64
 _ON_BITS = ("stablehlo.bitcast_convert", "stablehlo.rng_bit_generator", "chlo.next_after")
 
 _reference = Worker("workbench.dialects.stablehlo.reference", "StableHLO's reference interpreter")
+_lacking: dict[str, str] = {}
 
 
 @compiles("stablehlo.*", "chlo.*", steps=24, honours=EVERY)
@@ -78,9 +79,7 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         )
         given = [array for array, literal in zip(arrays, literals, strict=True) if literal is None]
         module = text(tuple(array.shape for array in arrays), literals, widen)
-        reply = _reference.call(
-            machine, "evaluate", text=module, arrays=given, most=_MOST_OPEN if dynamic else None
-        )
+        reply = _ask(scope, module, given, _MOST_OPEN if dynamic else None)
         if "invalid" not in reply:
             machine.budget.spend(dynamic * _ELEMENT_STEPS * sum(array.size for array in reply["results"]))
             return list(reply["results"])
@@ -104,6 +103,18 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         return through_undefined(machine, op, [*values, *hoisted], compute)
 
     return evaluate
+
+
+def _ask(scope: Scope, module: str, arrays: list[Array], most: int | None) -> Any:
+    """The reference aborts at an op that it lacks, whatever the values. Each such death would cost a new worker."""
+    if module in _lacking:
+        raise Unsupported(_lacking[module])
+    try:
+        return _reference.call(scope.machine, "evaluate", text=module, arrays=arrays, most=most)
+    except Unsupported as refusal:
+        if "Unsupported op" in str(refusal):
+            _lacking[module] = str(refusal)
+        raise
 
 
 def _as(array: Array, element: Scalar) -> Array:
