@@ -8,6 +8,7 @@ python -m benchmarks.layers [COUNT [SEED]]
 import random
 import sys
 from collections import Counter
+from functools import cache
 
 import jax
 import numpy as np
@@ -32,6 +33,8 @@ TO_LINALG = (
 TO_STABLEHLO = f"{TO_BACKEND},torch-backend-to-stablehlo-backend-pipeline"
 #: A fault has an effect if it moves an output by so much of its largest element.
 EFFECT = 1e-4
+#: So many passes of the pipeline follow the fault.
+LATER = 5
 OTHER_OP = {
     "torch.aten.tanh": "torch.aten.sin",
     "torch.aten.sigmoid": "torch.aten.tanh",
@@ -136,6 +139,11 @@ def kinds_of(op):
     ]
 
 
+@cache
+def stage_of(source, passes):
+    return default_toolchain().apply(source, passes, Limits(), Monitor()).ir
+
+
 def outputs(ir, job):
     run = interpret(ir, "main", job.checks.inputs, steps=10**9)
     return run.results if run.status == "ok" else None
@@ -148,7 +156,7 @@ def main(count=100, seed=0):
         level = ("torch", "stablehlo", "linalg")[tally["all", "planted"] % 3]
         name, job, passes = chance.choice(jobs)
         at = chance.randrange(len(passes) + 1)
-        before = toolchain.apply(job.module.source, passes[:at], Limits(), Monitor()).ir
+        before = stage_of(job.module.source, passes[:at])
         sites = [
             (op, kind, origin.layer)
             for op in before.tree.ops
@@ -159,7 +167,7 @@ def main(count=100, seed=0):
             continue
         op, kind, layer = chance.choice(sites)
         code = PLANT.format(op=op.id, kind=kind, name=OTHER_OP.get(op.name), located=chance.random() < 0.75)
-        faulty = (*passes[:at], Pass("planted", kind="python", code=code), *passes[at:])
+        faulty = (*passes[:at], Pass("planted", kind="python", code=code), *passes[at : at + LATER])
         triage = run_job(job.with_passes(faulty), Monitor())
         if triage.trace.failed:  # A later pass has no pattern for the new op.
             continue
@@ -180,8 +188,9 @@ def main(count=100, seed=0):
                 f"{name}, {op.name} {kind} in {layer} at stage {at + 1}: in {named}. {finding.summary}",
                 flush=True,
             )
-    for group in ("torch", "stablehlo", "linalg", "all"):
-        print(f"{group}: " + ", ".join(f"{tally[group, key]} {key}" for key in scores))
+        if tally["all", "planted"] % 20 == 0 or tally["all", "planted"] == count:
+            for group in ("torch", "stablehlo", "linalg", "all"):
+                print(f"{group}: " + ", ".join(f"{tally[group, key]} {key}" for key in scores), flush=True)
 
 
 if __name__ == "__main__":
