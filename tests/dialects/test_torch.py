@@ -8,6 +8,7 @@ from tests.execute.interpreter.harness import outputs, run
 from tests.support import data_file, library, trace
 from workbench.dialects.torch import operators
 from workbench.execute.interpreter import interpret
+from workbench.frontends.pipelines import TO_LLVM
 
 F4, I2 = "!torch.vtensor<[4],f32>", "!torch.vtensor<[2],si64>"
 TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
@@ -63,7 +64,13 @@ def test_random_numbers_are_not_judged():
 
 def test_without_pytorch_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(operators, "find_spec", lambda name: None)
-    assert "pip install 'mlir-workbench[torch]'" in run(PICK, X, INDICES).reason
+    case = wb.triage(PICK.replace("@main", "@pick"), TO_LINALG, inputs=[X, INDICES], expect=[[10, 3]])
+    assert case.finding.verdict == "ok" and "pip install 'mlir-workbench[torch]'" in str(case)
+
+
+def test_the_buffers_of_tm_tensor_are_not_taken_for_uninitialised():
+    case = wb.triage(PICK, f"{TO_LINALG},func.func(tm-tensor-bufferize)", inputs=[X, INDICES])
+    assert case.finding.verdict in ("ok", "inconclusive") and not case.finding.culprit
 
 
 def test_a_linalg_export_with_tm_tensor_runs():
@@ -91,3 +98,17 @@ def test_a_huge_result_is_refused_before_it_is_made():
         : !torch.list<int>, !torch.none, !torch.none, !torch.none, !torch.none -> !torch.vtensor<[?,?],f32>
       return %0 : !torch.vtensor<[?,?],f32> }"""
     assert run(module, np.int64(32767)).obstacle == "memory"
+
+
+def test_attention_gives_what_its_loops_give():
+    type_ = "tensor<1x3x4xf32>"
+    module = f"""func.func @main(%q: {type_}, %k: {type_}, %mask: tensor<1x3x3xf32>) -> {type_} {{
+      %zeros = arith.constant dense<0.0> : {type_}
+      %0 = tm_tensor.attention ins(%q, %k, %q, %mask : {type_}, {type_}, {type_}, tensor<1x3x3xf32>)
+        outs(%zeros : {type_}) -> {type_}
+      return %0 : {type_}
+    }}"""
+    random = np.random.default_rng(0)
+    inputs = [random.standard_normal((1, 3, size), np.float32) for size in (4, 4, 3)]
+    first, *_, last = wb.triage(module, TO_LLVM, execute=False).stages
+    np.testing.assert_allclose(first.run(*inputs, executor="interpreter")[0], last.run(*inputs)[0], atol=1e-6)

@@ -13,10 +13,12 @@ import pytest
 
 import workbench as wb
 from tests.execute.interpreter.harness import run
-from tests.support import library
+from tests.support import library, trace
 from workbench.errors import InvalidPipeline, WorkbenchError
+from workbench.execute.interpreter import interpret
 from workbench.frontends.export import Example
 from workbench.frontends.parcel import Refused
+from workbench.frontends.pipelines import FROM_TORCH
 from workbench.localize.job.jobs import make_job
 from workbench.localize.triage import run_job
 from workbench.monitor import Monitor
@@ -95,7 +97,8 @@ def test_a_dict_of_inputs_is_the_keywords_of_a_class_that_no_file_can_give(torch
 def test_a_wrong_import_shows():
     job = stack_job()
     checks = replace(job.checks, expect=[array + 1 for array in job.checks.expect])
-    assert run_job(replace(job.with_passes(()), checks=checks), Monitor()).finding.verdict == "input-fault"
+    finding = run_job(replace(job.with_passes(()), checks=checks), Monitor()).finding
+    assert finding.verdict == "input-fault" and "the import is at fault" in finding.next_step
 
 
 @pytest.mark.parametrize(
@@ -173,6 +176,17 @@ def test_a_model_of_hugging_face_is_taken_with_its_cache(torch):
     assert [array.shape for array in expected] == [(1, 3, 11), (1, 2, 3, 4), (1, 2, 3, 4)]
     for got, wanted in zip(result.results, expected, strict=True):
         np.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
+def test_scatter_and_sort_give_what_pytorch_gives(torch):
+    def model(x, rows):
+        return x.index_add(0, rows, x[:3]), *x.sort(1)
+
+    source, inputs, expected = exported(model, torch.randn(4, 5), torch.tensor([2, 0, 2]))
+    ir = trace(source, FROM_TORCH).stages[-1].ir
+    assert {op.name for op in ir.tree.ops} >= {"tm_tensor.scatter", "tm_tensor.sort"}
+    for got, wanted in zip(interpret(ir, "main", inputs).results, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

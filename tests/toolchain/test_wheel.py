@@ -53,3 +53,10 @@ def test_the_command_of_a_pass_runs_outside(module, name, gone, tmp_path):
     command = default_toolchain().command(before.ir, after.step, tmp_path, "pass")
     printed = subprocess.run(command.argv, capture_output=True, text=True, check=True).stdout
     assert "@main" in printed and gone not in printed
+
+
+def test_the_signature_may_come_from_a_later_stage():
+    versioned = trace(TIMES_ONE, "stablehlo-legalize-to-vhlo").stages[1].ir.source()
+    case = wb.triage(versioned, "vhlo-legalize-to-stablehlo,canonicalize", inputs=[[1, 2]], expect=[[2, 4]])
+    assert (case.finding.verdict, [stage.mark for stage in case.stages[:2]]) == ("ok", ["not run", "right"])
+    assert wb.triage(TIMES_ONE, "stablehlo-legalize-to-vhlo").finding.verdict == "inconclusive"

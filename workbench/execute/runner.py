@@ -15,7 +15,7 @@ from workbench.execute.executor import FACTORIES, Call, Executor, Nudge, Setting
 from workbench.execute.jit.compiler import Compiler, Unit
 from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
 from workbench.execute.model import Run, RunOptions, Timing, Unsupported
-from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature
+from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature, first_callable
 from workbench.execute.symbols import definitions, is_observable, is_public
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -80,14 +80,14 @@ class Runner:
 
     @cached_property
     def _first(self) -> tuple[int, Snapshot]:
-        for position, stage in enumerate(self.trace.stages):
-            if stage.ir and stage.ir.tree:
-                return position, stage.ir
+        stage = first_callable(self.trace, self._entry)
+        if stage and stage.ir:
+            return stage.index, stage.ir
         raise NotRunnable("No toolchain here can read the module, so it cannot be run.")
 
     @cached_property
     def signature(self) -> Signature:
-        """That of the first stage with an op tree. Raises NotRunnable if there is nothing to call."""
+        """That of the first stage that arrays can call. Raises NotRunnable if there is nothing to call."""
         return find_signature(self._first[1], self._entry)
 
     def signature_of(self, entry: str) -> Signature:
@@ -220,7 +220,11 @@ class Runner:
     def _convention(self, index: int, signature: Signature) -> Convention:
         first = self._first[0]
         if index < first:
-            raise Unsupported("no toolchain here can read this stage")
+            raise Unsupported(
+                "its signature has a type that no array can stand for"
+                if (ir := self.trace.stages[index].ir) and ir.tree
+                else "no toolchain here can read this stage"
+            )
         with self._lock:
             known = self._conventions.setdefault(signature.entry, [Convention.first(signature)])
             for position in range(first + len(known), index + 1):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -14,8 +15,11 @@ from workbench.ir.scan import skip_brackets, split_commas
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, OpTree
 from workbench.ir.types import dtype_of, function_type, integer_width, is_float, shaped
+from workbench.trace.model import Stage, Trace
 
 _WRAPPER = "_mlir_ciface_"
+#: So many changed stages are read in search of a signature.
+_MOST_CONVERSIONS = 48
 
 
 class NotRunnable(WorkbenchError):
@@ -85,6 +89,31 @@ def find_signature(ir: Snapshot, entry: str | None) -> Signature:
     return replace(signature_of(defined[name]), state=mutable_globals(ir.tree))
 
 
+def first_callable(trace: Trace, entry: str | None) -> Stage | None:
+    """The stage that gives the signature: the first with an op tree, or the one in which a pass has turned the
+    entry's types into those of arrays."""
+    readable = (stage for stage in trace.stages if stage.changed and stage.ir and stage.ir.tree)
+    first = next(readable, None)
+    own = _entry_of(first, entry) or _entry_of(first, None)
+    if not first or not own or _is_callable(own):
+        return first
+    counts = [*map(len, declared_types(own))] if own.attributes["function_type"].startswith("(") else None
+    for stage in islice(readable, _MOST_CONVERSIONS):
+        function = _entry_of(stage, entry)
+        if function and stage.status == "ok" and _is_callable(function):
+            return stage if counts in (None, [*map(len, declared_types(function))]) else first
+    return first
+
+
+def _entry_of(stage: Stage | None, entry: str | None) -> Op | None:
+    tree = stage.ir.tree if stage and stage.ir else None
+    return functions(tree).get(entry or default_entry(tree) or "") if tree else None
+
+
+def _is_callable(function: Op) -> bool:
+    return all(port_of(text) for types in declared_types(function) for text in types)
+
+
 def functions(tree: OpTree) -> dict[str, Op]:
     """The functions with a body, by name. Of two with one name, the outer one."""
     return {
@@ -147,7 +176,7 @@ def declared_types(function: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return stated
     text = function.attributes["function_type"]
     if not text.startswith("!llvm.func<"):
-        return function_type(text)
+        return function_type(text) if text.startswith("(") else ((text,), ())
     start = len("!llvm.func<")
     while text[start] != "(":
         start = skip_brackets(text, start) if text[start] == "<" else start + 1

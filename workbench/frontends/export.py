@@ -100,7 +100,12 @@ def export(
     patient = Limits(max(limits.seconds, _LEAST_SECONDS), limits.memory_mb)
     with scratch.folder() as folder:
         pack(folder, subject, example, name)
-        order = {"folder": folder, "exporter": framework.exporter, "search": sys.path, "as_text": as_text}
+        order = {
+            "folder": folder,
+            "exporter": framework.exporter,
+            "search": [*map(os.path.abspath, sys.path)],
+            "as_text": as_text,
+        }
         try:
             with Session(Host(), patient, Monitor()) as session:
                 reply = call_in(session, "workbench.frontends.parcel", "deliver", order)

@@ -4,7 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from workbench.errors import WorkbenchError
-from workbench.execute.signature import NotRunnable, functions, mutable_globals, shadowed_functions
+from workbench.execute.signature import (
+    NotRunnable,
+    first_callable,
+    functions,
+    mutable_globals,
+    shadowed_functions,
+)
 from workbench.execute.symbols import reached
 from workbench.ir.tree import OpTree
 from workbench.localize.examine import Examiner, Outcome
@@ -54,7 +60,8 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
         return Triage(
             job, trace, findings.nothing_ran(trace, f"{why}, so it cannot be run."), blank_checks(trace)
         )
-    units, left_out = find_units(trace, first, job.checks)
+    calling = first_callable(trace, job.checks.entry)
+    units, left_out = find_units(trace, (calling and calling.ir) or first, job.checks)
     share = _SWEEP_SHARE if job.checks.is_brief else max(_LEAST_SHARE, 1 / len(units))
     outcomes: list[Outcome] = []
     for unit in units:

@@ -123,7 +123,7 @@ class Examiner:
             seen.by.abilities.repeatable and not job.checks.run.lowering
         )
         if stage == 0 and is_proof:
-            finding = findings.input_fault(self.places, rejection)
+            finding = findings.input_fault(self.places, rejection, bool(job.module and job.module.exported))
         else:
             finding = findings.wrong_from_the_start(trace, rejection, stage, detail)
         if stage and seen.fault and not races.is_race(seen.fault):

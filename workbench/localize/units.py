@@ -51,7 +51,7 @@ def choose_entry(ir: Snapshot, checks: Checks) -> str | None:
         return fitting[0]
     if fitting and not default and checks.expect is None:
         return fitting[0]
-    return find_signature(ir, None).entry
+    return default or find_signature(ir, None).entry
 
 
 def _takes(ir: Snapshot, name: str, checks: Checks) -> bool:

@@ -44,7 +44,7 @@ def failed_pass(places: Places, stage: Stage) -> Finding:
     )
 
 
-def input_fault(places: Places, rejection: Rejection) -> Finding:
+def input_fault(places: Places, rejection: Rejection, exported: bool = False) -> Finding:
     seen = rejection.seen
     alone = (
         f"No independent executor can run the input, so only {seen.by.title} saw this, after our lowering."
@@ -56,7 +56,7 @@ def input_fault(places: Places, rejection: Rejection) -> Finding:
         fault=seen.fault,
         mismatches=seen.mismatches,
         unchecked=() if seen.by.abilities.independent else (alone,),
-        next_step=wording.after_input_fault(rejection),
+        next_step=wording.after_input_fault(rejection, exported),
     )
 
 

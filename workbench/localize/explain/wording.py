@@ -298,9 +298,11 @@ def input_fault(rejection: Rejection) -> str:
     )
 
 
-def after_input_fault(rejection: Rejection) -> str:
+def after_input_fault(rejection: Rejection, exported: bool) -> str:
     if rejection.seen.fault:
         return "Fix the module or its inputs. What a pass does with an undefined program proves nothing."
+    if exported:
+        return "The export or the import is at fault, and no pass. Triage the model's submodules to see in which."
     return (
         "Check the order and values of the inputs and expected outputs, then the tool that wrote the module."
     )
