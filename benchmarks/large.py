@@ -102,14 +102,14 @@ def log(folder: Path, scale: float) -> None:
                 for n, pair in enumerate(operands)
             )
             file.write(
-                "// -----// IR Dump After Canonicalizer (canonicalize) //----- //\n"
+                f"// -----// IR Dump {'After' if stage else 'Before'} Canonicalizer (canonicalize) //----- //\n"
                 f"module {{\n  func.func @main(%arg0: i32) -> i32 {{\n{''.join(lines)}    return %39 : i32\n  }}\n}}\n\n"
             )
     command = [*WORKBENCH, "triage", path]
-    alone = measure(command, expect=3)
+    alone = measure(command)
     row(
         f"report of {count:,} stages",
-        measure([*command, "--report", folder / "report.html"], expect=3),
+        measure([*command, "--report", folder / "report.html"]),
         "its triage",
         alone,
     )

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import secrets
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import platformdirs
 
 DEFAULT_MEGABYTES = 1024
 _DIGEST_BYTES = 32
+#: By folder: what this process has put there since it last made room, which takes a look at every entry.
+_written: Counter[Path] = Counter()
 
 
 @cache
@@ -39,7 +42,6 @@ class Cache:
         self.folder = Path(os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("mlir-workbench"))
         megabytes = os.environ.get("WORKBENCH_CACHE_MB", "")
         self.capacity = (int(megabytes) if megabytes.isdecimal() else DEFAULT_MEGABYTES) << 20
-        self._written = 0
 
     def get(self, key: str) -> bytes | None:
         path = self.folder / f"{key}.entry"
@@ -64,10 +66,10 @@ class Cache:
                 scratch.replace(self.folder / f"{key}.entry")
             finally:
                 scratch.unlink(missing_ok=True)
-        if not self._written or self._written > self.capacity // 16:
-            self._written = 0
+        if not _written[self.folder] or _written[self.folder] > self.capacity // 16:
+            _written[self.folder] = 0
             self._evict()
-        self._written += len(content) + _DIGEST_BYTES
+        _written[self.folder] += len(content) + _DIGEST_BYTES
 
     def _evict(self) -> None:
         """Remove the entries that were used longest ago, and leave room for what comes until the next time."""

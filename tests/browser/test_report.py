@@ -154,7 +154,7 @@ def test_a_report_of_a_log_says_what_it_lacks_and_offers_nothing_that_it_cannot_
 
 
 def test_far_stages_of_a_long_trace_are_kept_as_text(browser, tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.views.report._DETAILED", 1)
+    monkeypatch.setattr("workbench.views.report._DETAILED", 3)
     monkeypatch.setattr("workbench.views.report._BATCH", 2)
     with opened(browser, samples.plain_case().report(tmp_path / "long.html"), "#stage=3") as page:
         expect(page.locator(".wb-notices")).to_contain_text("compares lines")

@@ -1,5 +1,6 @@
 """Examines one unit: finds its reference, and runs the checks in order."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -45,7 +46,7 @@ class Outcome:
 
     def mark_at(self, stage: int) -> StageCheck:
         """A stage that leaves the unit as it was is what the one before it is."""
-        own = max((each for each in self.unit.stages if each <= stage), default=0)
+        own = self.unit.stages[place - 1] if (place := bisect_right(self.unit.stages, stage)) else 0
         check = self.marks.get(own, StageCheck("not run" if own else "input"))
         return replace(check, mark="right") if check.mark == "input" and stage else check
 

@@ -15,6 +15,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.localize.model import Triage
 from workbench.outputs import check_outputs, replacing, write_text
+from workbench.trace.dumps.snapshots import read_together
 from workbench.views import assets
 from workbench.views.answers import Answers
 from workbench.views.arrays import ArrayPair
@@ -28,8 +29,10 @@ from workbench.views.wire import Json, encode
 
 _PAGE_SIZE = 2048
 _FALLBACK_LINES = 200
-#: So many modules get a structural diff and lineage. The others are kept as text, so many stages to a payload.
-_DETAILED, _BATCH = 300, 200
+#: So many modules get a structural diff and lineage. Of a trace with more, a third as many do.
+_DETAILED = 300
+#: The details of stages, and the text of the other modules, go into payloads of so many stages.
+_BATCH = 200
 #: The heat maps hold so many elements of one array, and so many bytes in all.
 _ELEMENTS, _ARRAY_BYTES = 128 * 128, 200_000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
@@ -55,6 +58,9 @@ def write_report(triage: Triage, path: Path, *, include_data: bool = False) -> N
     if wants_markdown(path):
         write_text(path, markdown(triage, include_data=include_data))
         return
+    read_together(
+        (triage.trace.stages[stage].ir for stage in sorted(_detailed_stages(triage))), all_needed=True
+    )
     copier = None if include_data else Copier([triage])
     arrays = _outputs(triage, bool(copier and copier.hides_values))
     triage, answers, scrub = copier.copy(triage) if copier else triage, Answers(_PAGE_SIZE), Scrubber()
@@ -98,7 +104,7 @@ def _contents(triage: Triage, include_data: bool) -> str:
     )
     is_long = len({stage.ir for stage in triage.trace.stages if stage.ir}) > _DETAILED
     extent = (
-        f" (for the {_DETAILED} modules nearest to the finding; others are compared line by line)" * is_long
+        f" (for the {_DETAILED // 3} modules nearest to the finding; others are compared line by line)" * is_long
     )
     return (
         f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage{extent}, "
@@ -148,7 +154,8 @@ def _detailed_stages(triage: Triage) -> set[int]:
     opening, owners = opening_stage(triage), text_owners(triage.trace)
     own = [stage for stage, owner in enumerate(owners) if owner == stage]
     shown = {owners[stage] for stage in (0, opening, *(place.ref.stage for place in triage.finding.places))}
-    return set(sorted(own, key=lambda stage: (stage not in shown, abs(stage - opening)))[:_DETAILED])
+    nearest = sorted(own, key=lambda stage: (stage not in shown, abs(stage - opening)))
+    return set(nearest if len(own) <= _DETAILED else nearest[: _DETAILED // 3])
 
 
 def _as_text(answers: Answers, stage: int) -> Json:
