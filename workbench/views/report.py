@@ -104,7 +104,8 @@ def _contents(triage: Triage, include_data: bool) -> str:
     )
     is_long = len({stage.ir for stage in triage.trace.stages if stage.ir}) > _DETAILED
     extent = (
-        f" (for the {_DETAILED // 3} modules nearest to the finding; others are compared line by line)" * is_long
+        f" (for the {_DETAILED // 3} modules nearest to the finding; others are compared line by line)"
+        * is_long
     )
     return (
         f"This report holds the IR of {len(triage.trace.stages)} stages with their diffs and lineage{extent}, "

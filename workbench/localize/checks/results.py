@@ -29,7 +29,9 @@ def wrong_results(exam: Examination) -> Finding | None:
         finding = try_skipping(
             finding, exam.job, exam.trace, exam.toolchain, reference, wrong.decisive.by, search.monitor
         )
-    slow = wrong.fault and wrong.fault.kind in ("endless", "out-of-memory")
+    slow = (wrong.fault and wrong.fault.kind in ("endless", "out-of-memory")) or any(
+        seen.run.obstacle == "steps" for seen in wrong.observations
+    )
     if checks.all_stages or (not slow and search.work_left() < SPARE_WORK):
         search.judge_all(search.stages, [reference])
     return finding

@@ -142,8 +142,11 @@ class Probe:
         if thorough or stage not in self._left_to_compiled_code:
             ir = self.trace.stages[stage].ir
             # It beats compiling a large model, and can tell at once when loops are too long, unless they are branches.
-            patient = thorough or (reference.slow and ir is not None and ".br " not in ir.text)
-            ask(panel.independent, 1 if patient else max(_GLANCE, 2 * reference.work / SECOND), thorough)
+            has_branches = ir is None or ".br " in ir.text
+            patient = thorough or (reference.slow and not has_branches)
+            patience = 1 if patient else max(_GLANCE, 2 * reference.work / SECOND)
+            is_hopeless = has_branches and ir is not None and ir.constants.heavy
+            ask(panel.independent, _GLANCE if is_hopeless else patience, thorough)
             work = sum(work_of(each.by, each.run) for each in seen.values() if each.state != "unknown")
             slow = work > max(SECOND // 30, 4 * reference.work) and len(self.references) > 1
             if is_first and (slow or not (having("right") or having("wrong"))):
