@@ -35,6 +35,8 @@ class Tracer:
         #: The work of all runs so far.
         self.steps = 0
         self._taps: dict[tuple[Op, Value], int] = {}
+        #: Where the buffer of each tap was at each time, in the runs that watch.
+        self._addresses: dict[tuple[int, int], int] = {}
         self._numbers: dict[Product, int] = {}
         self._outputs = {op: _outputs(op) for op in function.children()}
         looping = _blocks_in_cycles(function)
@@ -91,7 +93,7 @@ class Tracer:
         )
 
     def last_write(self, address: int, until: int, fill: int, first: bool = False) -> watch.Write | None:
-        """The last store to a byte, or the `first`, up to a time. Addresses and times are the same in each run."""
+        """The last store to a byte, or the `first`, up to a time."""
         reply, notes = self._run(WATCHED, fill, watch.header(address, until, first))
         return watch.last_write(reply["notes"], notes)
 
@@ -121,6 +123,9 @@ class Tracer:
         self.steps += reply.get("steps", 0)
         if reply["stop"]["kind"] != "enough":
             raise Unsupported("the code does not run to its end while it is traced", obstacle="failure")
+        for number, tap in reply["taps"].items() if build.watched else ():
+            if self._addresses.setdefault((number, tap["time"]), tap["address"]) != tap["address"]:
+                raise Unsupported("its buffers lie elsewhere in each run", obstacle="failure")
         return reply, program.notes
 
 

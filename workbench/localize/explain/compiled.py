@@ -131,7 +131,7 @@ def _first(mask: Array) -> tuple[int, ...]:
 def _near(function: Op, changed: Container[int]) -> set[int]:
     """The steps that hold a change or a call, and those that make or use a value of theirs."""
     values = {op: {*op.results, *map(underlying, outer_values(op))} for op in function.children()}
-    centres = [op for op in values if any(each.id in changed or "call" in each.name for each in op.walk())]
+    centres = {op for op in values if any(each.id in changed or "call" in each.name for each in op.walk())}
     touched = {value for op in centres for value in values[op]}
     shared = {value for value in touched if not (isinstance(value.owner, Op) and is_constant(value.owner))}
     return {

@@ -84,19 +84,16 @@ class Naming:
 
     def erased(self, op: Op) -> Located:
         """It, and the ops that fed it and are gone too: a wrong fact about any of them may have folded it."""
-        found, pending = self.places.of("op", self.right, op.id), [op]
-        for user in pending:
-            makers = (value.owner for value in user.operands if isinstance(value.owner, Op))
-            pending += [each for each in makers if self._is_gone(each) and each not in pending][
-                : FEW_CHANGES + 1 - len(pending)
-            ]
-        found += [
-            place for each in pending[1:] for place in self.places.of("went with it", self.right, each.id)
-        ]
+        gone = [op]
+        for user in gone:
+            for maker in (value.owner for value in user.operands if isinstance(value.owner, Op)):
+                if maker.id not in self.diff.matching and not is_constant(maker) and maker not in gone:
+                    gone.append(maker)
+            del gone[1 + FEW_CHANGES :]
+        found = self.places.of("op", self.right, op.id)
+        for each in gone[1:]:
+            found += self.places.of("went with it", self.right, each.id)
         return Located(tuple(found), (op_wording.op_is_gone(op, self.right),))
-
-    def _is_gone(self, op: Op) -> bool:
-        return op.id not in self.diff.matching and not is_constant(op)
 
     def divergence(self, found: Divergence, trail: Trail | None) -> Located:
         step = found.op
@@ -130,15 +127,10 @@ class Naming:
 
     def fresh_read(self, read: FreshRead) -> Located:
         allocation = read.allocation.id if read.allocation else None
-        fault = Fault(
-            "uninitialised",
-            f"{read.load.name} reads memory that nothing has written",
-            read.load.id,
-            allocation,
-        )
-        return Located(tuple(self.places.with_origin(self.wrong, read.load.id)), fault=fault) + self._shown(
-            "allocation", allocation
-        )
+        message = f"{read.load.name} reads memory that nothing has written"
+        fault = Fault("uninitialised", message, read.load.id, allocation)
+        named = Located(tuple(self.places.with_origin(self.wrong, read.load.id)), fault=fault)
+        return named + self._shown("allocation", allocation)
 
     def _trail(self, trail: Trail) -> Located:
         found = Located(evidence=tuple(op_wording.trail(trail, self._mention, self.right, self.wrong)))
