@@ -104,6 +104,7 @@ def start(_: Path) -> None:
 def tracing(_: Path) -> None:
     command = [*WORKBENCH, "trace", MODEL, "--pipeline", PIPELINE]
     lean = [
+        "--mlir-print-ir-after-all",
         "--mlir-print-ir-after-change",
         "--mlir-print-local-scope",
         "--mlir-elide-elementsattrs-if-larger=16",
