@@ -55,11 +55,11 @@ class Tracer:
             return value.owner
         return self._function if value.owner is self._function.regions[0].blocks[0] else None
 
-    def record(self, fill: int, other_fill: int, varies: bool = False) -> Recording:
-        """Elements that change with the fill are undefined. That is tried if one looks fresh, or the run `varies`."""
+    def record(self, fill: int, other_fill: int | None = None, varies: bool = False) -> Recording:
+        """Elements that change with `other_fill` are undefined. It is tried if one looks fresh, or the run `varies`."""
         arrays = self._arrays(fill)
         varies = varies or any(_has_fresh_element(each, fill) for each in arrays.values())
-        others = self._arrays(other_fill) if varies else {}
+        others = self._arrays(other_fill) if varies and other_fill is not None else {}
         recording = Recording()
         latest: dict[Value, Product] = {}
         at_exit = {
