@@ -112,7 +112,7 @@ def _ask(scope: Scope, module: str, arrays: list[Array], most: int | None) -> An
     try:
         return _reference.call(scope.machine, "evaluate", text=module, arrays=arrays, most=most)
     except Unsupported as refusal:
-        if "Unsupported op" in str(refusal):
+        if "unsupported" in str(refusal).lower():
             _lacking[module] = str(refusal)
         raise
 
