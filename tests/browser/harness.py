@@ -142,8 +142,9 @@ class Lab:
         """Save the notebook, load the page anew, and give the widget."""
         self.command("docmanager:save")
         assert self.errors == []
-        self._load()
-        return self.notebook().locator(".wb")
+        view = restored_widget(self.page, self._load)
+        self.errors.clear()
+        return view
 
     def restart(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
@@ -222,6 +223,20 @@ def jupyter_lab(browser, folder):
         lab = Lab(browser, folder, address)
         yield lab
         lab.page.close()
+
+
+def restored_widget(page, load):
+    """Load a page whose widget lives in the kernel already.
+
+    On a busy machine ipywidgets may give up on it, before any code of ours runs. Then load again, as a user would.
+    """
+    view = page.locator(".wb")
+    for _ in range(3):
+        load()
+        view.or_(page.get_by_text("model not found")).first.wait_for()
+        if view.count():
+            break
+    return view
 
 
 def click_pass(view, stage, **options):

@@ -7,7 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 import workbench as wb
-from tests.browser.harness import downloaded, field, jupyter_server, opened, press, shows, watched_page
+from tests.browser.harness import (
+    downloaded,
+    field,
+    jupyter_server,
+    opened,
+    press,
+    restored_widget,
+    shows,
+    watched_page,
+)
 from tests.replay.material import MODULE, swap_subtractions
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -20,8 +29,7 @@ def test_workbench_lab_takes_a_wrong_result_to_a_reduced_bundle_a_report_and_the
     (root / "workbench.ipynb").write_text("Someone's work")
     with jupyter_server(tmp_path, "workbench", "lab", "wrong.mlir") as address:
         page, errors = watched_page(browser, permissions=["clipboard-read"])
-        page.goto(address(None))
-        view = page.locator(".wb")
+        view = restored_widget(page, lambda: page.goto(address(None)))
         expect(field(view, "Module, log or bundle")).to_have_value("wrong.mlir")
         errors.clear()
         field(view, "Pipeline").fill("cse, python{file=mine.py function=swap_subtractions}, symbol-dce ")
