@@ -58,6 +58,10 @@ class CommandInput(DumpsInput):
         return bool(self.command)
 
     def all_runs(self, toolchain: Toolchain | None, limits: Limits, monitor: Monitor) -> list[LoggedRun]:
+        if not self.command:
+            raise WorkbenchError(
+                "The bundle's command runs only with trust. Open it with --trust, or trust=True."
+            )
         name = os.path.basename(self.command[0])
         # With no tool to read the user's dialects, the generic form is the one that needs none.
         flags = (*_PRINT_FLAGS, *([] if toolchain else ["--mlir-print-op-generic"]))

@@ -1,5 +1,6 @@
 """Measures rounding: how far it can move a stage's outputs, and whether it is all that sets two stages apart."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ WIDE_EPSILON, _WIDE_MOVEMENT = float(np.finfo(np.float32).eps), 4
 _WIDE_NOISE = 2.0**-36
 #: One sum may be exact by luck. An output with so few elements is measured on nearby inputs too, if that is cheap.
 _FEW_ELEMENTS, _CHEAP_WORK = 64, 700_000
+_NO_NUMBERS = re.compile(r"dense<|(?:tensor|vector)<(?:\d+x)*|>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +147,10 @@ def _open_to_rounding(panel: Panel, before: int, after: int) -> tuple[tuple[int,
     def contents(stage: int, trait: Trait) -> dict[Op, str]:
         ir, ops = panel.trace.stages[stage].ir, [op for op in panel.ops(stage) if trait in traits_of(op)]
         assert ir
-        return {op: ir.constants.by_content(" ".join(op.attributes.values())) for op in ops}
+        # The same numbers in another shape, such as a splat of a scalar, have not been rounded again.
+        return {
+            op: _NO_NUMBERS.sub("", ir.constants.by_content(" ".join(op.attributes.values()))) for op in ops
+        }
 
     known = set(contents(before, Trait.CONSTANT).values())
     new = [op for op, text in contents(after, Trait.CONSTANT).items() if text not in known]

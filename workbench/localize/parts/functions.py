@@ -43,6 +43,9 @@ def with_functions(triage: Triage, judge: Judge, toolchain: Toolchain | None, mo
     finding, trace = triage.finding, triage.trace
     if finding.verdict != "inconclusive" or finding.fault or finding.mismatches or triage.job.checks.script:
         return triage
+    first = next((stage.ir for stage in trace.stages if stage.ir), None)
+    if not first or not first.tree:
+        return triage
     open_ = [stage for stage in finding.suspects if triage.checks[stage].mark == "not run"]
     changes = [change for stage in open_ if (change := _change(trace, stage))]
     left = {change.stage: set(change.names) for change in changes}

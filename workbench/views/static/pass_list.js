@@ -63,7 +63,7 @@ export function passList(store) {
       if (!open.delete(fold.key)) open.add(fold.key);
       update();
     }
-    const props = { class: "wb-pass wb-fold", role: "option", "aria-selected": "false", onclick: toggle };
+    const props = { class: "wb-pass wb-passes-fold", role: "option", "aria-selected": "false", onclick: toggle };
     return h(
       "div",
       { ...props, title: fold.title, style: `--depth: ${fold.depth}`, "data-open": open.has(fold.key) },
