@@ -32,6 +32,7 @@ def wrong_results(exam: Examination) -> Finding | None:
     slow = (wrong.fault and wrong.fault.kind in ("endless", "out-of-memory")) or any(
         seen.run.obstacle == "steps" for seen in wrong.observations
     )
+    slow = slow or not search.probe.panel.options.compiles  # The work of the reference says little then.
     if checks.all_stages or (not slow and search.work_left() < SPARE_WORK):
         search.judge_all(search.stages, [reference])
     return finding

@@ -194,7 +194,7 @@ class Probe:
             return (
                 replace(judgement, dispute="executors") if is_lowered else replace(right, dispute="lowering")
             )
-        if reference.slow and not thorough:
+        if (reference.slow or not self.panel.options.compiles) and not thorough:
             return wrong  # It is looked at again before it is blamed.
         rounding = explain_by_rounding(self.panel, stage, reference, seen)
         if rounding and rounding.harmless:
