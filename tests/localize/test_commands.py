@@ -10,6 +10,7 @@ import workbench as wb
 from tests.support import data_file, program
 from workbench.errors import WorkbenchError
 from workbench.localize.job.jobs import make_job
+from workbench.views.overview import about
 from workbench.widgets.again import Arguments
 
 SUM = "func.func @f(%a: i32) -> i32 {\n  %b = arith.addi %a, %a : i32\n  %c = arith.addi %a, %a : i32\n  %d = arith.muli %b, %c : i32\n  return %d : i32\n}\n"
@@ -205,3 +206,44 @@ def test_a_cure_for_several_tools_is_a_command():
     assert ("my-opt", "convert-arith-to-llvm") in plan(cure.pipeline) and ("mlir-opt-19", "cse") in plan(
         cure.pipeline
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "timeout -k 5 60 mlir-opt-19 in.mlir --cse | nice -n 5 my-opt --inline",
+        "echo running my-opt --sccp\nninja my-opt -j8\nenv -u X mlir-opt-19 in.mlir --cse -o t\ntime -p my-opt t --inline",
+    ],
+)
+def test_a_launcher_hides_no_tool(text):
+    assert plan(script(text)) == [("mlir-opt-19", "cse"), ("my-opt", "inline")]
+
+
+def test_a_tool_that_runs_elsewhere_needs_a_stand_in():
+    text = "docker run -v /opt:/opt image mlir-opt-19 in.mlir --cse > t.mlir; my-opt t.mlir --inline"
+    with pytest.raises(WorkbenchError, match=r"docker run .* --opt"):
+        plan(text)
+    assert plan(text, opt="mlir-opt-22") == [("mlir-opt-22", "cse"), ("my-opt", "inline")]
+
+
+@pytest.mark.parametrize(
+    "start", ["export PATH=build:$PATH; my-opt", "PATH=build my-opt", "cd build && ./my-opt"]
+)
+def test_a_script_finds_its_tool_where_a_shell_would(start, tools, tmp_path):
+    text = f"{start} in.mlir --cse"
+    with pytest.raises(WorkbenchError, match=r"build/.*not installed"):
+        plan(text)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/my-opt").symlink_to(tools / "mlir-opt-19")
+    assert os.path.samefile(plan(text)[0][0], tools / "mlir-opt-19")
+    with pytest.raises(WorkbenchError, match="A file cannot choose"):
+        plan(script(text))
+
+
+def test_a_folder_on_path_without_the_tool_changes_nothing(tmp_path):
+    assert plan(f"export PATH={tmp_path}:$PATH; my-opt in.mlir --cse") == [("my-opt", "cse")]
+
+
+def test_the_replay_command_of_two_tools_names_no_binary():
+    case = wb.triage(SUM, "mlir-opt-19 --cse | my-opt --inline", execute=False)
+    assert dict(about(case.triage))["Replay"].startswith("workbench replay bug.zip  #")

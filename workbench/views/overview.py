@@ -168,17 +168,18 @@ def _commands(triage: Triage) -> list[tuple[str, str]]:
         if triage.job.module
         else "",
         "One pass": one_pass_command(triage),
-        "Replay": _replay_command(triage.trace, isinstance(triage.job.input, CommandInput)),
+        "Replay": _replay_command(triage),
     }
     return [(label, text) for label, text in commands.items() if text]
 
 
-def _replay_command(trace: Trace, has_command: bool) -> str:
+def _replay_command(triage: Triage) -> str:
     """A bundle does not choose its own compiler. Trust is for the reader to give, so it is only mentioned."""
-    made = trace.toolchain
-    flags = [] if made.kind == "log" or made.name == DEFAULT_PACKAGE else [f"--{made.kind}", made.name]
+    trace, made, has_several = triage.trace, triage.trace.toolchain, bool(triage.job.toolchain.later)
+    is_one_build = made.kind != "log" and made.name != DEFAULT_PACKAGE and not has_several
+    flags = [f"--{made.kind}", made.name] * is_one_build
     trust = "; its scripted passes need --trust" * any(step.kind != "native" for step in trace.passes)
-    trust += "; its command needs --trust" * has_command
+    trust += "; its command needs --trust" * (has_several or isinstance(triage.job.input, CommandInput))
     return f"{shlex.join(['workbench', 'replay', 'bug.zip', *flags])}  # made by case.save or --save{trust}"
 
 

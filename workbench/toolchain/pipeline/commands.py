@@ -3,7 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Container, Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -28,6 +29,14 @@ DRIVER_FLAG = re.compile(
 
 _SEPARATORS = ("|", "|&", "&&", "||", ";", "&")
 _PREFIX = re.compile(r"not|env|time|exec|export|then|do|--crash|\$|\w+=.*", re.S)
+#: These start the very program that they are given.
+_LAUNCHER = re.compile(
+    r"env|time|timeout|nice|ionice|nohup|stdbuf|taskset|numactl|valgrind|perf|gdb|lldb|command"
+)
+#: These build, move or print the name of a tool, and do not start it.
+_ONLY_NAMES = re.compile(
+    r"echo|printf|ninja|g?make|cmake|cp|mv|ln|rm|ls|which|test|\[+|if|grep|.*FileCheck.*"
+)
 _COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*")|(?<!\S)#[^\n]*""", re.S)
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 _MAX_WORD = 1 << 20
@@ -217,9 +226,58 @@ def _commands(words: Sequence[str], variables: dict[str, str]) -> Iterator[_Comm
         first = next((at for at, word in enumerate(own) if not _PREFIX.fullmatch(word)), len(own))
         variables |= dict(word.split("=", 1) for word in own[:first] if "=" in word)
         if rest := own[first:]:
-            tool = "" if rest[0].startswith("-") else rest.pop(0)
+            if rest[0] in ("cd", "pushd") and rest[1:]:
+                variables["PWD"] = os.path.join(
+                    variables.get("PWD", os.getcwd()), os.path.expanduser(rest[1])
+                )
+            tool, rest = _launched(own[:first], rest)
             arguments, reads, writes = _redirections(rest)
-            yield _Command(Invocation(tool, arguments), is_piped, "not" in own[:first], reads, writes)
+            call = Invocation(_located(tool, variables), arguments)
+            yield _Command(call, is_piped, "not" in own[:first], reads, writes)
+
+
+def _launched(prefix: Sequence[str], words: Sequence[str]) -> tuple[str, Sequence[str]]:
+    """The tool and its arguments, also where another program starts it.
+
+    One that may start it elsewhere, as `docker run` does, stays in the tool's name, so that no binary here is taken.
+    """
+    head = "" if words[0].startswith("-") else words[0]
+    starter = os.path.basename(head or "".join(prefix[-1:]))
+    # A bare "opt" may be a folder or a mode.
+    named = [
+        at
+        for at, word in enumerate(words)
+        if word[:1] != "-" and _is_tool(word) and "-" in os.path.basename(word)
+    ]
+    if not named or _is_tool(head) or not starter or _ONLY_NAMES.fullmatch(starter):
+        return head, words[bool(head) :]
+    if _LAUNCHER.fullmatch(starter):
+        return words[named[0]], words[named[0] + 1 :]
+    started = (at for at in reversed(named) if not re.fullmatch(r"--[^=]+", words[at - 1]))
+    at = next((at for at in started if any(word[:1] == "-" for word in words[at:])), 0)
+    return (" ".join(words[: at + 1]), words[at + 1 :]) if at else (head, words[bool(head) :])
+
+
+def _is_tool(word: str) -> bool:
+    return any(kind.fullmatch(word) for kind in (OPT_TOOL, TRANSLATOR, RUNNER))
+
+
+def _located(tool: str, variables: Mapping[str, str]) -> str:
+    """Where the script's own `cd` and PATH put a tool. A folder that is not here may be the one that has it."""
+    if " " in tool or not _is_tool(tool):
+        return tool
+    here = variables.get("PWD", "")
+    if "/" in tool:
+        return tool if tool.startswith(("~", "$")) else os.path.join(here, tool)
+    for folder in filter(None, variables.get("PATH", "").split(os.pathsep)):
+        if folder in ("$PATH", "${PATH}"):
+            if shutil.which(tool):
+                break
+            continue
+        path = os.path.join(here, os.path.expanduser(os.path.expandvars(folder)), tool)
+        if shutil.which(path) or not os.path.isdir(os.path.dirname(path)):
+            return path
+    return tool
 
 
 def _redirections(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
