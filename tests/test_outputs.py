@@ -50,6 +50,8 @@ def contents(folder):
         ("triage m.mlir -p cse --report bug.zip", "no report"),
         ("triage m.mlir -p cse --save logs.zip", "no bundle"),
         ("triage m.mlir -p cse --one-pass m.mlir", "no folder"),
+        ("triage --report issue.md -- true issue.md", "it is an input"),
+        ("triage --save out.zip -- true m.mlir -o out.zip", "it is an input"),
         ("compare m.mlir -v a=passes.md -v b=cse --report passes.md", "it is an input"),
         ("demo transpose --save in.npz", "no bundle"),
         ("replay bug.zip --save bug.zip", "it is an input"),
@@ -64,6 +66,12 @@ def test_a_command_refuses_to_replace_a_file_before_it_works(here, command, caus
     assert cause in str(done.exception)
     assert not done.stdout
     assert contents(here) == before
+
+
+def test_a_file_on_stdin_is_an_input(here):
+    command = [sys.executable, "-m", "workbench", "triage", "-", "-p", "cse", "--report", "issue.md"]
+    with open("issue.md") as file:
+        assert "it is an input" in subprocess.run(command, stdin=file, capture_output=True, text=True).stderr
 
 
 def test_python_refuses_too(here):

@@ -7,6 +7,8 @@ import pytest
 import workbench as wb
 from tests.support import data_file, known_cases, program
 from workbench.errors import WorkbenchError
+from workbench.localize.triage import run_job
+from workbench.monitor import Monitor
 from workbench.trace.command import opt_beside
 
 DOUBLE = "func.func @main(%x: f32) -> f32 {\n  %y = arith.addf %x, %x : f32\n  return %y : f32\n}\n"
@@ -129,3 +131,30 @@ def test_a_bundle_runs_its_command_only_with_trust_and_then_on_any_build(tmp_pat
     mended = saved.replay(command=newer, trust=True)
     assert mended.outcome == "fixed" and mended.case.stages[mended.first_difference].name == case["culprit"]
     assert (tmp_path / "out.mlir").read_text() == "mine"
+
+
+def test_a_command_that_fails_only_as_it_was_given_is_not_ok(tmp_path):
+    (tmp_path / "racy").write_text(
+        f'#!/bin/sh\ncase "$*" in *disable-threading*) exec {program("mlir-opt-22")} "$@";; esac\nkill -SEGV $$\n'
+    )
+    (tmp_path / "racy").chmod(0o755)
+    finding = wb.triage(command="./racy double.mlir --cse", execute=False).finding
+    assert finding.verdict == "inconclusive" and "with threads" in finding.unchecked[0]
+
+
+def test_a_command_that_replaces_its_module_does_so_once(tmp_path):
+    command = [program("mlir-opt-22"), "double.mlir", "--llvm-request-c-wrappers", "--convert-to-llvm"]
+    once = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    case = wb.triage(command=[*command, "-o", "double.mlir"], execute=False)
+    assert (case.finding.verdict, (tmp_path / "double.mlir").read_text()) == ("ok", once)
+    (tmp_path / "double.mlir").write_text("mine")
+    again = run_job(wb.load(case.save("bug.zip"), trust=True).triage.job, Monitor())  # As "Rerun" does.
+    assert (again.finding.verdict, (tmp_path / "double.mlir").read_text()) == ("ok", "mine")
+
+
+def test_inputs_go_by_the_names_in_the_commands_module(tmp_path):
+    (tmp_path / "m.mlir").write_text(
+        DOUBLE.replace("%x: f32", "%x: f32, %w: f32").replace("addf %x,", "subf %w,")
+    )
+    case = wb.triage(command=[program("mlir-opt-22"), "m.mlir", "--cse"], inputs={"w": 5, "x": 1}, expect=[4])
+    assert case.finding.verdict == "ok"

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from workbench.cli.wrapping import wrapped_command
 from workbench.errors import WorkbenchError
 from workbench.monitor import Monitor, Progress
 
@@ -96,7 +97,7 @@ def check_writable(context: typer.Context) -> None:
     """Refuse a bad output path before the work, not after it. Each file that another argument names is an input."""
     from workbench.outputs import check_outputs, expanded
 
-    given = dict(context.params)
+    given = {**context.params, "--": wrapped_command(context)}
     wanted = {kind: given.pop(name) for name, kind in _OUTPUTS.items() if name in given}
     if folder := given.pop("one_pass", None):
         folder = expanded(folder)
@@ -112,6 +113,7 @@ def check_writable(context: typer.Context) -> None:
         for each in (value if isinstance(value, list | tuple) else [value])
         if isinstance(each, str | Path)
     ]
+    words += ["/dev/stdin"] * ("-" in words)
     # As in NAME=FILE, FILE.py:NAME and @FILE.
     check_outputs(wanted, [*words, *(part for word in words for part in re.split(r"[=:@\s]", word) if part)])
 

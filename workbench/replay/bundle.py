@@ -17,6 +17,7 @@ from workbench.replay.distrust import distrusted
 from workbench.replay.environment import environment
 from workbench.replay.folders import opened_manifest, saved_manifest
 from workbench.replay.store import StoredConstant, StoreReader, StoreWriter
+from workbench.trace.command import CommandInput
 from workbench.trace.inputs import RecordedInput
 
 _Facts = dict[str, str]
@@ -54,7 +55,9 @@ def load_bundle(path: str | os.PathLike[str], *, trust: bool = False) -> Triage:
         triage: Triage = read(content, Triage)
         reader.check_rest()
         _check_stages(triage)
-    job = replace(triage.job, input=triage.job.input or RecordedInput(triage.trace))
+    given = triage.job.input or RecordedInput(triage.trace)
+    # Whoever runs it again, the files of this folder are not those that its command read and wrote.
+    job = replace(triage.job, input=replace(given, apart=True) if isinstance(given, CommandInput) else given)
     return replace(triage, job=job if trust else distrusted(job), recorded=Recorded(job, facts))
 
 

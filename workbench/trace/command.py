@@ -20,7 +20,7 @@ from workbench.toolchain.base import Toolchain
 from workbench.toolchain.model import Limits, Pass, Source, Status, ToolchainInfo
 from workbench.toolchain.printed import read_diagnostics
 from workbench.toolchain.process.launch import Host, launch
-from workbench.toolchain.process.watch import Output, Process, ProcessDied, describe_exit
+from workbench.toolchain.process.watch import Output, Process, ProcessDied, describe_exit, run_program
 from workbench.trace.compiled import with_compiled_stage
 from workbench.trace.dumps.aliases import Names
 from workbench.trace.dumps.failures import crash_ending
@@ -41,6 +41,8 @@ _MAX_WAITING_CHUNKS = 1024
 _CHUNKS_PER_LOOK = 32
 #: A shell, or a script around the compiler, gives a status above this for a child that a signal killed.
 _SIGNALLED = 128
+#: The run as it was given may take so many times as long as that with dumps, since idle threads use CPU time too.
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class CommandInput(DumpsInput):
         flags = (*_PRINT_FLAGS, *([] if toolchain else ["--mlir-print-op-generic"]))
         with scratch.folder() as folder:
             argv = self._arguments(folder)
-            done = _execute(_with_flags(argv, flags), folder, limits, monitor)
+            flagged, start = _with_flags(argv, flags), time.monotonic()
+            done = _execute(flagged, folder, limits, monitor)
+            seconds, is_altered = time.monotonic() - start, not done.failure and flagged != argv
             if not done.log.dumps and done.failure and done.failure.status != "hang":
                 done = _execute(
                     argv, folder, limits, monitor
@@ -78,6 +82,7 @@ class CommandInput(DumpsInput):
                     "registerPassManagerCLOptions and applyPassManagerCLOptions, or print such dumps by itself."
                 )
             product = b"" if done.failure else _product(argv, folder)
+            gaps = self._as_given(folder, limits, seconds, monitor) if is_altered else ()
         shown = self.modules[0][1].name if self.modules else name
         reader = Reader(toolchain, shown, limits, done.constants, done.names, done.log.origins)
         info = toolchain.info if toolchain else ToolchainInfo("log", name, "unknown")
@@ -88,7 +93,8 @@ class CommandInput(DumpsInput):
         def ended(trace: Trace) -> Trace:
             if done.failure:
                 return _with_failure(named(trace), done.failure, done.log.output, name)
-            return with_compiled_stage(named(trace), product)
+            whole = with_compiled_stage(named(trace), product)
+            return replace(whole, gaps=(*gaps, *whole.gaps))
 
         *earlier, last = split_runs(done.log) if done.log.dumps else [done.log]
         return [
@@ -96,17 +102,36 @@ class CommandInput(DumpsInput):
             LoggedRun(last, reader, monitor, ended),
         ]
 
-    def _arguments(self, folder: Path) -> list[str]:
+    def _as_given(self, folder: Path, limits: Limits, seconds: float, monitor: Monitor) -> tuple[str, ...]:
+        """Why dumps that took `seconds` do not stand for the command with threads and without our flags."""
+        monitor.report("Running the command as it was given")
+        limits = replace(limits, seconds=limits.seconds + _PATIENCE * seconds)
+        try:
+            done = run_program(self._arguments(folder, again=True), limits, monitor)
+        except ProcessDied as death:
+            ending = death.ending
+        else:
+            if not done.code:
+                return ()
+            ending = describe_exit(done.code)
+        return (
+            f"Only as it was given, with threads and without dumps, the command {ending}. "
+            "A pass may have a data race, such as on state that it shares between functions.",
+        )
+
+    def _arguments(self, folder: Path, again: bool = False) -> list[str]:
+        """With `again`, the output of the first run stays, and a module that it has replaced is read from a copy."""
         argv = list(self.command)
-        if not self.apart:
+        if not self.apart and not again:
             return argv
+        written = (output := output_of(argv)) and os.path.realpath(output[1])
         for at, source in self.modules:
-            if 0 < at < len(argv):
+            if 0 < at < len(argv) and (self.apart or os.path.realpath(argv[at]) == written):
                 path = folder / str(at) / (Path(argv[at]).name or "input.mlir")
                 path.parent.mkdir(exist_ok=True)
                 path.write_bytes(source.data.encode() if isinstance(source.data, str) else source.data)
                 argv[at] = str(path)
-        if (output := output_of(argv)) and output[1] != "-":
+        if output and output[1] != "-":
             at, path_text = output
             argv[at] = argv[at].removesuffix(path_text) + str(folder / f"output{Path(path_text).suffix}")
         return argv

@@ -7,6 +7,8 @@ from dataclasses import replace
 from workbench.errors import WorkbenchError
 from workbench.ir.scan import STRING
 from workbench.localize.model import Job
+from workbench.toolchain.model import Source
+from workbench.trace.command import CommandInput
 
 _FUNCTION = re.compile(rf"func\b[\w ]*@({STRING}|[\w$.-]+)\s*\((?=\s*%)")
 _HEADER_PIECE = re.compile(rf"{STRING}|//[^\n]*|%([\w$.-]+)\s*:|[()]")
@@ -14,7 +16,7 @@ _HEADER_PIECE = re.compile(rf"{STRING}|//[^\n]*|%([\w$.-]+)\s*:|[()]")
 
 def with_inputs_by_name(job: Job, names: Sequence[str]) -> Job:
     """`names` are those of the job's inputs. A driver takes them in their order, and a model has placed them."""
-    checks, text = job.checks, job.module.source.data if job.module else ""
+    checks = job.checks
     if (
         not checks.inputs
         or checks.driver
@@ -22,8 +24,15 @@ def with_inputs_by_name(job: Job, names: Sequence[str]) -> Job:
         or len(names) != len(checks.inputs)
     ):
         return job
-    order = _argument_order(names, text if isinstance(text, str) else "", checks.entry)
+    text = "\n".join(source.data for source in _sources(job) if isinstance(source.data, str))
+    order = _argument_order(names, text, checks.entry)
     return replace(job, checks=replace(checks, inputs=tuple(checks.inputs[at] for at in order)))
+
+
+def _sources(job: Job) -> list[Source]:
+    if isinstance(job.input, CommandInput):
+        return [source for _, source in job.input.modules]
+    return [job.module.source] if job.module else []
 
 
 def _argument_order(names: Sequence[str], text: str, entry: str | None) -> list[int]:
