@@ -157,3 +157,39 @@ def test_a_bundle_names_no_folder_and_still_replays(tmp_path, monkeypatch):
     replay = wb.load(tmp_path / "bug.zip").replay(trust=True)
     assert (replay.outcome, replay.first_difference) == ("reproduced", None)
     assert replay.case.triage.job.toolchain.opt == str(home / "my-opt")
+
+
+def test_a_lost_term_is_not_given_away_as_an_offset(tmp_path):
+    module = """func.func @main(%x: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<8xf32> {
+      %y = arith.addf %x, %b : tensor<8xf32>
+      return %y : tensor<8xf32> }"""
+    x = np.arange(8, dtype=np.float32)
+    case = wb.triage(module, "cse", inputs=[x, np.full(8, 424242, np.float32)], expect=[x])
+    assert "off by 424242" in case.markdown(include_data=True)
+    assert "off by one amount" in case.markdown() and "424242" not in case.markdown()
+
+
+@pytest.mark.parametrize("status", [1, 124])
+def test_the_words_of_a_runtime_do_not_give_away_inputs(status, tmp_path):
+    (tmp_path / "run.py").write_text(
+        "import sys, numpy\n"
+        f"print('bad token', *numpy.load(sys.argv[2])['arr_0'][:5].astype(int), file=sys.stderr)\nsys.exit({status})"
+    )
+    run = [sys.executable, tmp_path / "run.py", "{module}", "{inputs}", "{outputs}"]
+    module = function('%y = "my.op"(%x) : (tensor<200xf32>) -> tensor<200xf32>')
+    case = wb.triage(module, "--allow-unregistered-dialect --cse", inputs=[CODES.astype(np.float32)], run=run)
+    assert "bad token 5550001" in case.markdown(include_data=True) and "bad token" in case.markdown()
+    assert_private(case, tmp_path)
+
+
+def reject(module):
+    import numpy as np
+
+    weights = module.body.operations[0].regions[0].blocks[0].operations[0]
+    raise ValueError(f"no scale for {np.array(weights.attributes['value'])[:5]}")
+
+
+def test_a_pass_that_fails_does_not_give_away_integer_weights(tmp_path):
+    case = wb.triage(picks("i32", CODES), [reject])
+    assert "5550001" in case.markdown(include_data=True) and "no scale for" in case.markdown()
+    assert_private(case, tmp_path)

@@ -44,6 +44,8 @@ class Literals:
         )
         self._floats = set() if is_unrolled else floats
         kinds = "|".join({a or b for text in texts for a, b in _INTEGER_DATA.findall(text)})
+        #: Whether any of that data is of integers.
+        self.withholds_integers = bool(kinds)
         self._integers = kinds and re.compile(
             rf"(?<=%c)-?\d+(?=_(?:{kinds})\b)|{_START}\d+(?= : (?:{kinds})\b)"
             rf"|(?<=dense<)[-\d\s,\[\]]++(?=> : [^<]*<[\dx]*(?:{kinds})>)"

@@ -4,17 +4,19 @@ Every array becomes blank and every text goes through `Literals`, so a new field
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import singledispatchmethod
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from workbench.execute.model import Fault, Run
+from workbench.execute.model import Run
 from workbench.ir.constants import Constants
 from workbench.ir.locations import FilePosition
 from workbench.ir.snapshot import Snapshot, Structure
+from workbench.localize.explain.crash_output import COMPLAINT
 from workbench.localize.model import Mismatch, StageCheck, Triage
 from workbench.localize.oracle.inputs import GIVEN
 from workbench.toolchain.model import Diagnostic, Pass, Source, ToolchainInfo, ToolchainSpec
@@ -44,22 +46,37 @@ class Copier:
         given = list(filter(_has_own_values, triages))
         #: Whether the runs saw data that is withheld. Any value that they made may then give it away.
         self.hides_values = self._literals.withheld or not triages or bool(given)
-        self._hides_integers = any(array.dtype.kind in "iu" for each in given for array in each.inputs)
+        self._hides_integers = self._literals.withholds_integers or any(
+            array.dtype.kind in "iu" for each in given for array in each.inputs
+        )
         self._modules: dict[Snapshot, Snapshot] = {}
         self._latest_ir = self._module(modules[0][0]).text if modules and modules[0] else ""
         #: What our sentences quote of the runs, and the same without values.
         self._quotes: dict[str, str] = {}
         for triage in triages if self.hides_values else ():
-            for fault in (triage.finding.fault, *(check.run.fault for check in triage.checks if check.run)):
-                if fault:
-                    self._quotes[fault.message] = self._fault_message(fault)
-            for each in triage.finding.mismatches:
-                self._quotes[each.description.rstrip(".")] = _outline(each).rstrip(".")
+            self._quotes |= {quote: safe for quote, safe in self._quoted(triage) if quote}
+        self._quotes = dict(sorted(self._quotes.items(), key=lambda pair: -len(pair[0])))
 
-    def _fault_message(self, fault: Fault) -> str:
-        if self._hides_integers:
-            return self._literals.in_output(fault.message, self._latest_ir)
-        return without_floats(fault.message)
+    def _quoted(self, triage: Triage) -> Iterator[tuple[str, str]]:
+        def foreign(text: str) -> tuple[str, str]:
+            return text, self._literals.in_output(text, self._latest_ir)
+
+        runs = [check.run for check in triage.checks if check.run]
+        for fault in filter(
+            None, (triage.finding.fault, *(each for r in runs for each in (r.fault, r.latent)))
+        ):
+            # The message of an assertion is in the words of the program, or of the user's runtime.
+            is_foreign = self._hides_integers or fault.kind == "assertion"
+            yield foreign(fault.message) if is_foreign else (fault.message, without_floats(fault.message))
+        yield from (foreign(run.reason.rstrip(".")) for run in runs if run.obstacle == "outside")
+        for each in triage.finding.mismatches:
+            yield each.description.rstrip("."), _outline(each).rstrip(".")
+        stage = triage.trace.failed
+        # A verifier speaks of types and positions. What a pass says as it fails is of no known form.
+        if stage and stage.status != "verifier" and self._literals.withheld:
+            said = [each.message.strip() for each in stage.diagnostics if each.severity == "error"]
+            for text in (*said, *COMPLAINT.findall(stage.stderr), stage.ending.partition(": ")[2]):
+                yield from map(foreign, (text, _start_in(text, triage.finding.summary).rstrip(". ")))
 
     def copy(self, value: Any) -> Any:
         return self._copy(value) if self.hides_values else value
@@ -143,6 +160,13 @@ class Copier:
         if finding and finding.verdict not in ("ok", "inconclusive"):
             return self._fields(value, problem=self._text(finding.summary))
         return self._fields(value, problem="Its outputs are wrong.")
+
+
+def _start_in(text: str, sentence: str) -> str:
+    """As much of `text` as the sentence quotes."""
+    at = sentence.find(text.partition("\n")[0][:40].rstrip(". "))
+    pairs = zip(text, sentence[at:] if at >= 0 else "", strict=False)
+    return "".join(own for own, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _has_own_values(triage: Triage) -> bool:

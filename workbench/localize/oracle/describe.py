@@ -1,6 +1,7 @@
 """Says in words which elements of an output are wrong, and what they look like."""
 
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,13 +35,17 @@ def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatc
         text, outline = f"{_subject(name)} is {values}.", f"{_subject(name)} is wrong."
     else:
         share = f"All {count}" if count == expected.size else f"{count} of {expected.size}"
-        details = [*_where(wrong), *_looks(expected, actual, wrong)]
-        index = ", ".join(map(str, worst))
-        pattern = (
-            f"{share} elements of {name} {'is' if count == 1 else 'are'} wrong"
-            f"{': ' if details else ''}{'; '.join(details)}."
-        )
-        text, outline = f"{pattern} At [{index}] it has {values}.", f"{pattern} The worst is at [{index}]."
+        where, index = _where(wrong), ", ".join(map(str, worst))
+        looks, plain_looks = _looks(expected, actual, wrong)
+
+        def pattern(details: list[str]) -> str:
+            return (
+                f"{share} elements of {name} {'is' if count == 1 else 'are'} wrong"
+                f"{': ' if details else ''}{'; '.join(details)}."
+            )
+
+        text = f"{pattern([*where, *looks])} At [{index}] it has {values}."
+        outline = f"{pattern([*where, *plain_looks])} The worst is at [{index}]."
     largest = float(gap[wrong & np.isfinite(gap)].max(initial=0))
     return Mismatch(name, count, expected.size, largest, text, outline)
 
@@ -97,7 +102,20 @@ def _slices(hit: Array, size: int, word: str) -> str:
     return f"{word}s {', '.join(map(str, hit))}" if len(hit) <= 4 else ""
 
 
-def _looks(expected: Array, actual: Array, wrong: Array) -> list[str]:
+def _looks(expected: Array, actual: Array, wrong: Array) -> tuple[list[str], list[str]]:
+    """With figures, and without: an offset or a factor is often the very input or weight that was lost."""
+    found = _likeness(expected, actual, wrong)
+    if not isinstance(found, _Amount):
+        return found, found
+    return [found.exact], [found.vague]
+
+
+class _Amount(NamedTuple):
+    exact: str
+    vague: str
+
+
+def _likeness(expected: Array, actual: Array, wrong: Array) -> list[str] | _Amount:
     old, new = widened(expected), widened(actual)
     bad, right, found = new[wrong], old[wrong], []
     if not (bad.any() or right.any()):
@@ -134,12 +152,12 @@ def _looks(expected: Array, actual: Array, wrong: Array) -> list[str]:
     if not np.isfinite(right).all() or epsilon(expected.dtype) > 1e-4:
         return []
     if close(bad, right + (bad[0] - right[0])):
-        return [f"each is off by {bad[0] - right[0]:.6g}"]
+        return _Amount(f"each is off by {bad[0] - right[0]:.6g}", "all are off by one amount")
     largest = int(np.argmax(np.abs(right)))
     if (
         right[largest]
         and abs((factor := bad[largest] / right[largest]) - 1) > 1e-3
         and close(bad, right * factor)
     ):
-        return [f"each is {factor:.6g} times the right value"]
+        return _Amount(f"each is {factor:.6g} times the right value", "all are off by one factor")
     return []
