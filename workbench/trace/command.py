@@ -225,7 +225,12 @@ def _execute(argv: Sequence[str], folder: Path, limits: Limits, monitor: Monitor
     with stdout.open("wb") as file, Process(launch(Host(), argv), limits, monitor, stream) as process:
         copied: queue.SimpleQueue[None] = queue.SimpleQueue()
         process.feed(b"")
-        process.in_background(lambda: copied.put(shutil.copyfileobj(process.child.stdout, file)))
+
+        def copy() -> None:
+            shutil.copyfileobj(process.child.stdout, file)
+            copied.put(None)
+
+        process.in_background(copy)
 
         def chunks() -> Iterator[bytes]:
             """The time limit is for one pass, so it counts from the last dump."""

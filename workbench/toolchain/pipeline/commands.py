@@ -230,8 +230,8 @@ def _commands(words: Sequence[str], variables: dict[str, str]) -> Iterator[_Comm
                 variables["PWD"] = os.path.join(
                     variables.get("PWD", os.getcwd()), os.path.expanduser(rest[1])
                 )
-            tool, rest = _launched(own[:first], rest)
-            arguments, reads, writes = _redirections(rest)
+            tool, given = _launched(own[:first], rest)
+            arguments, reads, writes = _redirections(given)
             call = Invocation(_located(tool, variables), arguments)
             yield _Command(call, is_piped, "not" in own[:first], reads, writes)
 
