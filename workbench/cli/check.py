@@ -37,6 +37,8 @@ def check(
     every: Annotated[
         bool, Option("--all", help="Run every changed stage, even if the last is right.")
     ] = False,
+    rtol: Annotated[float | None, Option(help="A fixed relative tolerance for floats.")] = None,
+    atol: Annotated[float | None, Option(help="A fixed absolute tolerance for floats.")] = None,
     seed: Annotated[int, Option(help="The seed of generated inputs.")] = 0,
     lowering: Annotated[
         str | None, Option(metavar="TEXT|FILE", help="Passes that lower your own dialects before a run.")
@@ -82,6 +84,8 @@ def check(
         python=python,
         setup=setup,
         all=every,
+        rtol=rtol,
+        atol=atol,
         seed=seed,
         lowering=lowering,
         shared_libs=shared_lib or (),

@@ -28,6 +28,7 @@ from workbench.toolchain.inputs.embedded import take_module
 from workbench.toolchain.model import Source
 from workbench.toolchain.pipeline.expand import expand
 from workbench.trace.inputs import ModuleInput
+from workbench.views.public import public
 from workbench.views.report import write_report
 
 
@@ -120,7 +121,9 @@ def make_test_job(test: LitTest, settings: Settings) -> Job:
 def _result(
     test: LitTest, triage: Triage, function: str | None, settings: Settings, blocker: str | None = None
 ) -> Result:
-    finding = triage.finding
+    # A fault's words may quote weights, and the index and the JUnit file travel as a report does.
+    is_plain = settings.include_data or triage.finding.verdict in ("ok", "inconclusive")
+    finding = (triage if is_plain else public(triage)).finding
     why = finding.unchecked[:1] if finding.verdict == "inconclusive" else ()
     result = Result(
         test.origin, finding.verdict, " ".join([finding.summary, *why]), function, blocker=blocker

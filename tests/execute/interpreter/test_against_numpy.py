@@ -103,3 +103,12 @@ def test_no_fast_path_hides_narrow_accumulation(monkeypatch):
         np.zeros((1, 300, 1, 1)),
     ).results
     assert set(found.ravel().tolist()) == {2048}
+
+
+def test_an_unpack_with_a_spare_tile_is_not_specified():
+    module = """func.func @main(%a: tensor<?x4xi32>, %d: tensor<?xi32>) -> tensor<?xi32> {
+      %0 = linalg.unpack %a inner_dims_pos = [0] inner_tiles = [4] into %d : tensor<?x4xi32> -> tensor<?xi32>
+      return %0 : tensor<?xi32> }"""
+    tiles = np.arange(8, dtype=np.int32).reshape(2, 4)
+    assert outputs(run(module, tiles, np.zeros(5, np.int32)))[0] == [[0, 1, 2, 3, 4]]
+    assert run(module, tiles, np.zeros(4, np.int32)).obstacle == "unspecified"

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
 from workbench.execute.interpreter.core.operands import listed, mixed, segment_sizes
-from workbench.execute.interpreter.core.stops import Faulted
+from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.rules.linalg import content_of, delivered, shape_of
 from workbench.execute.interpreter.values.model import Tensor, as_tensor, shape_text
 from workbench.ir.tree import Op
@@ -37,6 +37,12 @@ class _Packing:
         if list(packed[rank:]) != list(tiles) or not enough:
             text = f"has tiles of {shape_text(tiles)}, which do not pack {shape_text(plain)} into {shape_text(packed)}"
             raise Faulted("undefined", text)
+        # The verifier refuses that where it knows the sizes. The ops of the tensor dialect allowed it.
+        spare = any(self.padded[axis] - plain[axis] >= tile for axis, tile in zip(tiled, tiles, strict=True))
+        if spare and op.dialect == "linalg":
+            raise Unsupported(
+                "has a whole tile of padding, for which it is not specified", obstacle="unspecified"
+            )
 
 
 @evaluates("linalg.pack", "tensor.pack", steps=120, pure="on tensors", honours=_TILING)
