@@ -5,8 +5,11 @@ python -m benchmarks.suites --torch-mlir CHECKOUT --stablehlo CHECKOUT --iree CH
 """
 
 import argparse
+import contextlib
+import ctypes
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -16,7 +19,7 @@ from tests.support import program
 
 #: The binary for each project's tests, and the folders that hold those of its passes.
 SUITES = {
-    "torch-mlir": ("torch-mlir-opt", ["test"]),
+    "torch-mlir": ("torch-mlir-opt", ["test/Conversion", "test/Dialect"]),
     "stablehlo": ("torch-mlir-opt", ["stablehlo/tests/transforms", "stablehlo/conversions"]),
     "iree": (
         "iree-opt",
@@ -31,6 +34,7 @@ SUITES = {
         ],
     ),
 }
+PR_SET_CHILD_SUBREAPER = 36
 LOWERING = (
     "--one-shot-bufferize=bufferize-function-boundaries --convert-linalg-to-loops --convert-vector-to-scf "
     "--expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts"
@@ -60,24 +64,14 @@ func.func @main() {{
 
 
 def cpu_seconds(command: list[str] | str) -> tuple[float, str]:
-    """Of the command and all that it starts, as the whole machine's time would hold other work too."""
-    import psutil
-
-    environment, seen = os.environ | {"WORKBENCH_CACHE_MB": "0"}, dict[int, float]()
-    with tempfile.TemporaryFile("w+") as output:
-        before = sum(os.times()[2:4])
-        process = psutil.Popen(command, shell=isinstance(command, str), stdout=output, env=environment)
-        # A fork server outlives the worker that started it, so nobody waits for it and its time is sampled.
-        while process.poll() is None:
-            try:
-                for each in process.children(recursive=True):
-                    if each.ppid() != process.pid and each.parent().ppid() == process.pid:
-                        seen[each.pid] = sum(each.cpu_times()[:4])
-                process.wait(0.2)
-            except (psutil.Error, AttributeError):
-                continue
-        output.seek(0)
-        return sum(os.times()[2:4]) - before + sum(seen.values()), output.read()
+    """Of the command and all that it starts. Orphans, such as fork servers, come to this process to be counted."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    before, environment = sum(os.times()[2:4]), os.environ | {"WORKBENCH_CACHE_MB": "0"}
+    done = subprocess.run(command, shell=isinstance(command, str), stdout=subprocess.PIPE, env=environment)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return sum(os.times()[2:4]) - before, done.stdout.decode()
 
 
 def check(*arguments: object) -> tuple[float, dict]:
@@ -95,7 +89,7 @@ def executable_tests() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         commands = []
-        for size in (3, 4, 6, 8):
+        for size in (4, 8):
             values = [[(row * 7 + column * 3) % 11 / 4 for column in range(size)] for row in range(size)]
             for kernel in KERNELS:
                 for passes in FIRST_PASSES:
@@ -108,7 +102,7 @@ def executable_tests() -> None:
                     commands.append(run.replace("%s", str(path)))
         own, printed = cpu_seconds(" && ".join(commands))
         assert printed.count("Unranked Memref") == len(commands)
-        seconds, found = check(folder, "--opt", opt)
+        seconds, found = check(folder, "--opt", opt, "-j1")
     print(f"{len(commands)} executable tests: {found['summary']}")
     print(f"  their RUN lines {own:.1f} CPU s, the sweep {seconds:.1f}: {seconds / own:.1f} times")
 

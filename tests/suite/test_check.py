@@ -66,7 +66,7 @@ def suite(tmp_path_factory):
 def swept(suite):
     outputs = ["--json", "--junit", "junit.xml", "--html", "out", "--save-known", "known.txt"]
     done = cli("check", "test", "--opt", program(CASE["opt"]), *outputs, cwd=suite)
-    assert done.returncode == 1, done.stderr
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     return json.loads(done.stdout)
 
 

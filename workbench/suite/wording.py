@@ -34,7 +34,7 @@ def headline(sweep: Sweep) -> str:
         "right": counts["right"],
         "known": len(sweep.known),
         "unchanged by the passes": counts["unchanged"],
-        "undefined by themselves": counts["undefined"],
+        "undefined before any pass": counts["undefined"],
         "inconclusive": counts["inconclusive"],
         "skipped": counts["skipped"],
         "lost to an error of the workbench": counts["error"],

@@ -44,6 +44,8 @@ def run_all(
                     results = [Result(test.origin, "error", summary)]
                 yield test, results
     finally:
+        for worker, _ in busy.values():
+            worker.interrupt()
         for worker in (*idle, *(worker for worker, _ in busy.values())):
             worker.stop()
 
@@ -60,9 +62,12 @@ class _Worker:
         with suppress(OSError):  # It has died, and the wait for its answer will tell.
             self.pipe.send(test)
 
-    def stop(self) -> int | None:
-        self.pipe.close()
+    def interrupt(self) -> None:
         self._process.terminate()
+
+    def stop(self) -> int | None:
+        """An idle worker ends by itself when its pipe closes."""
+        self.pipe.close()
         self._process.join(5)
         self._process.kill()
         self._process.join()
