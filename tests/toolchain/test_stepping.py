@@ -254,3 +254,22 @@ def test_stage_text_keeps_what_only_looks_like_the_location_of_an_op(attribute):
     expected = f"func.func @f(%arg0: i32, %arg1: i32) attributes {{a = {attribute}, z}} {{"
     for text in (module, module.replace(' loc("x"("y":1:1))', "")):
         assert trace(text, "cse").stages[0].ir.text.split("\n")[1].strip() == expected
+
+
+CONVOLUTION = """func.func @f(%x: tensor<1x1x4x1xf32>, %w: tensor<1x2x1x1xf32>, %y: tensor<1x1x3x1xf32>) -> tensor<1x1x3x1xf32> {
+  %r = linalg.conv_2d_nhwc_hwcf {dilations = dense<1> : tensor<2xi64>, strides = dense<1> : tensor<2xi64>}
+    ins(%x, %w : tensor<1x1x4x1xf32>, tensor<1x2x1x1xf32>) outs(%y : tensor<1x1x3x1xf32>) -> tensor<1x1x3x1xf32>
+  return %r : tensor<1x1x3x1xf32>
+}
+"""
+DECOMPOSE = SCHEDULE.format(op="linalg.conv_2d_nhwc_hwcf", mark="").replace(
+    'transform.annotate %ops "" : !transform.any_op',
+    "%new = transform.structured.decompose %ops : (!transform.any_op) -> !transform.any_op",
+)
+
+
+def test_a_named_op_has_its_maps_in_the_stage_that_made_it(spec):
+    decompose = Pass("__transform_main", kind="transform", code=DECOMPOSE)
+    _, made, after = trace(CONVOLUTION, [decompose, "symbol-dce"], spec).stages
+    [op] = [op for op in made.ir.tree.ops if op.name == "linalg.conv_1d_nwc_wcf"]
+    assert "linalg.memoized_indexing_maps" in op.attributes and not after.changed

@@ -15,6 +15,10 @@ _MAX_DIAGNOSTICS = 500
 _MAX_MESSAGE = 4000
 
 _OP_LOCATION = re.compile(r' loc\((?:"[^"\n]*":\d+:\d+|unknown)\)$', re.M)
+#: A named op of linalg whose maps follow from its kind. The verifier notes them in an attribute.
+_NAMED_LINALG = re.compile(
+    r'"linalg\.(?!(?:fill|copy|map|reduce|transpose|broadcast)")\w+"\((?!.*indexing_maps).*\(\{$', re.M
+)
 
 _module: Any = None
 _handler: Any = None
@@ -88,14 +92,16 @@ def inspect(last_stage: int | None, label_as: int | None, scratch: str) -> dict[
     """
     global _last_print
     generic = printing.asm(_module.operation, generic=True, locations=True)
-    # Equal prints with elided constants could hide different data.
-    bare = None if "__elided__" in generic else _OP_LOCATION.sub("", generic)
+    bare = _bare(generic)
     if bare and bare == _last_print and last_stage is not None and labels.all_labelled(generic, last_stage):
         return None
-    _last_print = bare
     valid = _is_valid()
     if valid:
         emit(None)  # What goes wrong from here on is no pass's doing.
+        if len(_NAMED_LINALG.findall(generic)) > generic.count("linalg.memoized_indexing_maps"):
+            generic = printing.asm(_module.operation, generic=True, locations=True)
+            bare = _bare(generic)
+    _last_print = bare
     labelled = ""
     if label_as is not None and valid and bare:
         stage: dict[str, Any] = {"generic": labels.translate(generic), "constants": {}}
@@ -105,6 +111,11 @@ def inspect(last_stage: int | None, label_as: int | None, scratch: str) -> dict[
         stage = printing.print_stage(_module.operation, generic, valid)
         stage["generic"] = labels.translate(stage["generic"])
     return {**stage, "valid": valid, "labelled": labelled}
+
+
+def _bare(generic: str) -> str | None:
+    """Without locations. None if constants are elided, since equal prints could then hide different data."""
+    return None if "__elided__" in generic else _OP_LOCATION.sub("", generic)
 
 
 def relocate(stage: int, scratch: str, valid: bool, want_print: bool) -> str:
