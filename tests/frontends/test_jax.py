@@ -71,3 +71,8 @@ def test_sizes_may_be_left_open(jax):
         all=True,
     )
     assert case.finding.verdict == "ok" and not case.finding.unchecked, str(case)
+
+
+def test_a_plain_function_takes_arrays_of_numpy(jax):
+    case = wb.triage(lambda tree: jax.numpy.tanh(tree["x"]), "cse", inputs=[{"x": X}])
+    assert case.finding.verdict == "ok", str(case)

@@ -68,7 +68,9 @@ def framework_of(subject: object, inputs: object) -> Framework | None:
     if jax and (hasattr(subject, "lower") or any(isinstance(x, jax.Array) for x in jax.tree.leaves(inputs))):
         return JAX
     leaves = torch.utils._pytree.tree_leaves(inputs) if torch else ()
-    return PYTORCH if torch and any(map(torch.is_tensor, leaves)) else None
+    if torch and (not jax or any(map(torch.is_tensor, leaves))):
+        return PYTORCH
+    return JAX if jax else None  # Its functions take NumPy's arrays as they are.
 
 
 def is_saved_program(path: str | os.PathLike[str]) -> bool:
