@@ -136,3 +136,18 @@ def test_the_bindings_open_canonicalize_without_names():
     inner = case.stages[1].open()
     assert inner.finding.verdict == case.finding.verdict == "verifier"
     assert inner.finding.culprit.name == "a pattern"
+
+
+def test_a_pass_is_not_called_needed_because_nothing_runs_without_it():
+    def remove_mystery(module):
+        module.body.operations[0].regions[0].blocks[0].operations[0].erase()
+
+    def return_argument(module):
+        block = module.body.operations[0].regions[0].blocks[0]
+        block.operations[len(block.operations) - 1].operands[0] = block.arguments[0]
+
+    module = 'func.func @f(%a: i32) -> i32 {\n  "my.mystery"() : () -> ()\n  %b = arith.addi %a, %a : i32\n  return %b : i32\n}\n'
+    module = "// RUN: mlir-opt --allow-unregistered-dialect\n" + module
+    passes = [remove_mystery, return_argument]
+    finding = wb.triage(module, passes, inputs=[3], expect=[6], why=True).finding
+    assert finding.culprit.stage == 2 and finding.needs is None

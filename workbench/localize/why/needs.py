@@ -12,17 +12,20 @@ def earlier_changes(trial: Trial) -> list[int]:
 
 
 def needed_passes(trial: Trial) -> tuple[int, ...] | None:
-    """Their stages. Leaving out any one of them, the failure is gone. None if it does not come again."""
-    answers: dict[tuple[int, ...], bool] = {}
+    """Their stages. Leaving out any one of them, the failure is gone.
 
-    def fails(stages: Sequence[int]) -> bool:
+    None if it does not come again, or if a pass stays only because nothing could be judged without it.
+    """
+    answers: dict[tuple[int, ...], bool | None] = {}
+
+    def fails(stages: Sequence[int]) -> bool | None:
         if (key := tuple(stages)) not in answers:
             trial.monitor.report("Finding the passes that it needs", detail=wording.counted(len(key), "pass"))
             answers[key] = trial.fails_last([*(trial.trace.passes[stage - 1] for stage in key), trial.step])
         return answers[key]
 
-    if fails(()):
-        return ()
+    if (on_input := fails(())) is not False:
+        return () if on_input else None
     # A pass that changes nothing can still be needed, as one that loads a library is.
     choices = (earlier_changes(trial), list(range(1, trial.stage.index)))
     kept = next((stages for stages in choices if fails(stages)), None)
@@ -32,7 +35,9 @@ def needed_passes(trial: Trial) -> tuple[int, ...] | None:
         return (alone,)
     for stage in reversed(kept):
         fewer = [other for other in kept if other != stage]
-        kept = fewer if fails(fewer) else kept
+        if (still := fails(fewer)) is None:
+            return None
+        kept = fewer if still else kept
     return tuple(kept)
 
 
@@ -41,4 +46,5 @@ def describe_needs(trace: Trace, stage: int, needs: Sequence[int]) -> str:
     if not needs:
         return f"It takes no earlier pass: {name} fails alike on the input itself."
     *first, last = (f"{trace.stages[each].name} (pass {each})" for each in needs)
-    return f"It fails only after {', '.join(first)}{' and ' * bool(first)}{last}; on the input itself, {name} does not."
+    passes = f"{', '.join(first)}{' and ' * bool(first)}{last}"
+    return f"It fails only after {passes}; on the input itself, {name} does not fail that way."

@@ -93,8 +93,8 @@ class Trial:
             return None
         return None if trace.gaps else trace
 
-    def fails_last(self, passes: Sequence[Pass]) -> bool:
-        """Whether the last of these passes, and no other, has the failure."""
+    def fails_last(self, passes: Sequence[Pass]) -> bool | None:
+        """Whether the last of these passes, and no other, has the failure. None if that cannot be judged."""
         trace = self.through(passes)
         if not trace or len(trace.stages) <= len(passes):
             return False
@@ -102,7 +102,10 @@ class Trial:
         if self.stage.status != "ok" or last.status != "ok":
             return self.stage.status != "ok" and self.in_place(outcome_of(last)) == "same"
         earlier = replace(trace, stages=trace.stages[:-1])
-        return last.changed and self.state(trace) == "wrong" and self.state(earlier) == "right"
+        if not last.changed or (after := self.state(trace)) == "right":
+            return False
+        before = self.state(earlier)
+        return False if before == "wrong" else None if "unknown" in (before, after) else True
 
     def state(self, trace: Trace) -> State:
         """Of the last stage, on the inputs that showed the failure."""
