@@ -91,6 +91,12 @@ def test_an_error_before_any_pass_is_a_finding_with_the_compilers_words(tmp_path
     assert case.finding.verdict == "pass-failure" and "expected" in repr(case)
 
 
+def test_a_mistyped_flag_is_quoted_and_no_pass_is_offered_to_run_alone():
+    finding = wb.triage(command=[program("mlir-opt-22"), "--csee"]).finding
+    assert "Unknown command line argument '--csee'" in finding.summary
+    assert "Check the command's flags" in finding.next_step
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -43,7 +43,10 @@ def blank_checks(trace: Trace) -> tuple[StageCheck, ...]:
     )
 
 
-def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
+def check_stages(
+    job: Job, places: Places, toolchain: Toolchain | None, monitor: Monitor, hidden: Sequence[int] = ()
+) -> Triage:
+    """`hidden` are stages that a pass changed, and that this trace shows as unchanged."""
     trace = places.trace
     first = next((trace.stages[stage].ir for stage in Unit(trace, job.checks).stages), None)
     if not first or not first.tree or not functions(first.tree):
@@ -88,7 +91,7 @@ def check_stages(job: Job, places: Places, toolchain: Toolchain | None, monitor:
         )
         hidden = Unit(trace, replace(job.checks, entry=name), beside=True)
         outcomes.append(Outcome(hidden, None, findings.nothing_ran(trace, reason, advice)))
-    return _concluded(job, trace, outcomes, left_out)
+    return _concluded(job, trace, outcomes, left_out, hidden)
 
 
 def _examined(
@@ -135,7 +138,9 @@ def _that_count(outcomes: Sequence[Outcome], tree: OpTree) -> list[Outcome]:
     return kept
 
 
-def _concluded(job: Job, trace: Trace, outcomes: Sequence[Outcome], left_out: Sequence[str]) -> Triage:
+def _concluded(
+    job: Job, trace: Trace, outcomes: Sequence[Outcome], left_out: Sequence[str], hidden: Sequence[int] = ()
+) -> Triage:
     """The earliest culprit has the word, then a wrong stage without one, then what could not be checked."""
 
     def rank(outcome: Outcome) -> tuple[int, int]:
@@ -153,6 +158,7 @@ def _concluded(job: Job, trace: Trace, outcomes: Sequence[Outcome], left_out: Se
     shown = min(outcomes, key=rank)
     if isinstance(result := shown.result, Coverage):
         covered = [each.result for each in outcomes if isinstance(each.result, Coverage)]
+        covered = [replace(each, changed=each.changed.union(hidden)) for each in covered]
         caveats = [about(each, text) for each in outcomes for text in each.caveats]
         finding = coverage.all_covered(covered, left_out, caveats)
     else:

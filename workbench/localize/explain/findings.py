@@ -32,6 +32,7 @@ def failed_pass(places: Places, stage: Stage) -> Finding:
         shapes = explain_shapes(places.trace, places.lineage, ref) if stage.status == "verifier" else None
     elif ref:
         found = places.of("op", ref.stage, ref.op)
+    position = error.position if error and not found else None
     assert stage.status != "ok"
     return Finding(
         stage.status if stage.index else "input-fault",
@@ -39,8 +40,8 @@ def failed_pass(places: Places, stage: Stage) -> Finding:
         Culprit(stage.index, stage.name) if stage.index else None,
         places=tuple(found),
         shapes=shapes,
-        evidence=(f"MLIR reports it at {error.position}.",) if error and error.position and not found else (),
-        next_step=wording.after_failed_pass(stage),
+        evidence=(f"MLIR reports it at {position}.",) if position and position.line else (),
+        next_step=wording.after_failed_pass(places.trace, stage),
     )
 
 

@@ -84,16 +84,23 @@ def failed_pass(stage: Stage) -> str:
     if stage.status == "verifier":
         return sentence(f"{the_pass(stage)} made invalid IR{because}")
     if stage.status == "pass-failure":
-        return sentence(f"{the_pass(stage)} failed{because or ' without a message'}")
+        wrote = stage.stderr.strip().partition("\n")[0][:_MAX_MESSAGE]
+        otherwise = f", and wrote: {wrote}" if wrote else " without a message"
+        return sentence(f"{the_pass(stage)} failed{because or otherwise}")
     ending = stage.ending or "crashed"
     if stage.status == "crash" and ": " not in ending and (said := COMPLAINT.search(stage.stderr)):
         ending += f": {said[0][:_MAX_MESSAGE]}"
     return sentence(f"{the_pass(stage)} {ending}")
 
 
-def after_failed_pass(stage: Stage) -> str:
+def after_failed_pass(trace: Trace, stage: Stage) -> str:
     if stage.index == 0:
         return "Fix the input, or the tool that wrote it."
+    if not any(each.ir for each in trace.stages[: stage.index]):
+        return (
+            "No IR was printed before this. Check the command's flags and files. "
+            "A log needs --mlir-print-ir-before-all to show its input."
+        )
     slow = "If the pass is only slow, raise the timeout. " * (stage.status == "hang")
     tool = "a debugger" if stage.status in ("crash", "hang") else "a shell"
     return (

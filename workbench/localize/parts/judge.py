@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 
 from workbench.errors import WorkbenchError
@@ -30,8 +31,9 @@ _ORDER = ("wrong", "not run", "right")
 def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monitor: Monitor) -> Triage:
     """As `check_stages`, in parts where a pack divides the program, or where it cannot run as a whole."""
 
-    def judge(job: Job, trace: Trace) -> Triage:
-        return check_stages(job, places if trace is places.trace else Places(trace), toolchain, monitor)
+    def judge(job: Job, trace: Trace, hidden: Sequence[int] = ()) -> Triage:
+        own = places if trace is places.trace else Places(trace)
+        return check_stages(job, own, toolchain, monitor, hidden)
 
     if not job.checks.script and (split := split_trace(places.trace)):
         read_together((places.trace.stages[index].ir for index in split.whole), all_needed=True)
@@ -39,10 +41,12 @@ def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monito
             replace(job.checks.run, compiles=bool(job.checks.run.lowering)),
             dict[int, Sequence[Harness]](),
         )
+        changed = (stage.index for stage in places.trace.stages[1:] if stage.changed)
+        in_part = partial(judge, hidden=[index for index in changed if index not in split.whole])
         # A fault that lasts is found from the last stages, at a tenth of the work of running them all.
         for bisect in dict.fromkeys([not job.checks.all_stages, job.checks.bisect]):
             own = replace(job, checks=replace(job.checks, run=options, bisect=bisect))
-            triage = _Parts(own, places, split, judge, toolchain, monitor, harnesses).judged()
+            triage = _Parts(own, places, split, in_part, toolchain, monitor, harnesses).judged()
             if triage.finding.culprit:
                 break
         return replace(triage, job=job)
