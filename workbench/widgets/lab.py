@@ -17,6 +17,8 @@ from workbench.outputs import unused
 
 _KERNEL = "python3"
 _OUTPUTS = ("display_data", "execute_result", "error")
+#: On a busy machine, ipywidgets may give up on a widget that was made before the page.
+_HINT = '# If it says "model not found" below, press Shift+Enter.'
 
 
 def serve(file: Path | None, jupyter_arguments: Sequence[str]) -> None:
@@ -47,7 +49,7 @@ async def _run_notebook(server: Any, name: str, file: Path | None) -> None:
     """The page that opens the notebook joins its session, and finds the widget in the kernel."""
     v4: Any = nbformat.v4
     cell = v4.new_code_cell(
-        f"import workbench as wb\n\nbench = wb.Workbench({repr(str(file)) if file else ''})\nbench",
+        f"import workbench as wb\n\nbench = wb.Workbench({repr(str(file)) if file else ''})\nbench  {_HINT}",
         execution_count=1,
         metadata={"trusted": True},
     )
