@@ -265,3 +265,17 @@ def test_a_failed_pass_is_the_verdict_and_an_earlier_fault_a_note():
     case = wb.triage(SCALE, [edited(SCALE, "addf", "subf"), gives_up], inputs=[X])
     assert blamed(case) == ("pass-failure", 2)
     assert [(note.topic, note.stage) for note in case.triage.notes] == [("earlier fault", 1)]
+
+
+def test_a_pass_is_not_cleared_by_a_run_that_goes_through_it():
+    module = """func.func @main(%state: tensor<2xui64>) -> tensor<4xui32> {
+      %next, %bits = stablehlo.rng_bit_generator %state, algorithm = THREE_FRY
+          : (tensor<2xui64>) -> (tensor<2xui64>, tensor<4xui32>)
+      return %bits : tensor<4xui32>
+    }"""
+    state = np.array([1, 2], np.uint64)
+    case = wb.triage(module, "stablehlo-legalize-to-linalg", inputs=[state])
+    assert (*blamed(case), case.finding.suspects) == ("inconclusive", None, (1,))
+    assert "only against itself" in case.finding.unchecked[0]
+    known = wb.triage(module, "stablehlo-legalize-to-linalg", inputs=[state], expect=case.stages[0].run())
+    assert blamed(known) == ("ok", None)

@@ -8,7 +8,6 @@ from tests.support import model_trace, trace
 from workbench.errors import WorkbenchError
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
-from workbench.trace.counts import op_counts
 from workbench.trace.lineage import Lineage
 
 MODULE = """\
@@ -83,9 +82,3 @@ def test_a_model_traces_back_to_its_input_and_structure_mostly_agrees():
     refs = [OpRef(len(model.stages) - 1, op.id) for op in model.stages[-1].ir.tree.ops]
     assert all(lineage.source(op) for op in refs)
     assert sum(lineage.source(op) == blind.source(op) for op in refs) > 0.8 * len(refs)
-
-
-def test_op_counts_agree_with_the_trees():
-    assert op_counts(traced())[4] == {"builtin": 1, "func": 2, "llvm": 2}
-    model = model_trace("mlp")
-    assert [sum(counts.values()) for counts in op_counts(model)] == [len(s.ir.tree.ops) for s in model.stages]

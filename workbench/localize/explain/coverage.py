@@ -1,10 +1,13 @@
 """Decides what it comes to when no check found a fault: `ok` only if all that was changed was seen."""
 
+import re
 from collections.abc import Sequence
 
+from workbench.execute.jit.pipelines import reference_pipeline
 from workbench.localize.explain import findings, wording
 from workbench.localize.model import Checks, Coverage, Finding
 from workbench.localize.oracle.reference import proves_nothing
+from workbench.localize.search.panel import SECOND
 from workbench.localize.search.search import Search
 
 
@@ -17,9 +20,35 @@ def gaps(search: Search) -> tuple[str, ...]:
     return (
         *findings.not_run([each for each in judged if each.state == "unknown"]),
         *findings.partly_watched(right),
+        *(
+            f"{wording.the_pass(search.probe.trace.stages[stage])} was held only against itself, "
+            f"since nothing else can run {op}. Give the right outputs with --expect."
+            for stage, op, _ in _held_against_itself(search)
+        ),
         *[f"{wording.counted(skipped, 'changed stage')} in between did not run; --all runs them."]
         * bool(skipped),
     )
+
+
+def _held_against_itself(search: Search) -> list[tuple[int, str, bool]]:
+    """The pass, if the reference could run only by that very pass: its stage, the op, and whether the user chose it."""
+    panel, reference = search.probe.panel, search.probe.references[0]
+    if (
+        reference.stage is None
+        or reference.expected
+        or any(s.by.abilities.independent for s in reference.seen)
+    ):
+        return []
+    run = panel.run(panel.independent[0], reference.stage, reference.inputs.arrays, SECOND // 100)
+    first = panel.trace.stages[reference.stage].ir
+    if run.obstacle != "op" or run.blocker is None or not first or not first.tree:
+        return []
+    op = first.tree.ops[run.blocker].name
+    stage = next((s for s in search.stages[1:] if all(each.name != op for each in panel.ops(s))), None)
+    name = panel.trace.stages[stage].name if stage else ""
+    is_users = name in re.findall(r"[\w-]+", panel.options.lowering)
+    is_ours = any(each.name == name for each in reference_pipeline(first.tree.root, alternative=False))
+    return [(stage, op, is_users)] if stage and (is_users or is_ours) else []
 
 
 def disputes(search: Search, until: int | None) -> tuple[str, ...]:
@@ -43,6 +72,8 @@ def coverage(search: Search, checks: Checks) -> Coverage | Finding:
     first = search.stages[0] if checks.expect is None else 0  # Agreeing with `expect` vouches for all before.
     # What follows the last right stage is unchecked, and so is what comes before a late reference.
     suspects = tuple(stage for stage in changed if stage <= first or stage > max(right, default=0))
+    # A lowering that the user gave is their word on what their ops mean. Ours is not.
+    suspects = suspects or tuple(stage for stage, _, is_users in _held_against_itself(search) if not is_users)
     if checks.all_stages and not suspects:
         suspects = tuple(stage for stage in unknown if stage)
     if suspects:

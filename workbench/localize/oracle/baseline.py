@@ -226,7 +226,7 @@ class BaselineBuilder:
         if wanted.inexact().mismatches(run, 2 if arithmetic.coarse else EXPECT_SLACK):
             return Rejection(inputs, wanted.inexact().observe(run, executor), expected)
         # The first stage has passed. Its own outputs are the sharper yardstick, unless the user has set one.
-        return wanted if self.fixed else reference
+        return replace(wanted if self.fixed else reference, expected=True)
 
     def usual_work(self, inputs: InputSet, executor: Executor, run: Run) -> int:
         """What a run of a later stage will cost, in whichever executor can do it."""

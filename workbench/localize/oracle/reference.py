@@ -63,6 +63,8 @@ class Reference:
     stage: int | None = 0
     #: About how much work a run is.
     work: int = 0
+    #: Whether that stage was seen to give the outputs that the user expects.
+    expected: bool = False
     #: What the executors saw of that stage.
     seen: tuple[Observation, ...] = ()
 

@@ -194,7 +194,8 @@ class Probe:
             return (
                 replace(judgement, dispute="executors") if is_lowered else replace(right, dispute="lowering")
             )
-        if (reference.slow or not self.panel.options.compiles) and not thorough:
+        is_costly = reference.slow or not self.panel.options.compiles
+        if not thorough and (is_costly or reference.inexact().mismatches(seen.run, ORDER_SLACK)):
             return wrong  # It is looked at again before it is blamed.
         rounding = explain_by_rounding(self.panel, stage, reference, seen)
         if rounding and rounding.harmless:
