@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import program
+from tests.support import library, program
 from workbench.errors import WorkbenchError
 
 
@@ -187,3 +187,15 @@ def test_a_run_through_the_judged_build_clears_nothing(simulator):
 def test_a_run_that_cannot_work_is_refused(run, words):
     with pytest.raises(WorkbenchError, match=words):
         wb.triage(TOY, run=run)
+
+
+def test_an_ok_does_not_vouch_for_the_stages_that_were_left_open(tmp_path):
+    library("iree.runtime")
+    (module := tmp_path / "m.mlir").write_text(
+        "func.func @f(%a: tensor<2xf32>) -> tensor<2xf32> {\n  return %a : tensor<2xf32>\n}\n"
+    )
+    target = "--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"
+    command = [program("iree-compile"), module, *target, "-o", tmp_path / "m.vmfb"]
+    case = wb.triage(command=command, inputs=[[1.0, 2.0]])
+    assert case.finding.verdict == "ok" and "not run" in {stage.mark for stage in case.stages}
+    assert "the last stage is right" in case.finding.summary

@@ -1,5 +1,6 @@
 import pytest
 
+import workbench as wb
 from tests.support import snapshot
 from workbench.errors import WorkbenchError
 from workbench.toolchain.inputs.source import to_source
@@ -40,3 +41,11 @@ def test_a_misspelt_path_gets_a_suggestion(tmp_path):
     (tmp_path / "model.mlir").write_text(MODULE)
     with pytest.raises(WorkbenchError, match=r"Did you mean 'model\.mlir'"):
         to_source(tmp_path / "modle.mlir")
+
+
+def test_the_advice_on_an_unregistered_dialect_works():
+    module = 'func.func @f() {\n  "acme.op"() : () -> ()\n  return\n}\n'
+    with pytest.raises(WorkbenchError, match="-p '") as refusal:
+        wb.triage(module, "cse", execute=False)
+    pipeline = str(refusal.value).split("'")[-2]
+    assert "acme.op" in wb.triage(module, pipeline, execute=False).stages[-1].text

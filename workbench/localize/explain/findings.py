@@ -213,7 +213,8 @@ def nothing_ran(trace: Trace, reason: str, advice: str = "") -> Finding:
         suspects=changed_between(trace, 0, len(trace.stages) - 1),
         unchecked=(reason,),
         next_step=advice
-        or "Give the passes that lower your dialects with --lowering, or the right outputs with --expect.",
+        or "Give the passes that lower your dialects with --lowering, or your own runtime with --run. "
+        "If a later stage can run, the right outputs with --expect will do.",
     )
 
 

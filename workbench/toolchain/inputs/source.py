@@ -102,6 +102,10 @@ def unreadable(source: Source, errors: Sequence[Diagnostic], toolchain: str) -> 
         else f"Fix the text, or if it was written for another version than {toolchain}, "
         "choose that compiler with --opt or --bindings."
     )
+    if "allow-unregistered-dialect" in message:
+        advice += (
+            " To read it as it is, give the flag with the passes: -p '--allow-unregistered-dialect --cse'."
+        )
     if not odd.isascii():
         advice = f"That is a {unicodedata.name(odd, repr(odd))}, as copied from a web page. Type it in ASCII."
     return UnreadableModule(f"{place}: {message}{excerpt}\n{advice}", (number, column) if excerpt else None)
