@@ -40,6 +40,8 @@ def function_of(export: Op) -> Op:
         else export.symbol
     )
     for op in _beside(export):
+        if op.name == "vm.module" or "!util.buffer" in op.attributes.get("function_type", ""):
+            raise Unsupported("dispatches code for VMVX, which no executor runs")
         if op.symbol == name and op.children():
             return op
     raise Unsupported(f"dispatches @{name}, which has no body")

@@ -105,9 +105,18 @@ def _require_own_output(site: Site) -> None:
     shared = {
         result.type for loop in site.op.ancestors() if loop.name == "scf.forall" for result in loop.results
     }
-    if any(result.type in shared for result in site.op.results):
+    # Bufferization leaves a copy of the whole buffer onto itself, which the next passes remove.
+    output, siblings = site.op.operands[-1], site.op.block.ops if site.op.block else []
+    views = {
+        output,
+        *(op.results[0] for op in siblings if op.name == "memref.subview" and op.operands[0] is output),
+    }
+    copied = any(
+        op.dialect == "linalg" and len(op.operands) == 2 and {*op.operands} <= views for op in siblings
+    )
+    if copied or any(result.type in shared for result in site.op.results):
         raise Unsupported(
-            "updates a tensor that all workgroups share, which has a meaning only once it is a buffer"
+            "updates a tensor that all workgroups share, which has a meaning only once that is done in place"
         )
 
 

@@ -1,6 +1,6 @@
 """Judges a program and its kernels apart, and makes one Triage of what they come to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -36,22 +36,39 @@ def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monito
         return check_stages(job, own, toolchain, monitor, hidden)
 
     if not job.checks.script and (split := split_trace(places.trace)):
-        read_together((places.trace.stages[index].ir for index in split.whole), all_needed=True)
-        options, harnesses = (
-            replace(job.checks.run, compiles=bool(job.checks.run.lowering)),
-            dict[int, Sequence[Harness]](),
-        )
-        changed = (stage.index for stage in places.trace.stages[1:] if stage.changed)
-        in_part = partial(judge, hidden=[index for index in changed if index not in split.whole])
-        # A fault that lasts is found from the last stages, at a tenth of the work of running them all.
-        for bisect in dict.fromkeys([not job.checks.all_stages, job.checks.bisect]):
-            own = replace(job, checks=replace(job.checks, run=options, bisect=bisect))
-            triage = _Parts(own, places, split, in_part, toolchain, monitor, harnesses).judged()
-            if triage.finding.culprit:
-                break
-        return replace(triage, job=job)
+        return replace(_divided(job, places, split, judge, toolchain, monitor), job=job)
     triage = weighed(with_stand_ins(judge(job, places.trace), judge))
     return triage if places.trace.failed else with_functions(triage, judge, toolchain, monitor)
+
+
+def _divided(
+    job: Job,
+    places: Places,
+    split: Split,
+    judge: Callable[..., Triage],
+    toolchain: Toolchain | None,
+    monitor: Monitor,
+) -> Triage:
+    read_together((places.trace.stages[index].ir for index in split.whole), all_needed=True)
+    options = replace(job.checks.run, compiles=bool(job.checks.run.lowering))
+    harnesses: dict[int, Sequence[Harness]] = {}
+    changed = (stage.index for stage in places.trace.stages[1:] if stage.changed)
+    in_part = partial(judge, hidden=[index for index in changed if index not in split.whole])
+    # A fault that lasts is found from the last stages, at a tenth of the work of running them all.
+    for bisect in dict.fromkeys([not job.checks.all_stages, job.checks.bisect]):
+        own = replace(job, checks=replace(job.checks, run=options, bisect=bisect))
+        triage = _Parts(own, places, split, in_part, toolchain, monitor, harnesses).judged()
+        if triage.finding.culprit:
+            break
+        runs = all(triage.checks[start].mark in ("input", "right") for start in harnesses)
+        if harnesses and runs and not any(harnesses.values()):
+            # The program runs, but its kernels were already too far lowered to show what they take.
+            stages = (
+                stage for changed in split.kernels.values() for texts in changed.values() for stage in texts
+            )
+            joined = replace(split, whole=sorted({*split.whole, *stages}), kernels={})
+            return _divided(job, places, joined, judge, toolchain, monitor)
+    return triage
 
 
 def _is_wrong(finding: Finding) -> bool:
