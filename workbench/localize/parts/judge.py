@@ -38,7 +38,9 @@ def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monito
     if not job.checks.script and (split := split_trace(places.trace)):
         return replace(_divided(job, places, split, judge, toolchain, monitor), job=job)
     triage = weighed(with_stand_ins(judge(job, places.trace), judge))
-    return triage if places.trace.failed else with_functions(triage, judge, toolchain, monitor)
+    # A sweep comes to each of the other functions by itself.
+    is_final = places.trace.failed or job.checks.in_sweep
+    return triage if is_final else with_functions(triage, judge, toolchain, monitor)
 
 
 def _divided(
