@@ -51,4 +51,4 @@ def _signed_indices(indices: Array, table: Array) -> Array:
         return indices
     if max(table.shape, default=0) > most:
         raise Unsupported("has an unsigned index that StableHLO's reference interpreter takes for negative")
-    return np.minimum(indices, indices.dtype.type(most))
+    return np.asarray(np.minimum(indices, indices.dtype.type(most)))
