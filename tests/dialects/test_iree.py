@@ -1,0 +1,198 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import workbench as wb
+from tests.support import ROOT, data_file, library, program
+from workbench.dialects.iree.layouts import Layout
+from workbench.dialects.iree.storage import BYTE, Resource, Storage
+from workbench.extend import Op, Tensor, scalar_of
+
+TARGET = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
+LAYERS = """
+func.func @main(%x: tensor<4x8xf32>, %w: tensor<8x4xf32>, %v: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %zero = arith.constant dense<0.0> : tensor<4x4xf32>
+  %a = linalg.matmul ins(%x, %w : tensor<4x8xf32>, tensor<8x4xf32>) outs(%zero : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %b = linalg.matmul ins(%a, %v : tensor<4x4xf32>, tensor<4x4xf32>) outs(%zero : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %y = arith.subf %b, %v : tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
+"""
+RANDOM = np.random.default_rng(0)
+INPUTS = [RANDOM.standard_normal(shape, np.float32) for shape in [(4, 8), (8, 4), (4, 4)]]
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """The folder with layers.mlir, its log and its compiled module."""
+    folder = tmp_path_factory.mktemp("iree")
+    (folder / "layers.mlir").write_text(LAYERS)
+    flags = [
+        "--mlir-print-ir-after-all",
+        "--mlir-print-ir-before=iree-auto-input-conversion",
+        "--mlir-disable-threading",
+    ]
+    command = [program("iree-compile"), "layers.mlir", *TARGET, *flags, "-o", "layers.vmfb"]
+    (folder / "layers.log").write_bytes(
+        subprocess.run(command, cwd=folder, capture_output=True, check=True).stderr
+    )
+    return folder
+
+
+def with_fault(compiled, name, edits, occurrence=0):
+    """The triage of the log, edited from a dump of this pass on; and that dump's stage."""
+    log = (compiled / "layers.log").read_text()
+    start = [*re.finditer(f"IR Dump After .*: {name}[ {{]", log)][occurrence].start()
+    rest = log[start:]
+    for old, new in edits.items():
+        rest = re.sub(old, new, rest)
+    return wb.triage(log[:start] + rest, inputs=INPUTS, opt=program("iree-opt")), log[:start].count(
+        "IR Dump After"
+    ) + 1
+
+
+def marks_before_the_hal(case):
+    end = max((s.index for s in case.stages if s.name == "iree-hal-conversion"), default=len(case.stages))
+    return {stage.mark for stage in case.stages[1:end] if stage.changed}
+
+
+def test_every_stage_of_a_packed_program_is_right_and_so_is_its_compiled_module(compiled):
+    library("iree.runtime")
+    flags = ["--iree-opt-data-tiling", "--iree-llvmcpu-enable-ukernels=none", "-o", compiled / "packed.vmfb"]
+    case = wb.triage(
+        command=[program("iree-compile"), compiled / "layers.mlir", *TARGET, *flags], inputs=INPUTS
+    )
+    assert case.finding.verdict == "ok" and marks_before_the_hal(case) == {"right"}
+    assert any("iree_encoding.layout" in stage.text for stage in case.stages if stage.changed)
+    assert (case.stages[-1].name, case.stages[-1].mark) == ("(the code generator)", "right")
+
+
+def test_a_compiled_module_that_alone_is_wrong_leaves_the_unjudged_passes_suspect(compiled):
+    library("iree.runtime")
+    (compiled / "other.mlir").write_text(LAYERS.replace("subf", "addf"))
+    subprocess.run(
+        [program("iree-compile"), "other.mlir", *TARGET, "-o", "other.vmfb"], cwd=compiled, check=True
+    )
+    np.savez(compiled / "in.npz", *INPUTS)
+    options = ["--json", "--inputs", "in.npz", "--opt", program("iree-opt")]
+    command = ["sh", "-c", "cat layers.log >&2", "-o", "other.vmfb"]
+    done = subprocess.run(
+        [sys.executable, "-m", "workbench", "triage", *options, "--", *command],
+        cwd=compiled,
+        capture_output=True,
+    )
+    answer = json.loads(done.stdout)
+    suspects = [each["pass"] for each in answer["suspects"]]
+    assert answer["verdict"] == "inconclusive" and answer["mismatches"]
+    assert (suspects[0], suspects[-1]) == ("iree-hal-conversion", "(the code generator)")
+
+
+def test_a_bad_dispatch_is_named_and_reduced_to_itself(compiled, tmp_path):
+    case, stage = with_fault(
+        compiled, "iree-llvmcpu-verify-vector-size-legality", {"arith.subf": "arith.addf"}, 1
+    )
+    finding = case.finding
+    assert (finding.verdict, finding.culprit.stage) == ("miscompile", stage)
+    assert "the dispatch @main_dispatch_1_matmul_4x4x4_f32" in finding.summary
+    assert finding.places[0].name == "arith.addf"
+    assert "arith.addf" in case.stages[stage].text.splitlines()[finding.places[0].line - 1]
+    small = wb.load(case.save(tmp_path / "bug.zip"), trust=True).reduce()
+    assert (len(small.stages), small.finding.culprit.name) == (2, finding.culprit.name)
+    assert "main_dispatch_0" not in small.stages[0].text
+    np.testing.assert_allclose(small.inputs[0], INPUTS[0] @ INPUTS[1], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "edits", "verdict"),
+    [
+        ("iree-stream-layout-slices", {r"(stream.resource.alloca .*transient>\{)%\w+": r"\1%c8"}, "memory"),
+        (
+            "iree-convert-to-llvm",
+            {r"llvm.getelementptr (%\d+)\[1\]": r"llvm.getelementptr \1[0]"},
+            "miscompile",
+        ),
+    ],
+)
+def test_a_fault_in_how_buffers_are_bound_is_found(compiled, name, edits, verdict):
+    case, stage = with_fault(compiled, name, edits, -1)
+    assert (case.finding.verdict, case.finding.culprit.stage) == (verdict, stage)
+
+
+def test_the_ops_of_linalg_ext_agree_with_what_iree_makes_of_them(tmp_path):
+    library("iree.runtime")
+    module, random = ROOT / "tests/dialects/programs/iree_ops.mlir", np.random.default_rng(1)
+    floats = [random.standard_normal(shape, np.float32) for shape in [(5,), (1, 3, 4)]]
+    inputs = [*floats, np.array([4, -7, 9, 1, 12, 0], np.int32), np.array([18, -3, 127, -128], np.int8)]
+    command = [
+        program("iree-compile"),
+        module,
+        *TARGET,
+        "--mlir-print-ir-before-all=false",
+        "--mlir-print-ir-after-change",
+    ]
+    case = wb.triage(
+        command=[*command, "--mlir-print-ir-before=iree-auto-input-conversion", "-o", tmp_path / "ops.vmfb"],
+        inputs=inputs,
+    )
+    assert case.finding.verdict == "ok" and case.stages[-1].mark == "right"
+    left = [check.detail for check in case.triage.checks if check.mark == "not run"]
+    assert all(re.search("HAL or VM|all workgroups share|another program", reason) for reason in left)
+
+
+def test_util_functions_run_in_a_stepped_pipeline():
+    pipeline = "iree-import-public,iree-input-conversion-demote-f64-to-f32,canonicalize"
+    finding = wb.triage(
+        data_file("faults/spread-in-double-precision.mlir"), pipeline, opt=program("iree-opt")
+    ).finding
+    assert (finding.verdict, finding.culprit.name) == ("precision", "iree-input-conversion-demote-f64-to-f32")
+
+
+ELEMENTS = st.sampled_from([scalar_of(name) for name in ("i8", "i16", "i32", "i64")])
+
+
+@given(
+    st.lists(st.tuples(ELEMENTS, st.integers(0, 24), st.integers(1, 5)), max_size=6),
+    ELEMENTS,
+    st.integers(0, 24),
+)
+def test_a_resource_reads_as_the_bytes_that_were_written(writes, element, offset):
+    resource = Resource(Storage(Op("test.alloc"), -1), 0, 64)
+    plain, written = np.zeros(64, np.uint8), np.zeros(64, bool)
+    for seed, (own, at, count) in enumerate(writes):
+        raw = np.random.default_rng(seed).integers(0, 256, count * own.bytes, np.uint8)
+        resource.write(Tensor(raw.view(own.dtype)), own, at)
+        plain[at : at + len(raw)], written[at : at + len(raw)] = raw, True
+    found, where = resource.read(5, element, offset), slice(offset, offset + 5 * element.bytes)
+    defined = written[where].reshape(5, -1).all(axis=1)
+    assert ((found.all_marks() == 0) == defined).all()
+    assert (found.data == plain[where].view(element.dtype))[defined].all()
+
+
+def test_a_wide_float_stays_wide_beside_bytes():
+    resource, wide = Resource(Storage(Op("test.alloc"), -1), 0, 8), scalar_of("f32", True)
+    resource.write(Tensor(np.array([0.1])), wide)
+    resource.write(Tensor(np.ones(4, np.int8)), BYTE, 4)
+    assert resource.read(2, wide).data[0] == 0.1
+    assert resource.read(4, BYTE).data.tobytes() == np.float32(0.1).tobytes()
+
+
+def test_a_packed_layout_is_that_of_linalg_pack():
+    layout = Layout((3, 5), scalar_of("i32"), tiled=(1, 0), tiles=(4, 2), outer_order=(1, 0))
+    values = np.arange(1, 16, dtype=np.int32).reshape(3, 5)
+    packed = layout.packed(Tensor(values))
+    assert (
+        packed.shape == (2, 2, 4, 2)
+        and packed.data[1, 1, 0, 0] == values[2, 4]
+        and packed.data[1, 1, 1, 0] == 0
+    )
+    assert (layout.unpacked(packed).data == values).all()
