@@ -55,7 +55,7 @@ def measure(argv: list, cache: Path | None = None, expect: int = 0, memory: bool
             with contextlib.suppress(psutil.Error):
                 workers = psutil.Process(process.pid).children(recursive=True)
                 peak = max(peak, sum(each.memory_full_info().pss for each in workers))
-            time.sleep(0.05)
+            time.sleep(0.25)  # Each look at a large process takes tens of milliseconds.
         code = process.wait()
         out.seek(0), err.seek(0)
         assert code == expect, (argv[:5], code, err.read(2000), out.read(3000))
