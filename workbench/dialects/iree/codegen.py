@@ -90,7 +90,7 @@ def _part(site: Site, tensor: DispatchTensor, dynamic: Sequence[int]) -> tuple[M
 
 def _rank_reduced(sizes: Sequence[int], type_: str) -> list[int]:
     parts = shaped(type_)
-    wanted, kept = list((parts and parts.shape) or ()), []
+    wanted, kept = list((parts and parts.shape) or ()), list[int]()
     for at, size in enumerate(sizes):
         spare = len(sizes) - at > len(wanted) - len(kept)
         if not (spare and size == 1 and wanted[len(kept) : len(kept) + 1] != [1]):

@@ -18,7 +18,9 @@ _MODULE_SUFFIXES = (".mlir", ".mlirbc")
 def words_of(command: CommandLike, role: str = "command") -> tuple[str, ...]:
     """Text is split as a shell would split it. No shell runs it."""
     try:
-        return tuple(shlex.split(command) if isinstance(command, str) else map(os.fspath, command))
+        return tuple(
+            shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+        )
     except (ValueError, TypeError) as error:
         raise WorkbenchError(f"The {role} must be a line of words, or a list of them: {error}.") from None
 

@@ -66,7 +66,7 @@ class LogSnapshot(Snapshot):
     def is_generic(self) -> bool:
         return self.version.pieces[0].startswith('"')
 
-    def _load_structure(self) -> Structure | None:  # type: ignore[override]
+    def _load_structure(self) -> Structure | None:
         text = text_of(self.version)
         printed = self.batch.take(self) if self.batch and not self.is_generic else None
         structure = _from_positions(text, printed) if printed else _read_alone(text, self.reader)
