@@ -89,8 +89,8 @@ def check_stages(
             f"Only the first of several functions @{name} ran.",
             "Triage each inner module by itself.",
         )
-        hidden = Unit(trace, replace(job.checks, entry=name), beside=True)
-        outcomes.append(Outcome(hidden, None, findings.nothing_ran(trace, reason, advice)))
+        shadowed = Unit(trace, replace(job.checks, entry=name), beside=True)
+        outcomes.append(Outcome(shadowed, None, findings.nothing_ran(trace, reason, advice)))
     return _concluded(job, trace, outcomes, left_out, hidden)
 
 

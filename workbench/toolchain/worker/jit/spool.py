@@ -21,7 +21,7 @@ class Spool:
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)  # The lower one is for what the code prints.
         resource.setrlimit(resource.RLIMIT_FSIZE, (limits[1], limits[1]))
         with open(self._path, "ab" if self._size else "wb") as file:
-            file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+            file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         self._size += array.nbytes
         return self._size - array.nbytes, array.nbytes
