@@ -1,6 +1,7 @@
 """Plants one fault at a time in models with repeated blocks. Are the pass and the layer named?
 
 The right layer is read from the op's own location, in a run of the passes that leaves locations alone.
+The search bisects, as it does for a large model.
 
 python -m benchmarks.layers [COUNT [SEED]]
 """
@@ -8,6 +9,7 @@ python -m benchmarks.layers [COUNT [SEED]]
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import jax
@@ -34,7 +36,7 @@ TO_STABLEHLO = f"{TO_BACKEND},torch-backend-to-stablehlo-backend-pipeline"
 #: A fault has an effect if it moves an output by so much of its largest element.
 EFFECT = 1e-4
 #: So many passes of the pipeline follow the fault.
-LATER = 5
+LATER = 2
 OTHER_OP = {
     "torch.aten.tanh": "torch.aten.sin",
     "torch.aten.sigmoid": "torch.aten.tanh",
@@ -168,7 +170,7 @@ def main(count=100, seed=0):
         op, kind, layer = chance.choice(sites)
         code = PLANT.format(op=op.id, kind=kind, name=OTHER_OP.get(op.name), located=chance.random() < 0.75)
         faulty = (*passes[:at], Pass("planted", kind="python", code=code), *passes[at : at + LATER])
-        triage = run_job(job.with_passes(faulty), Monitor())
+        triage = run_job(replace(job.with_passes(faulty), checks=replace(job.checks, bisect=True)), Monitor())
         if triage.trace.failed:  # A later pass has no pattern for the new op.
             continue
         pairs = zip(outputs(before, job), outputs(triage.trace.stages[at + 1].ir, job), strict=True)
@@ -188,7 +190,7 @@ def main(count=100, seed=0):
                 f"{name}, {op.name} {kind} in {layer} at stage {at + 1}: in {named}. {finding.summary}",
                 flush=True,
             )
-        if tally["all", "planted"] % 20 == 0 or tally["all", "planted"] == count:
+        if tally["all", "planted"] % 10 == 0 or tally["all", "planted"] == count:
             for group in ("torch", "stablehlo", "linalg", "all"):
                 print(f"{group}: " + ", ".join(f"{tally[group, key]} {key}" for key in scores), flush=True)
 
