@@ -99,8 +99,12 @@ def test_bad_arguments_get_a_clear_message(options, words):
 def test_no_entry_or_several():
     with pytest.raises(wb.WorkbenchError, match="no function with a body"):
         wb.triage("func.func private @f()\n", "cse")
+    several = (
+        "func.func @a(%x: i32) -> i32 { return %x : i32 }\nfunc.func @b(%x: i32) -> i32 { return %x : i32 }"
+    )
+    assert wb.triage(several, "cse").finding.verdict == "ok"
     with pytest.raises(wb.WorkbenchError, match=r"@a, @b\. Name one with --entry"):
-        wb.triage("func.func @a() { return }\nfunc.func @b() { return }", "cse")
+        wb.triage(several, "cse", inputs=[1], expect=[1])
 
 
 def test_arrays_from_files_and_in_any_order_of_memory(tmp_path):

@@ -30,7 +30,8 @@ def test_a_rerun_executes_only_what_has_changed(monkeypatch):
     assert set(executed) == {0, 1, 2}
     executed.clear()
     assert (
-        wb.triage(DOUBLE, [sound, edited(DOUBLE, "addi", "subi")], inputs=[2]).finding.verdict == "miscompile"
+        wb.triage(DOUBLE, [sound, edited(DOUBLE, "addi", "subi")], inputs=[2], why=False).finding.verdict
+        == "miscompile"
     )
     assert set(executed) == {2}
 

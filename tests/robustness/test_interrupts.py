@@ -76,12 +76,13 @@ def test_while_a_log_is_read(tmp_path, temporary, interrupt):
     ("write", "owner", "step"), [("save", zipfile.ZipFile, "writestr"), ("report", os, "fsync")]
 )
 def test_while_a_file_is_written(tmp_path, monkeypatch, interrupt, write, owner, step):
-    case, path = wb.triage(MODULE, "cse"), tmp_path / "out"
-    path.write_text("old")
+    case, path = wb.triage(MODULE, "cse"), tmp_path / ("out.zip" if write == "save" else "out.html")
+    getattr(wb.triage(MODULE, "canonicalize"), write)(path)
+    old = path.read_bytes()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(owner, step, interrupt)
         getattr(case, write)(path)
-    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == old and list(tmp_path.iterdir()) == [path]
 
 
 def test_in_a_real_kernel_during_a_pass_and_during_compiled_code(tmp_path):

@@ -169,7 +169,11 @@ def waiting_sweep(tmp_path):
     arguments, environment = moody_suite(tmp_path, "first", "waits", "last")
     os.mkfifo(tmp_path / "seen.waiting")
     command = [sys.executable, "-m", "workbench", *arguments]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as sweep:
+    # A shell starts a background job with SIGINT ignored.
+    listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True, **listening
+    ) as sweep:
         with (tmp_path / "seen.waiting").open("rb") as pipe:
             pipe.read(1)
         (tmp_path / "seen.go").touch()

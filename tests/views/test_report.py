@@ -31,7 +31,8 @@ def case():
 
 def test_weights_inputs_and_home_folders_stay_out(case, tmp_path):
     text, arrays = contents(case.report(tmp_path / "bug.html"))
-    assert "~/a.py" in text and "~/model.py" in text and "someone" not in text
+    assert "~/a.py" in text and "model.py:1" in text and "someone" not in text
+    assert f"{Path.home()}/model.py" not in text
     assert WEIGHTS[:8].tobytes().hex() not in text.lower()
     assert SECRET[:4].tobytes() not in arrays and "7777.25" not in text
 

@@ -25,6 +25,7 @@ from workbench.localize.why.trial import Trial
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.toolchain.choose import open_toolchain
+from workbench.toolchain.process.watch import outside_kills
 from workbench.trace.inputs import DumpsInput, RecordedInput
 from workbench.trace.model import Trace
 
@@ -50,9 +51,11 @@ def _attempt(job: Job, monitor: Monitor, on_stage: Callable[[Trace], None] | Non
         runs = job.input.runs(toolchain, job.limits, monitor)
         watch(runs[0].trace)
         return judge_runs(runs, lambda trace: judge_trace(job, trace, toolchain, monitor))
+    kills = outside_kills.count
     trace = job.input.trace(toolchain, job.limits, monitor, watch)
     triage = judge_trace(job, trace, toolchain, monitor)
-    if not toolchain or not job.module:
+    # A kill from outside has no cause among the passes.
+    if not toolchain or not job.module or outside_kills.count != kills:
         return triage
     return with_rest_of_command(with_why(triage, toolchain, monitor), toolchain, monitor)
 

@@ -137,8 +137,7 @@ class Lineage:
 
     def origin(self, ref: OpRef) -> Origin | None:
         """Where it stands in the program that the input was exported from."""
-        # The dumps of a log are kept without their locations.
-        if self.trace.toolchain.kind == "log" or (self.trace.relocated and not self.has_origins):
+        if (self.trace.relocated or self.trace.toolchain.kind == "log") and not self.has_origins:
             return None
         while True:
             ref = self._home(ref)
@@ -159,7 +158,7 @@ class Lineage:
     @cached_property
     def has_origins(self) -> bool:
         """Whether the input came with any."""
-        ir = self.trace.stages[0].ir
+        ir = next((stage.ir for stage in self.trace.stages if stage.ir), None)
         locations = {op.location for op in ir.tree.ops} if ir and ir.tree else ()
         return any(origin_in(location, self.trace.input_name) for location in locations)
 

@@ -13,6 +13,7 @@ from workbench.toolchain.model import Limits, Pass, Source
 from workbench.toolchain.pipeline.expand import expand
 from workbench.toolchain.pipeline.misplaced import is_misplaced, place_passes
 from workbench.toolchain.process.session import WorkerError
+from workbench.toolchain.process.watch import outside_kills
 from workbench.trace.dumped import NoDumps
 from workbench.trace.input_lines import input_lines
 from workbench.trace.model import Stage, Trace
@@ -70,8 +71,10 @@ def _checked_trace(
             if on_stage:
                 on_stage(trace)
 
+        kills = outside_kills.count
         trace = step(flat, watch=watch)
-        if trace.gaps or trace.stages[0].status != "ok":
+        # After a kill from outside, the whole triage starts again.
+        if trace.gaps or trace.stages[0].status != "ok" or outside_kills.count != kills:
             return trace
         try:
             whole = own.result(trace.stages[-1])

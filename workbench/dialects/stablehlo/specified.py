@@ -10,7 +10,12 @@ _IDEMPOTENT = ("stablehlo.maximum", "stablehlo.minimum", "stablehlo.and", "stabl
 
 def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
     """Operands on which the reference gives the specified result. Raises Unsupported if there is none."""
-    if any(map(is_total_order, op.walk())) and any(map(_has_unordered, arrays)):
+    compared = [value.owner for inner in op.walk() if is_total_order(inner) for value in inner.operands]
+    # JAX has a select make all zeros alike before it compares them.
+    zeros = not op.regions or not all(
+        isinstance(each, Op) and each.name == "stablehlo.select" for each in compared
+    )
+    if compared and any(_has_unordered(array, zeros) for array in arrays):
         raise Unsupported(
             "needs the total order of floats, which the reference lacks", obstacle="unspecified"
         )
@@ -28,9 +33,11 @@ def is_total_order(op: Op) -> bool:
     return "TOTALORDER" in op.attributes.get("compare_type", "")
 
 
-def _has_unordered(array: Array) -> bool:
+def _has_unordered(array: Array, zeros: bool) -> bool:
     """Whether it has a value on which the total order differs from the usual one."""
-    return array.dtype.kind in "fV" and bool((np.isnan(array) | ((array == 0) & np.signbit(array))).any())
+    return array.dtype.kind in "fV" and bool(
+        (np.isnan(array) | ((array == 0) & np.signbit(array) & zeros)).any()
+    )
 
 
 def _overflows(base: Array, exponent: Array) -> bool:

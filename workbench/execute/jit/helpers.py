@@ -246,7 +246,8 @@ _BF16 = """
 
 def add_helpers(text: str, *, optimised: bool) -> tuple[str, list[str]]:
     """The module with the helpers that it calls, and the symbols that the worker must supply for them."""
-    added = "".join(code for name, code in _HELPERS.items() if f"@{name}(" in text)
+    called = "".join(code for name, code in _HELPERS.items() if f"@{name}(" in text)
+    added = "".join(code for name, code in _HELPERS.items() if f"@{name}(" in text or f"@{name}(" in called)
     added = added if optimised else added.replace(_INLINED, "")
     imports = [name for name in _IMPORTS if f"@{name}" in text or f"@{name}" in added]
     added += "".join(f"\n  {_IMPORTS[name]}" for name in imports)

@@ -24,6 +24,8 @@ from workbench.toolchain.process.watch import ProcessDied
 
 #: Reading and printing are not the work of a pass, so a short time limit does not apply to them.
 OWN_WORK_SECONDS = 600
+#: A larger module goes to the worker as a file.
+_LARGE = 1 << 20
 _PIECE = 1 << 18
 _NUMBERED_CONSTANT = re.compile(r"wb_constant<(\d+)>")
 
@@ -78,8 +80,11 @@ class LiveModule:
             # While the worker parses the text, this process can take the constants out of it.
             with ThreadPoolExecutor(1) as pool:
                 bare = pool.submit(self.constants.extract_input, source.data)
-                _write(source.data, path := self.scratch / "input")
-                loaded = self.call("stepping.load", path=str(path), is_text=isinstance(source.data, str))
+                if isinstance(source.data, str) and len(source.data) < _LARGE:
+                    loaded = self.call("stepping.parse", source=source.data.encode(errors="replace"))
+                else:
+                    _write(source.data, path := self.scratch / "input")
+                    loaded = self.call("stepping.load", path=str(path), is_text=isinstance(source.data, str))
         except ProcessDied as death:
             raise fatal_input(source, self.toolchain, death.ending, death.output) from None
         if not loaded:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from . import labels, mlir_api, printing, python_pass, registry, wheel
 from .serve import Refusal, emit
@@ -28,22 +32,34 @@ _muted = False
 
 
 def load(path: str, is_text: bool) -> bool:
+    # MLIR maps a file of bytecode, and leaves the weights in it. Older bindings cannot. Nor does it map a
+    # small file, or one of whole pages.
+    size = os.path.getsize(path)
+    is_mapped = hasattr(mlir_api.ir.Module, "parseFile") and size > 4 * mmap.PAGESIZE and size % mmap.PAGESIZE
+    if not is_text and is_mapped:
+        return parse(path, "parseFile")
+    with open(path, "rb") as file:
+        return parse(file.read() if is_text else _aligned(file.read()))
+
+
+def _aligned(data: bytes) -> bytes:
+    """MLIR refuses bytecode that lies less aligned than its constants. Python chooses the place, so try several."""
+    copies = [data]
+    while np.frombuffer(copies[-1], np.uint8).ctypes.data % 64 and len(copies) * len(data) < 1 << 24:
+        copies += [bytes(len(copies) % 4 * 16 + 600), bytes(bytearray(data))]
+    return copies[-1]
+
+
+def parse(source: bytes | str, method: str = "parse") -> bool:
     """Parse and verify."""
     global _handler
     _handler = mlir_api.context.attach_diagnostic_handler(_report)
-    # MLIR maps a file of bytecode, and leaves the weights in it. Older bindings cannot.
-    if not is_text and hasattr(mlir_api.ir.Module, "parseFile"):
-        return _parse(path, "parseFile")
-    with open(path, "rb") as file:
-        return _parse(file.read())
 
-
-def _parse(source: bytes | str, method: str = "parse") -> bool:
-    def parse() -> None:
+    def read() -> None:
         global _module
         _module = getattr(mlir_api.ir.Module, method)(source)
 
-    return _succeeds(parse)
+    return _succeeds(read)
 
 
 def run(work: list[tuple[str, ...]], verify_each: bool, threads: bool) -> tuple[bool, float]:
@@ -166,7 +182,7 @@ def _run_in_binary(pipeline: str) -> bool:
     text, error = wheel.run(pipeline, _module.operation)
     if text is None:
         emit({"severity": "error", "message": error, "location": "", "notes": []})
-    return text is not None and _parse(text)
+    return text is not None and parse(text)
 
 
 def _is_valid() -> bool:
