@@ -15,7 +15,7 @@ def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
     zeros = not op.regions or not all(
         isinstance(each, Op) and each.name == "stablehlo.select" for each in compared
     )
-    if compared and any(_has_unordered(array, zeros) for array in arrays):
+    if compared and any(_has_unordered(array, zeros) for array in arrays[: len(op.operands)]):
         raise Unsupported(
             "needs the total order of floats, which the reference lacks", obstacle="unspecified"
         )
