@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-import iree.runtime as runtime  # type: ignore[import-untyped]
+import iree.runtime as runtime
 import numpy as np
 
 _CANNOT_RUN, _FAULTED = 125, 124
