@@ -129,10 +129,9 @@ def arithmetic_of(ops: Sequence[Op]) -> Arithmetic:
     def having(wanted: Trait) -> list[Op]:
         return [op for op, own in floats.items() if own & wanted]
 
+    finest = min((s for op in floats for v in op.results + op.operands if (s := spacing(v.type))), default=0)
+
     def coarsest(some: list[Op]) -> float:
-        finest = min(
-            (s for op in floats for v in op.results + op.operands if (s := spacing(v.type))), default=0
-        )
         return max([finest, *(spacing(value.type) for op in some for value in op.results)])
 
     adds, branches = having(Trait.ADDS), any(op.successors for op in ops)

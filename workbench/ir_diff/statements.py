@@ -33,11 +33,6 @@ SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "fun
 _MAX_ALIAS_TEXT = 1 << 14
 
 
-def op_names(text: str) -> list[str]:
-    """The name of each op that begins a line."""
-    return [SHORT_NAMES.get(name, name) for name in _STATEMENT.findall(text)]
-
-
 def result_names(declaration: str) -> list[str]:
     """The names by which the results in `%a, %b:2` are used."""
     return [

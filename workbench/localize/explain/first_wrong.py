@@ -17,7 +17,6 @@ from workbench.localize.explain.naming import Located, Naming
 from workbench.localize.explain.places import Places
 from workbench.localize.oracle.rounding import WIDE_EPSILON
 from workbench.localize.oracle.tolerance import Yardstick
-from workbench.localize.search.panel import OTHER_FILL
 from workbench.localize.search.probe import Judgement
 from workbench.localize.search.search import Search
 
@@ -158,7 +157,7 @@ class _Finder:
     def _compiled(self, entry: str, found: Suspicion) -> Suspicion:
         """As deep in the calls as the values lead. `found` is what is known of the entry."""
         runner, options = self.panel.runner, self.panel.options
-        fills = options.fill, OTHER_FILL if options.fill != OTHER_FILL else 0xFF
+        fills = options.fill, self.panel.other_fill
         called = {op.symbol for op in reached(self.after, [entry])} & self.changed
         # Where only one function has changed, its callers have nothing to tell.
         pending = [self._callee(found)] if found else [*(called if len(called) == 1 else ()), entry]

@@ -42,6 +42,7 @@ class Panel:
         self.runner, self.trace = runner, runner.trace
         # On one thread, values do not depend on timing. `races` tries several.
         self.options = replace(runner.options, threads=1)
+        self.other_fill = OTHER_FILL if self.options.fill != OTHER_FILL else RunOptions.fill
         self._runs = CachedRunner(runner, toolchain, checks.cache)
         self._wide: dict[tuple[int, InputSet], Run] = {}
         self._outputs = SharedOutputs()
@@ -136,8 +137,9 @@ class Panel:
         """The run with the other fill byte, if it ends otherwise than `run` did."""
         if not executor.abilities.fills_memory:
             return None
-        fill = OTHER_FILL if self.options.fill != OTHER_FILL else RunOptions.fill
-        other = self.run(executor, stage, arrays, usual=run, options=replace(self.options, fill=fill))
+        other = self.run(
+            executor, stage, arrays, usual=run, options=replace(self.options, fill=self.other_fill)
+        )
         return None if other.status in ("timeout", "unsupported") or same_bits(other, run) else other
 
 
