@@ -26,7 +26,6 @@ _ALIAS_USE = re.compile(rf"{STRING}|[#!][\w$.-]+")
 _SPACING = re.compile(rf"({STRING})|(?<=\w)(\s)\s*(?=\w)|\s+")
 _OP_NAME = re.compile(r'"?([A-Za-z_][\w$.]*)')
 _SYMBOL = re.compile(rf"(?:[\w.]+ )+@({STRING}|[\w$.-]+)|.*?\bsym_name = ({STRING})")
-_STATEMENT = re.compile(r'^[ \t]*(?:%[^="\n]*= )?"?([A-Za-z_]\w*\.[\w$.]+|(?:module|return|call)\b)', re.M)
 #: The custom form leaves out these dialects.
 SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 #: An alias that expands to more than this is known by a digest, so that nested aliases cannot explode.
