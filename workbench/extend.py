@@ -34,6 +34,7 @@ from workbench.execute.interpreter.core.workers import Worker, through_undefined
 from workbench.execute.interpreter.memory.buffers import MemRef
 from workbench.execute.interpreter.memory.layout import filled_shape, fits
 from workbench.execute.interpreter.memory.pointers import Pointers
+from workbench.execute.interpreter.parallel.distribution import register_distribution
 from workbench.execute.interpreter.rules.arith import constant_tensor
 from workbench.execute.interpreter.structured.lanes import quiet_body, runs_in_lanes
 from workbench.execute.interpreter.values.aggregates import llvm_layout
@@ -86,7 +87,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     # Registering
     "register_rule", "evaluates", "compiles", "EVERY", "register_type", "register_function", "register_call",
     "register_terminator", "register_global", "register_executor", "register_traits", "Trait",
-    "register_check",
+    "register_check", "register_distribution",
     "register_ports", "register_division", "register_phases", "register_format",
     # The op tree
     "Op", "Block", "Region", "Value", "Snapshot", "print_tree",

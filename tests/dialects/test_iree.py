@@ -34,9 +34,12 @@ INPUTS = [RANDOM.standard_normal(shape, np.float32) for shape in [(4, 8), (8, 4)
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
+    return compile_in(tmp_path_factory.mktemp("iree"), LAYERS)
+
+
+def compile_in(folder, module):
     """The folder with layers.mlir, its log and its compiled module."""
-    folder = tmp_path_factory.mktemp("iree")
-    (folder / "layers.mlir").write_text(LAYERS)
+    (folder / "layers.mlir").write_text(module)
     flags = [
         "--mlir-print-ir-after-all",
         "--mlir-print-ir-before=iree-auto-input-conversion",
@@ -147,6 +150,60 @@ def test_the_ops_of_linalg_ext_agree_with_what_iree_makes_of_them(tmp_path):
     assert case.finding.verdict == "ok" and case.stages[-1].mark == "right"
     left = [check.detail for check in case.triage.checks if check.mark == "not run"]
     assert all(re.search("HAL or VM|all workgroups share|another program", reason) for reason in left)
+
+
+SCRATCH = """
+func.func @main(%x: memref<4xi32>) {
+  %scratch = memref.alloca() : memref<i32>
+  scf.forall (%i) in (4) {
+    %old = memref.load %x[%i] : memref<4xi32>
+    %unused = arith.addi %old, %old : i32
+    STORE
+    %kept = memref.load %scratch[] : memref<i32>
+    %new = arith.muli %kept, %old : i32
+    memref.store %new, %x[%i] : memref<4xi32>
+  } MAPPING
+  return
+}
+"""
+STORE, MAPPING = (
+    "memref.store %old, %scratch[] : memref<i32>",
+    "{mapping = [#iree_codegen.workgroup_mapping<x>]}",
+)
+IN_THE_FIRST = (
+    "%zero = arith.constant 0 : index\n%first = arith.cmpi eq, %i, %zero : index\nscf.if %first { STORE }"
+)
+
+
+@pytest.mark.parametrize(
+    ("store", "mapping", "fault"),
+    [(STORE, MAPPING, None), (STORE, "", "race"), (IN_THE_FIRST, MAPPING, "uninitialised")],
+)
+def test_each_workgroup_has_a_stack_of_its_own(store, mapping, fault):
+    module = SCRATCH.replace("STORE", store.replace("STORE", STORE)).replace("MAPPING", mapping)
+    finding = wb.triage(
+        module, "cse", inputs=[np.arange(1, 5, dtype=np.int32)], opt=program("iree-opt")
+    ).finding
+    assert (finding.verdict, finding.fault and finding.fault.kind) == (
+        "input-fault" if fault else "ok",
+        fault,
+    )
+
+
+def test_inner_stages_run_on_some_workgroups_and_still_show_a_fault_that_is_undone(tmp_path):
+    type_ = "tensor<64x256xf32>"
+    module = f"func.func @main(%x: {type_}, %y: {type_}) -> {type_} {{ %z = arith.subf %x, %y : {type_}\nreturn %z : {type_} }}"
+    log = (compile_in(tmp_path, module) / "layers.log").read_text()
+    options = {"inputs": list(RANDOM.standard_normal((2, 64, 256), np.float32)), "opt": program("iree-opt")}
+    sound = wb.triage(log, **options)
+    assert marks_before_the_hal(sound) == {"right"}
+    assert any("only some workgroups ran" in each for each in sound.finding.unchecked)
+    start = log.index(": iree-codegen-iree-comprehensive-bufferize")
+    finding = wb.triage(log[:start] + log[start:].replace("arith.subf", "arith.addf", 1), **options).finding
+    assert (finding.verdict, finding.culprit.name) == (
+        "miscompile",
+        "iree-codegen-iree-comprehensive-bufferize",
+    )
 
 
 def test_util_functions_run_in_a_stepped_pipeline():

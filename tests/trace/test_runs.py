@@ -119,3 +119,12 @@ def test_a_log_takes_no_pipeline_but_one_dump_does():
         with pytest.raises(WorkbenchError, match="needs no pipeline"):
             wb.triage(given, "cse")
     assert wb.triage(log.read_text().split("\n\n\n")[0], "cse").finding.verdict == "ok"
+
+
+@pytest.mark.parametrize("flags", [(AFTER,), (AFTER, "--mlir-print-ir-before=cse")])
+def test_a_program_that_a_pass_compiles_for_itself_is_no_run_of_its_own(flags):
+    outer = log_of(*flags, module=function("addi"), pipeline=TOP)
+    inner = log_of(*flags, module=function("muli", "helper"), pipeline=TOP)
+    start, last = outer.rsplit("// -----// IR Dump", 1)
+    assert count(f"{start}{inner[: inner.rindex('module {')]}// -----// IR Dump{last}") == 1
+    assert count(outer + inner + outer) == 3

@@ -17,6 +17,7 @@ from workbench.extend import (
     filled_shape,
     integer,
     mixed,
+    register_distribution,
     register_terminator,
     shaped,
 )
@@ -24,6 +25,7 @@ from workbench.extend import (
 _SLICE = "static_offsets static_sizes static_strides"
 
 register_terminator("iree_codegen.yield")
+register_distribution("#iree_codegen.workgroup_mapping")
 passes_through("iree_tensor_ext.dispatch.workload.ordinal", "ordinal")
 opaque("iree_codegen.workgroup_count_hint", "static_sizes")
 

@@ -1,6 +1,5 @@
 """One dispatch: the buffers that it is bound to, and its grid of workgroups, which run one after another."""
 
-import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -133,7 +132,9 @@ class Launch:
 
     def each_workgroup(self, count: Sequence[int], run: Callable[[], object]) -> None:
         self.count = count
-        for z, y, x in itertools.product(*map(range, reversed(count))):
+        for number in self.machine.workgroups([max(size, 0) for size in reversed(count)]):
+            rest, x = divmod(number, count[0])
+            z, y = divmod(rest, count[1])
             self.workgroup = x, y, z
             run()
 

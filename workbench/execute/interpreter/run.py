@@ -20,6 +20,7 @@ from workbench.execute.interpreter.core.stops import Faulted, OutOfSteps, Stop, 
 from workbench.execute.interpreter.memory.buffers import Allocation, MemRef
 from workbench.execute.interpreter.memory.state import final_state
 from workbench.execute.interpreter.memory.store import content
+from workbench.execute.interpreter.parallel.glimpse import Glimpse
 from workbench.execute.interpreter.parallel.sampling import Sample
 from workbench.execute.interpreter.values.exchange import from_array
 from workbench.execute.interpreter.values.model import as_tensor, known
@@ -53,6 +54,7 @@ def interpret(
     listener: Listener | None = None,
     steps: int = DEFAULT_STEPS,
     sample: Literal["narrow", "wide"] | None = None,
+    glimpse: Glimpse | None = None,
     process: Process | None = None,
     nudge: Nudge | None = None,
     signature: Signature | None = None,
@@ -68,7 +70,7 @@ def interpret(
         if sample:
             machine.sample = Sample(machine.tree, machine.origins, sample == "wide")
             machine.budget.foresees = False
-        machine.nudger = Nudger(nudge) if nudge else None
+        machine.nudger, machine.glimpse = Nudger(nudge) if nudge else None, glimpse
         machine.stand_ins = _with_calls_as_they_were(machine, options.stand_ins)
         op = _function(machine, entry)
         function = Entry(machine, op, signature)

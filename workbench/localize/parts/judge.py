@@ -15,6 +15,7 @@ from workbench.localize.job.own_run import weighed
 from workbench.localize.model import Finding, Job, StageCheck, Triage
 from workbench.localize.parts.externals import with_stand_ins
 from workbench.localize.parts.functions import with_functions
+from workbench.localize.parts.glimpses import IN_PART, right_at_a_glimpse
 from workbench.localize.parts.kernels import MAX_USES, Kernel, harnesses_at
 from workbench.localize.parts.split import Judge, Split, judge_part, split_trace, with_modules
 from workbench.monitor import Monitor
@@ -54,12 +55,13 @@ def _divided(
     read_together((places.trace.stages[index].ir for index in split.whole), all_needed=True)
     options = replace(job.checks.run, compiles=bool(job.checks.run.lowering))
     harnesses: dict[int, Sequence[Harness]] = {}
+    right_ends: dict[Harness, Triage] = {}
     changed = (stage.index for stage in places.trace.stages[1:] if stage.changed)
     in_part = partial(judge, hidden=[index for index in changed if index not in split.whole])
     # A fault that lasts is found from the last stages, at a tenth of the work of running them all.
     for bisect in dict.fromkeys([not job.checks.all_stages, job.checks.bisect]):
         own = replace(job, checks=replace(job.checks, run=options, bisect=bisect))
-        triage = _Parts(own, places, split, in_part, toolchain, monitor, harnesses).judged()
+        triage = _Parts(own, places, split, in_part, toolchain, monitor, harnesses, right_ends).judged()
         if triage.finding.culprit:
             break
         runs = all(triage.checks[start].mark in ("input", "right") for start in harnesses)
@@ -91,6 +93,8 @@ class _Parts:
     monitor: Monitor
     #: The uses of kernels, by the stage at which they were recorded.
     harnesses: dict[int, Sequence[Harness]]
+    #: The uses whose last stage is right, each with the triage that says so.
+    right_ends: dict[Harness, Triage]
     #: The work that the kernels have taken.
     steps: int = 0
     #: The marks of the stages that are not judged as whole programs.
@@ -130,7 +134,7 @@ class _Parts:
     def first_wrong_kernel(self, whole: Triage, end: int) -> tuple[Kernel, Triage] | None:
         """Only the stages before `end` are judged, and before any that is wrong."""
         kernels, wrong = list(self.kernels(whole, end)), None
-        ends = [kernel.last_only() for kernel in kernels] if self.job.checks.bisect else []
+        ends = [kernel.only([max(kernel.changes)]) for kernel in kernels] if self.job.checks.bisect else []
         read_together([ir for each in ends for ir in each.modules.values()], all_needed=True)
         for number, kernel in enumerate(kernels):
             self.monitor.report("Judging kernels", number, len(kernels), kernel.harness.title)
@@ -142,12 +146,39 @@ class _Parts:
                 )
                 continue
             if ends and not ((last := self.judged_kernel(ends[number])) and _is_wrong(last.finding)):
+                if last and last.finding.verdict == "ok":
+                    self.right_ends[kernel.harness] = last
                 continue
             read_together(kernel.modules.values(), all_needed=True)
+            if kernel.harness in self.right_ends and self.is_right_inside(kernel):
+                continue
             triage = self.judged_kernel(kernel)
             if triage and _is_wrong(triage.finding) and _last_suspect(triage.finding):
                 wrong, end = (kernel, triage), _last_suspect(triage.finding)
         return wrong
+
+    def is_right_inside(self, kernel: Kernel) -> bool:
+        """For a kernel whose last stage is right. The stages that a glimpse does not clear run in full."""
+        last = self.right_ends[kernel.harness]
+        ends = [stage for stage in kernel.changes if last.trace.stages[stage].changed]
+        inner = [stage for stage in kernel.changes if stage not in ends]
+        marks, steps = right_at_a_glimpse(kernel, inner, self.job.checks, self.toolchain, self.monitor)
+        self.steps += steps
+        if rest := [stage for stage in inner if stage not in marks]:
+            triage = self.judged_kernel(kernel.only([*rest, *ends]))
+            if triage and _is_wrong(triage.finding):
+                return False
+        else:
+            self.cleared.add(kernel.harness.title)
+            marks |= {stage: last.checks[stage] for stage in ends}
+        self.mark(marks)
+        return True
+
+    def mark(self, marks: Mapping[int, StageCheck]) -> None:
+        """A stage is as bad as the worst use of its kernel."""
+        for stage, check in marks.items():
+            both = replace(check, run=None), self.marks.get(stage, replace(check, run=None))
+            self.marks[stage] = min(both, key=lambda each: _ORDER.index(each.mark))
 
     def kernels(self, whole: Triage, end: int) -> Iterator[Kernel]:
         trace, division = self.places.trace, self.split.division
@@ -186,11 +217,7 @@ class _Parts:
             self.leave(dict.fromkeys(kernel.changes, f"{title} does not run alone"))
             return None
         self.steps += sum(check.run.steps for check in triage.checks if check.run)
-        for stage in kernel.changes:
-            own = replace(triage.checks[stage], run=None)
-            self.marks[stage] = min(
-                own, self.marks.get(stage, own), key=lambda check: _ORDER.index(check.mark)
-            )
+        self.mark({stage: triage.checks[stage] for stage in kernel.changes})
         if not _is_wrong(finding):
             self.open.update(finding.suspects)
             self.cleared.update([title] * (finding.verdict == "ok"))
@@ -228,6 +255,11 @@ class _Parts:
         )
         open_ = {stage for stage in self.open if right < stage < wrong}
         said = finding.verdict == "ok" or open_ or finding.suspects
+        if glimpsed := sum(check.detail == IN_PART for check in self.marks.values()):
+            self.unchecked.append(
+                f"In {wording.counted(glimpsed, 'stage')} of kernels whose last stage is right, only some "
+                "workgroups ran; --all runs them all."
+            )
         finding = replace(finding, unchecked=(*finding.unchecked, *(self.unchecked if said else ())))
         kernels = (
             f"{wording.counted(len(self.cleared), 'kernel')} ran alone too, and none went wrong."

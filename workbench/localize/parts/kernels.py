@@ -1,6 +1,6 @@
 """Judges each kernel in a small trace of its own, on the values that reach it in the program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import indent
@@ -76,10 +76,10 @@ class Kernel:
     reader: Reader
 
     def before(self, stage: int) -> "Kernel":
-        return replace(self, changes={at: text for at, text in self.changes.items() if at < stage})
+        return self.only(range(stage))
 
-    def last_only(self) -> "Kernel":
-        return replace(self, changes=dict([max(self.changes.items())]))
+    def only(self, stages: Container[int]) -> "Kernel":
+        return replace(self, changes={at: text for at, text in self.changes.items() if at in stages})
 
     @cached_property
     def modules(self) -> dict[int, Snapshot]:

@@ -42,19 +42,29 @@ def _has_both_kinds(dumps: Sequence[Dump], inputs: int = 2) -> bool:
 
 def _certain_starts(dumps: Sequence[Dump]) -> Iterator[int]:
     both, inside = _has_both_kinds(dumps), enclosing_passes(dumps)
-    known, start = _Known(), 0
+    known, start, resumed = _Known(), 0, 0
     for at, dump in enumerate(dumps):
+        if at < resumed:
+            continue
         whole = is_whole(dump, known.module)
-        if at and (
-            _COMMAND.search(dump.output)
-            or crash_ending(dump.output)
+        has_ended = at and (
+            _follows_an_end(dump)
             or (dumps[at - 1].header.failed and not dump.header.failed and (whole or known.failed_whole))
-            or (both and not dump.header.after and at not in inside and known.contradicts(dump, whole))
+        )
+        is_other = at and (
+            (both and not dump.header.after and at not in inside and known.contradicts(dump, whole))
             or (not both and whole and dump.header == dumps[start].header and known.is_stranger(dump))
-        ):
+        )
+        if is_other and not has_ended and (resumed := known.resumes(dumps, at)):
+            continue
+        if has_ended or is_other:
             known, start = _Known(), at
             yield at
         known.add(dump)
+
+
+def _follows_an_end(dump: Dump) -> bool:
+    return bool(_COMMAND.search(dump.output) or crash_ending(dump.output))
 
 
 class _Known:
@@ -91,6 +101,19 @@ class _Known:
     def is_stranger(self, dump: Dump) -> bool:
         old, new = (set(_FUNCTION.findall(text or "")) for text in (self.whole, dump.text))
         return bool(old and new) and old.isdisjoint(new)
+
+    def resumes(self, dumps: Sequence[Dump], start: int) -> int:
+        """If a pass compiles another program from `start` on, the dump after that pass. Otherwise 0."""
+        if not self.is_stranger(dumps[start]):
+            return 0
+        own = set(_FUNCTION.findall(self.whole or ""))
+        for at in range(start + 1, len(dumps)):
+            dump = dumps[at]
+            if dump.header == dumps[start].header or _follows_an_end(dump):
+                break
+            if not own.isdisjoint(_FUNCTION.findall(dump.text or "")):
+                return at if dump.header.after and is_whole(dump) else 0
+        return 0
 
 
 def _repetitions(dumps: Sequence[Dump]) -> list[int]:

@@ -1,5 +1,6 @@
 """The state of one run."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from workbench.execute.interpreter.core.listener import Listener
 from workbench.execute.interpreter.core.nudging import Nudger
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.store import Memory
+from workbench.execute.interpreter.parallel.glimpse import Glimpse
 from workbench.execute.interpreter.parallel.races import Races
 from workbench.execute.interpreter.parallel.sampling import Sample
 from workbench.execute.interpreter.values.model import Scalar, scalar_of
@@ -35,6 +37,8 @@ class Machine:
         self.memory = Memory(self.origins, self.races, budget, bool(listener and listener.track_writers))
         #: Set in a run that only looks for races.
         self.sample: Sample | None = None
+        #: Set in a run of only some workgroups.
+        self.glimpse: Glimpse | None = None
         #: Set in a run that measures how far rounding can move the outputs.
         self.nudger: Nudger | None = None
         #: The `gpu_threads.Thread` that is running.
@@ -51,6 +55,10 @@ class Machine:
 
     def element(self, type_: str) -> Scalar:
         return scalar_of(type_, self.widen)
+
+    def workgroups(self, grid: Sequence[int], racing: bool = False) -> Sequence[int]:
+        """Those that are to run, by their places in row-major order. With `racing`, they are watched for races."""
+        return self.glimpse.of(grid, racing) if self.glimpse else range(math.prod(grid))
 
     def print(self, text: str) -> None:
         self._printed_size += len(text)

@@ -37,10 +37,13 @@ def reassociation(op: Op) -> list[list[int]]:
 def mixed(op: Op, *names: str) -> Callable[[Sequence[Any]], list[list[int]]]:
     """Completes lists such as `static_offsets` with the operands that stand for their dynamic entries."""
     lists = [listed(op, name) for name in names]
+    holes = [(row, at) for row, entries in enumerate(lists) for at, it in enumerate(entries) if it == DYNAMIC]
 
     def complete(dynamic: Sequence[Any]) -> list[list[int]]:
-        given = iter(numbers(dynamic, "an offset, size or stride"))
-        return [[next(given) if entry == DYNAMIC else entry for entry in entries] for entries in lists]
+        filled, given = list(map(list.copy, lists)), numbers(dynamic, "an offset, size or stride")
+        for number, (row, at) in enumerate(holes):
+            filled[row][at] = given[number]
+        return filled
 
     return complete
 

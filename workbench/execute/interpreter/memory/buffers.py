@@ -1,8 +1,10 @@
 """Allocations, and the memrefs that point into them."""
 
+import math
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -18,6 +20,7 @@ from workbench.ir.tree import Op
 #: "tensor" is the buffer behind a tensor, whose owner bufferization has yet to decide.
 Storage = Literal["heap", "stack", "global", "constant", "argument", "tensor"]
 
+_SMALL_GRID = 4096
 _NO_DATA = np.zeros(0)
 _NO_MARKS = np.zeros(0, MARK)
 
@@ -156,10 +159,18 @@ class MemRef:
 
 
 def cell_grid(first: int, sizes: Sequence[int], strides: Sequence[int]) -> Array:
-    cells = np.array(first, np.int64)
+    grid = _small_grid if math.prod(sizes) <= _SMALL_GRID else _grid
+    return np.asarray(grid(tuple(sizes), tuple(strides)) + first)
+
+
+def _grid(sizes: tuple[int, ...], strides: tuple[int, ...]) -> Array:
+    cells = np.array(0, np.int64)
     for size, stride in zip(sizes, strides, strict=True):
         cells = np.add.outer(cells, np.arange(size) * stride)
     return cells
+
+
+_small_grid = lru_cache(256)(_grid)
 
 
 def strided(cells: Array, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> Array:

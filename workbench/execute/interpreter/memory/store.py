@@ -201,6 +201,24 @@ class Memory:
         data = np.array(buffer.data[cells], buffer.data.dtype)
         return self._origins.read(marked(data, np.array(buffer.marks[cells])), op)
 
+    def defined_row(self, buffer: Buffer, first: int, count: int, op: Op) -> Array | None:
+        """The short way to read cells in a row. None unless all of them exist and are defined."""
+        row = slice(first, first + count)
+        if first < 0 or first + count > buffer.cells or np.count_nonzero(buffer.marks[row]):
+            return None
+        if self._races.loops:
+            self._races.read_row(buffer, row, op)
+        return buffer.data[row].copy()
+
+    def stored_row(self, buffer: Buffer, first: int, value: Tensor) -> bool:
+        """The short way to write cells in a row. False, with nothing written, if the write must be looked at."""
+        row = slice(first, first + value.data.size)
+        is_watched = self._races.loops or self.track_writers or buffer.allocation.read_only
+        if is_watched or first < 0 or row.stop > buffer.cells or value.marks is not None:
+            return False
+        buffer.data[row], buffer.marks[row] = value.data.ravel(), 0
+        return True
+
     def scatter(self, buffer: Buffer, cells: Any, value: Tensor, op: Op, *, atomic: bool = False) -> None:
         if not np.size(cells):
             return

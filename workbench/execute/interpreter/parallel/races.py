@@ -59,6 +59,15 @@ class Races:
             raise self._race(buffer, int(clashes[0]), writes, "reads", "writes")
         reads[cells[~self._concurrent(reads[cells])]] = self._clock + op.id
 
+    def read_row(self, buffer: Buffer, row: slice, op: Op) -> None:
+        """As `read`, and quick where one loop reads what it has never written."""
+        reads, writes = self._stamps(buffer)
+        if len(self.loops) > 1 or np.count_nonzero(writes[row]):
+            self.read(buffer, np.arange(row.start, row.stop), op)
+        elif not buffer.allocation.private:
+            stamps = reads[row]
+            stamps[stamps < self.loops[0].began] = self._clock + op.id
+
     def write(self, buffer: Buffer, cells: Any, changed: Any, op: Op) -> None:
         """Writing the value that a cell already holds disturbs nobody."""
         if buffer.allocation.private:

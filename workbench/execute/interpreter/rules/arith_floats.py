@@ -49,7 +49,7 @@ def rounding_mode(site: Site) -> str:
 
 
 def require_default_rounding(site: Site) -> None:
-    if rounding_mode(site) != _ROUNDING[0]:
+    if site.flags and rounding_mode(site) != _ROUNDING[0]:
         raise Unsupported(f"rounds {rounding_mode(site)}, which the interpreter does only in conversions")
 
 
@@ -108,7 +108,11 @@ def _extreme(pick: np.ufunc, larger: bool, site: Site, left: Array, right: Array
     """-0.0 counts as less than 0.0. The "num" ops may give either."""
     result: Array = pick(left, right)
     tied = left == right
-    return np.where(tied, np.where(np.signbit(left) == larger, right, left), result) if tied.any() else result
+    return (
+        np.where(tied, np.where(np.signbit(left) == larger, right, left), result)
+        if np.count_nonzero(tied)
+        else result
+    )
 
 
 def _quick_extreme(larger: bool, site: Site) -> Shortcut:

@@ -17,6 +17,7 @@ from workbench.execute.interpreter.core.engine import (
 )
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.memory.alignment import alignment_of, misaligned
+from workbench.execute.interpreter.memory.buffers import Buffer
 from workbench.execute.interpreter.memory.pointers import Pointers, form_of, is_packed
 from workbench.execute.interpreter.memory.store import ADDRESS_BITS, LEAST_ALIGNMENT
 from workbench.execute.interpreter.values.aggregates import lanes_of, llvm_layout
@@ -79,6 +80,30 @@ def _quick_form(scope: Scope, layout: Layout) -> str:
     return form_of(scope.machine.element(layout.scalar)) if layout.scalar else ""
 
 
+def _row_finder(
+    pointers: Pointers, layout: Layout, alignment: int
+) -> Callable[[Any], tuple[Buffer, int] | None]:
+    """From the address of a vector to its buffer and its first cell, if its lanes are cells as they stand."""
+    if layout.kind != "vector" or is_packed(layout):
+        return lambda address: None
+    element = lanes_of(layout, pointers.machine.widen)[1]
+    form, size, blocks, spend = (
+        form_of(element),
+        element.bytes,
+        pointers.blocks,
+        pointers.machine.budget.spend,
+    )
+
+    def row_at(address: Any) -> tuple[Buffer, int] | None:
+        block = blocks.get(address >> ADDRESS_BITS) if type(address) is int else None
+        if not block or block.form != form or address % alignment or (address - block.address) % size:
+            return None
+        spend(ARRAY_OP_STEPS // 2)
+        return block.buffer, (address - block.address) // size
+
+    return row_at
+
+
 @compiles("llvm.load", steps=3, honours=_ACCESS)
 def _load(op: Op, scope: Scope) -> Step:
     machine, pointers, layout = scope.machine, Pointers(scope.machine, op), llvm_layout(op.results[0].type)
@@ -90,6 +115,7 @@ def _load(op: Op, scope: Scope) -> Step:
         layout.stride,
     )
     address_of = _aligned(pointers, alignment, "reads")
+    row_at = _row_finder(pointers, layout, alignment)
 
     def step(frame: Frame) -> None:
         address = frame[source]
@@ -106,6 +132,9 @@ def _load(op: Op, scope: Scope) -> Step:
                     machine.races.read(buffer, cell, op)
                 frame[out] = value
                 return
+        if (at := row_at(address)) and (row := machine.memory.defined_row(*at, layout.count, op)) is not None:
+            frame[out] = Tensor(row)
+            return
         machine.budget.spend(2 * ARRAY_OP_STEPS)
         frame[out] = pointers.load(address_of(address), layout)
 
@@ -119,6 +148,7 @@ def _store(op: Op, scope: Scope) -> Step:
     blocks, loops, size = pointers.blocks, machine.races.loops, layout.stride
     form = "" if machine.memory.track_writers else _quick_form(scope, layout)
     address_of = _aligned(pointers, alignment, "writes")
+    row_at = _row_finder(pointers, layout, alignment)
 
     def step(frame: Frame) -> None:
         address, value = frame[target], frame[stored]
@@ -131,6 +161,8 @@ def _store(op: Op, scope: Scope) -> Step:
                     machine.races.write(buffer, cell, old != value and (old == old or value == value), op)
                 buffer.data[cell], buffer.marks[cell] = value, 0
                 return
+        if (at := row_at(address)) and machine.memory.stored_row(*at, value):
+            return
         machine.budget.spend(2 * ARRAY_OP_STEPS)
         pointers.store(address_of(address), layout, value)
 

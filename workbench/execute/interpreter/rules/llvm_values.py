@@ -71,7 +71,7 @@ def _insert_value(op: Op, scope: Scope) -> Evaluator:
     return inserted
 
 
-@evaluates("llvm.insertelement", steps=20)
+@evaluates("llvm.insertelement", steps=10)
 def _insert_element(op: Op, scope: Scope) -> Evaluator:
     insert = vector_insert(op, scope)
     return lambda vector, value, position: insert(value, vector, position)

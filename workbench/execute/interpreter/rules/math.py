@@ -98,8 +98,8 @@ def _clamp(site: Site, value: Array, low: Array, high: Array) -> Tensor:
 @kernel("math.fma", "vector.fma", honours=ROUNDS, keeps_nan=True)
 def _fma(site: Site, left: Array, right: Array, addend: Array) -> Array:
     require_default_rounding(site)
-    size = np.broadcast(left, right, addend).size
-    site.machine.budget.spend(size * _EXACT_FMA_STEPS if site.result.width == 64 else 60 + size // 8)
+    size = max(left.size, right.size, addend.size)
+    site.machine.budget.spend(size * _EXACT_FMA_STEPS if site.result.width == 64 else 12 + size // 8)
     return fused(left, right, addend, site.result)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from contextlib import suppress
 from typing import Any
 
@@ -111,9 +112,11 @@ def _subview(op: Op, scope: Scope) -> Evaluator:
         if outside := outside_slice(source.sizes, offsets, sizes, steps):
             text = f"views {outside} of a buffer of {shape_text(source.sizes)}"
             raise source.buffer.allocation.fault("out-of-bounds", text)
-        offset = source.offset + sum(at * stride for at, stride in zip(offsets, source.strides, strict=True))
-        strides = tuple(source.strides[axis] * steps[axis] for axis in kept)
-        return MemRef(source.buffer, offset, tuple(sizes[axis] for axis in kept), strides).typed(type_)
+        offset = source.offset + sum(map(operator.mul, offsets, source.strides))
+        strides = list(map(operator.mul, steps, source.strides))
+        if len(kept) < len(sizes):
+            sizes, strides = [sizes[axis] for axis in kept], [strides[axis] for axis in kept]
+        return MemRef(source.buffer, offset, tuple(sizes), tuple(strides)).typed(type_)
 
     return subview
 

@@ -30,6 +30,7 @@ from workbench.execute.interpreter.core.operands import (
     slice_of,
 )
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
+from workbench.execute.interpreter.parallel.distribution import distributed
 from workbench.execute.interpreter.rules.tensor import slice_index, slice_source
 from workbench.execute.interpreter.values.model import Tensor, known, marked, numbers
 from workbench.ir.tree import Op
@@ -161,6 +162,7 @@ def _forall(op: Op, scope: Scope) -> Step:
     bounds = mixed(op, "staticLowerBound", "staticUpperBound", "staticStep")
     shared = block.arguments[len(block.arguments) - len(op.results) :]
     inserts: list[tuple[Op, int, Any, Any]] = []
+    each_alone = distributed(op, scope)
     for insert in block.ops[-1].children():
         if insert.name != "tensor.parallel_insert_slice":
             raise Unsupported(
@@ -176,7 +178,9 @@ def _forall(op: Op, scope: Scope) -> Step:
         for tensor in tensors:
             machine.budget.reserve(tensor.shape)
         outputs = [_SharedOutput(tensor) for tensor in tensors]
-        for point in parallel_points(machine, op, body, loop_ranges(*bounds(dynamic(frame)))):
+        ranges = loop_ranges(*bounds(dynamic(frame)))
+        points = parallel_points(machine, op, body, ranges)
+        for point in each_alone(frame, points, list(map(trips, ranges))):
             body.run(frame, (*point, *tensors))
             for insert, at, operands, place in inserts:
                 source, _, *rest = operands(frame)

@@ -160,8 +160,9 @@ def outside_slice(
     shape: Sequence[int], offsets: Sequence[int], sizes: Sequence[int], strides: Sequence[int]
 ) -> str | None:
     """The first part of a slice that leaves `shape`, in words. An empty slice has none."""
-    for axis, (extent, first, size, stride) in enumerate(zip(shape, offsets, sizes, strides, strict=True)):
-        last = first + (size - 1) * stride
+    for axis, extent in enumerate(shape):
+        first = offsets[axis]
+        last = first + (sizes[axis] - 1) * strides[axis]
         if not (0 <= first < extent and 0 <= last < extent) and 0 not in sizes:
             return f"indices {first} to {last} of dimension {axis}"
     return None

@@ -1,5 +1,6 @@
 """The vector ops that make, rearrange and print vectors."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from workbench.execute.interpreter.core.array_rules import register_rule
 from workbench.execute.interpreter.core.engine import Evaluator, Scope, evaluates
-from workbench.execute.interpreter.core.operands import case_name, listed, mixed
+from workbench.execute.interpreter.core.operands import DYNAMIC, case_name, listed, mixed
 from workbench.execute.interpreter.core.printing import PUNCTUATION, printable
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.layout import static_shape
@@ -37,10 +38,18 @@ def as_result(op: Op) -> Callable[[Tensor], Any]:
     return (lambda tensor: tensor) if shaped(op.results[0].type) else as_scalar
 
 
-@evaluates("vector.broadcast", "vector.splat")
+@evaluates("vector.broadcast", "vector.splat", steps=6)
 def _broadcast(op: Op, scope: Scope) -> Evaluator:
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
-    return lambda value: as_tensor(value, element).spread(shape)
+
+    def broadcast(value: Any) -> Tensor:
+        if type(value) is not float:
+            return as_tensor(value, element).spread(shape)
+        data = np.empty(shape, element.dtype)
+        data.fill(value)
+        return Tensor(data)
+
+    return broadcast
 
 
 @evaluates("vector.shape_cast", steps=8)
@@ -67,7 +76,11 @@ def _position(op: Op, scope: Scope, shape: Sequence[int]) -> Callable[[Sequence[
         mixed(op, "static_position") if "static_position" in op.attributes else lambda dynamic: [dynamic]
     )
 
+    is_one_index = "static_position" not in op.attributes and len(shape) == 1
+
     def position(dynamic: Sequence[Any]) -> tuple[int, ...] | int:
+        if is_one_index and type(dynamic[0]) is int and 0 <= dynamic[0] < shape[0]:
+            return (dynamic[0],)
         for index in dynamic:
             if type(index) is Tensor:
                 return int(index.all_marks())
@@ -76,11 +89,14 @@ def _position(op: Op, scope: Scope, shape: Sequence[int]) -> Callable[[Sequence[
             return tuple(map(int, indices))
         return scope.machine.origins.poison(op, f"has the position {list(indices)}, which is out of bounds")
 
+    if "static_position" in op.attributes and DYNAMIC not in listed(op, "static_position"):
+        fixed = position(())
+        return lambda dynamic: fixed
     return position
 
 
 @evaluates(
-    "vector.extract", "vector.extractelement", "llvm.extractelement", steps=14, honours=("static_position",)
+    "vector.extract", "vector.extractelement", "llvm.extractelement", steps=6, honours=("static_position",)
 )
 def _extract(op: Op, scope: Scope) -> Evaluator:
     position, finish = _position(op, scope, static_shape(op.operands[0].type)), as_result(op)
@@ -90,12 +106,13 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
         at = position(dynamic)
         if isinstance(at, int):
             return undefined(shape, element, at)
-        return finish(vector.moved(lambda array: np.reshape(array[at], shape)))
+        where = (*at, ...)
+        return finish(Tensor(vector.data[where], None if vector.marks is None else vector.marks[where]))
 
     return extract
 
 
-@evaluates("vector.insert", "vector.insertelement", steps=20, honours=("static_position",))
+@evaluates("vector.insert", "vector.insertelement", steps=10, honours=("static_position",))
 def vector_insert(op: Op, scope: Scope) -> Evaluator:
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
     position = _position(op, scope, shape)
@@ -112,6 +129,9 @@ def vector_insert(op: Op, scope: Scope) -> Evaluator:
 @evaluates("vector.to_elements")
 def _to_elements(op: Op, scope: Scope) -> Evaluator:
     def to_elements(vector: Tensor) -> Any:
+        values: list[Any] = vector.data.ravel().tolist()
+        if vector.marks is None and all(map(operator.eq, values, values)):
+            return values[0] if len(values) == 1 else values
         marks = vector.all_marks()
         values = [
             as_scalar(marked(vector.data[(*at, ...)], marks[(*at, ...)])) for at in np.ndindex(vector.shape)
@@ -141,16 +161,20 @@ def _box(op: Op, offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, .
     return tuple(slice(offset, offset + size) for offset, size in zip(offsets, sizes, strict=True))
 
 
-@evaluates("vector.shuffle", "llvm.shufflevector", honours=("mask",))
+@evaluates("vector.shuffle", "llvm.shufflevector", steps=10, honours=("mask",))
 def _shuffle(op: Op, scope: Scope) -> Evaluator:
     picks, element = np.array(listed(op, "mask")), scope.element(op.results[0])
-    shape = static_shape(op.results[0].type)
+    shape, first = static_shape(op.results[0].type), static_shape(op.operands[0].type)
+    is_whole = bool(picks.min() >= 0)
+    is_of_left = is_whole and bool(first) and bool(picks.max() < first[0])
 
     def shuffle(left: Tensor, right: Tensor) -> Tensor:
-        result = combined(
-            lambda *halves: np.concatenate([np.atleast_1d(it) for it in halves])[picks], left, right
-        )
-        if picks.min() >= 0:
+        if is_of_left:
+            return marked(left.data[picks], None if left.marks is None else left.marks[picks])
+        if not first:
+            left, right = left.reshaped((1,)), right.reshaped((1,))
+        result = combined(lambda *halves: np.concatenate(halves)[picks], left, right)
+        if is_whole:
             return result
         poison = undefined((), element, scope.machine.origins.poison(op, "picks the lane -1"))
         return chosen((picks >= 0).reshape(-1, *[1] * (len(shape) - 1)), result, poison)

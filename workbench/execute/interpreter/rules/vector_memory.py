@@ -1,5 +1,7 @@
 """The vector ops that read and write buffers and tensors."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -39,7 +41,8 @@ from workbench.ir.types import shaped
 Base = MemRef | Tensor
 
 TERMINATORS.add("vector.yield")
-_STEPS = 80
+#: For an access of one row, and for any other.
+_ROW_STEPS, _STEPS = 16, 80
 _INDEXED = ("vector.gather", "vector.scatter")
 _TRANSFER = ("permutation_map", "in_bounds")
 
@@ -69,7 +72,12 @@ def _geometry(base: Base) -> tuple[int, Sequence[int], Sequence[int]]:
 
 def _first_cell(base: Base, indices: Sequence[Any]) -> int:
     offset, _, strides = _geometry(base)
-    return offset + sum(index * stride for index, stride in zip(numbers(indices), strides, strict=True))
+    return offset + sum(map(operator.mul, numbers(indices), strides))
+
+
+def _row_length(shape: Sequence[int]) -> int:
+    """That of a vector which is one row. Otherwise 0."""
+    return shape[-1] if shape and math.prod(shape) == shape[-1] else 0
 
 
 def _out_of_bounds(base: Base, text: str) -> Faulted:
@@ -126,7 +134,7 @@ def _has_vector_elements(type_: str) -> bool:
     return shaped(shaped_type(type_).element) is not None
 
 
-@evaluates("vector.load", steps=_STEPS, honours=ACCESS)
+@evaluates("vector.load", steps=_ROW_STEPS, honours=ACCESS)
 def vector_load(op: Op, scope: Scope) -> Evaluator:
     memory, element, shape = (
         scope.machine.memory,
@@ -134,9 +142,17 @@ def vector_load(op: Op, scope: Scope) -> Evaluator:
         static_shape(op.results[0].type),
     )
     of_vectors, check = _has_vector_elements(op.operands[0].type), alignment_check(op, op.operands[0].type)
+    length, spend = _row_length(shape) * (len(shape) < len(op.operands)), scope.machine.budget.spend
 
     def load(memref: MemRef, *indices: Any) -> Tensor:
-        check(memref.buffer, _first_cell(memref, indices))
+        check(memref.buffer, first := _first_cell(memref, indices))
+        if (
+            length
+            and not of_vectors
+            and (row := memory.defined_row(memref.buffer, first, length, op)) is not None
+        ):
+            return Tensor(row.reshape(shape))
+        spend(_STEPS)
         if of_vectors:
             return memory.gather(memref.buffer, memory.locate(memref, indices, "reads"), op)
         cells, allocation = _block(memref, indices, shape), memref.buffer.allocation
@@ -158,13 +174,18 @@ def vector_load(op: Op, scope: Scope) -> Evaluator:
     return load
 
 
-@evaluates("vector.store", steps=_STEPS, honours=ACCESS)
+@evaluates("vector.store", steps=_ROW_STEPS, honours=ACCESS)
 def vector_store(op: Op, scope: Scope) -> Evaluator:
     memory, type_ = scope.machine.memory, op.operands[1].type
     of_vectors, check = _has_vector_elements(type_), alignment_check(op, type_)
+    shape = static_shape(op.operands[0].type)
+    is_row = _row_length(shape) and len(shape) < len(op.operands) - 1 and not of_vectors
 
     def store(value: Tensor, memref: MemRef, *indices: Any) -> None:
-        check(memref.buffer, _first_cell(memref, indices))
+        check(memref.buffer, first := _first_cell(memref, indices))
+        if is_row and value.shape == shape and memory.stored_row(memref.buffer, first, value):
+            return
+        scope.machine.budget.spend(_STEPS)
         if of_vectors:
             memory.scatter(memref.buffer, memory.locate(memref, indices, "writes"), value, op)
         else:
@@ -248,6 +269,10 @@ class _Transfer:
         axes = {it.position: at for at, it in enumerate(results) if isinstance(it, Dimension)}
         self.sources = sorted(axes)
         self.shape = tuple(shape[axes[source]] for source in self.sources)
+        rank = len(shaped_type(base_type).shape or ())
+        self._lengths = [shape[axes[source]] if source in axes else 1 for source in range(rank)]
+        #: How many elements it covers, if they all lie along the last dimension. Otherwise 0.
+        self.row = _row_length(self._lengths) * (len(shape) == len(results))
         self._checked = [not promised[axes[source]] for source in self.sources]
         #: The vector's axes in that order, then the broadcast ones, then those of an element that is a vector.
         self.order = [axes[source] for source in self.sources]
@@ -256,6 +281,15 @@ class _Transfer:
         self.broadcasts = len(results) - len(axes)
         if static_shape(shaped_type(base_type).element) != self.inner:
             raise Unsupported("regroups the vectors in a buffer, which the interpreter does not do")
+
+    def window(self, sizes: Sequence[int], starts: Sequence[int]) -> tuple[slice, ...] | None:
+        """The elements of the source that it covers. None unless all of them are there."""
+        found = []
+        for start, length, size in zip(starts, self._lengths, sizes, strict=True):
+            if start < 0 or start + length > size:
+                return None
+            found.append(slice(start, start + length))
+        return tuple(found)
 
     def lanes(
         self, base: Base, indices: Sequence[Any], masks: Sequence[Array], verb: str
@@ -289,7 +323,7 @@ def _masks(around: Array | None, own: Sequence[Tensor]) -> list[Array]:
     return [known(mask, "a mask") for mask in own] + ([] if around is None else [around])
 
 
-@maskable("vector.transfer_read", steps=_STEPS, pure="on tensors", honours=_TRANSFER)
+@maskable("vector.transfer_read", steps=2 * _ROW_STEPS, pure="on tensors", honours=_TRANSFER)
 def _transfer_read(op: Op, scope: Scope) -> Evaluator:
     transfer, rank = _Transfer(op, op.operands[0].type, op.results[0].type), segment_sizes(op)[1]
     element, shape = scope.element(op.results[0]), static_shape(op.results[0].type)
@@ -298,12 +332,28 @@ def _transfer_read(op: Op, scope: Scope) -> Evaluator:
         np.argsort(transfer.order).tolist(),
     )
 
+    machine, is_masked = scope.machine, len(op.operands) > rank + 2
+
+    def plain(base: Base, starts: list[int]) -> Tensor | None:
+        """The short way, for lanes that are all there."""
+        if isinstance(base, Tensor):
+            if (where := transfer.window(base.shape, starts)) is None or base.marks is not None:
+                return None
+            return Tensor(base.data[(*where, ...)])
+        if not transfer.row or base.strides[-1] != 1 or transfer.window(base.sizes, starts) is None:
+            return None
+        row = machine.memory.defined_row(base.buffer, _first_cell(base, starts), transfer.row, op)
+        return None if row is None else Tensor(row)
+
     def read(around: Array | None, base: Base, *rest: Any) -> Tensor:
-        cells, active = transfer.lanes(base, rest[:rank], _masks(around, rest[rank + 1 :]), "reads")
-        if transfer.inner and active is not None:
-            raise Unsupported("pads with vectors, which the interpreter does not do")
-        lanes = _read(op, scope, base, cells, active, as_tensor(rest[rank], element))
-        return lanes.moved(lambda array: array.reshape(spread_out).transpose(back)).spread(shape)
+        lanes = plain(base, numbers(rest[:rank])) if around is None and not is_masked else None
+        if lanes is None:
+            machine.budget.spend(_STEPS)
+            cells, active = transfer.lanes(base, rest[:rank], _masks(around, rest[rank + 1 :]), "reads")
+            if transfer.inner and active is not None:
+                raise Unsupported("pads with vectors, which the interpreter does not do")
+            lanes = _read(op, scope, base, cells, active, as_tensor(rest[rank], element))
+        return lanes.reshaped(spread_out).transposed(back).spread(shape)
 
     return read
 

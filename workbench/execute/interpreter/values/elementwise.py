@@ -71,14 +71,19 @@ class Site:
             self, *[each if each.marks is None else read(each, self.op) for each in operands]
         )
         data = (result[0] if type(result) is tuple else result).data
-        # NumPy has no fast loops for narrow floats or Python ints.
-        slowness = 16 if data.dtype.char in "eEO" or data.dtype.kind == "V" else 1
-        self.machine.budget.spend(2 * ARRAY_OP_STEPS + slowness * data.size // ELEMENTS_PER_STEP)
+        self.machine.budget.spend(2 * ARRAY_OP_STEPS + _steps_for(data.size, data.dtype))
         return result
+
+
+def _steps_for(size: int, dtype: np.dtype[Any]) -> int:
+    """NumPy has no fast loops for narrow floats or Python ints."""
+    return (16 if dtype.char in "eEO" or dtype.kind == "V" else 1) * size // ELEMENTS_PER_STEP
 
 
 Shortcut = Callable[..., Any] | None
 KERNELS: dict[str, Callable[..., Any]] = {}
+#: The kernels as they were written, for operands in which nothing is undefined.
+_ON_ARRAYS: dict[str, Callable[..., Any]] = {}
 SHORTCUTS: dict[str, Callable[[Site], Shortcut]] = {}
 #: The kernels that stop the program on bad operands. All others are pure.
 TRAPPING: set[str] = set()
@@ -117,6 +122,7 @@ def kernel(*names: str, honours: Honours = (), keeps_nan: bool = False) -> Calla
             return result
 
         tensor_kernel(*names, honours=honours)(on_tensors)
+        _ON_ARRAYS.update(dict.fromkeys(names, function))
         return function
 
     return register
@@ -178,6 +184,10 @@ def elementwise_step(name: str, op: Op, scope: Scope) -> Step:
         results = result if type(result) is tuple else (result,)
         set_results(frame, results if parts else [as_scalar(each) for each in results])
 
+    promises = site.flags & {"nnan", "ninf"}
+    if parts and parts.shape and not dynamic and not promises and name in _ON_ARRAYS and not op.results[1:]:
+        steps = ARRAY_OP_STEPS // 2 + _steps_for(math.prod(filter(None, parts.shape)), site.result.dtype)
+        return _defined_step(site, _ON_ARRAYS[name], general, scope, steps)
     quick = (
         SHORTCUTS[name](site)
         if name in SHORTCUTS and not parts and "roundingmode" not in site.flags
@@ -185,9 +195,32 @@ def elementwise_step(name: str, op: Op, scope: Scope) -> Step:
     )
     if quick is None:
         return scope.speculated(op, general) if dynamic and name not in TRAPPING else general
-    if site.flags & {"nnan", "ninf"}:
+    if promises:
         quick = _finite_only(quick)
     return _quick_step(quick, general, [scope.slots[value] for value in (*op.results, *op.operands)])
+
+
+def _defined_step(site: Site, function: Callable[..., Any], general: Step, scope: Scope, steps: int) -> Step:
+    """The short way for tensors and vectors, as long as all their elements are defined."""
+    operands, out, spend = (
+        scope.getter(site.op.operands),
+        scope.slots[site.op.results[0]],
+        site.machine.budget.spend,
+    )
+
+    def step(frame: Frame) -> Any:
+        arrays = []
+        for value in operands(frame):
+            if type(value) is not Tensor or value.marks is not None:
+                return general(frame)
+            arrays.append(value.data)
+        result = function(site, *arrays)
+        if type(result) is Tensor and result.marks is not None:
+            return general(frame)
+        frame[out] = result if type(result) is Tensor else Tensor(np.asarray(result))
+        return spend(steps)
+
+    return step
 
 
 def _finite_only(quick: Callable[..., Any]) -> Callable[..., Any]:

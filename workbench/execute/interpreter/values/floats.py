@@ -62,9 +62,11 @@ def fused(left: Array, right: Array, addend: Array, type_: Scalar) -> Array:
     total = np.asarray(product + addend)
     if type_.dtype == np.float64:
         return total
-    # Rounding twice goes wrong only from a tie, and the last bits of a tie are 0 in any narrower type.
-    if type_.dtype == np.float32 and (total.view(np.uint64) & _BELOW_A_FLOAT).all():
-        return total.astype(np.float32)
+    if type_.dtype == np.float32:
+        # Rounding twice goes wrong only from a tie. Its last bits are 0, and yet it is no float.
+        single, last_bits = total.astype(np.float32), total.view(np.uint64) & _BELOW_A_FLOAT
+        if np.count_nonzero(last_bits) == total.size or not np.count_nonzero((single != total) > last_bits):
+            return single
     share = total - product
     return rounded(_to_odd(total, (product - (total - share)) + (addend - share)), type_)
 

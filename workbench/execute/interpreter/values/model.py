@@ -4,6 +4,7 @@ A scalar is a Python bool, int, float or complex. A tensor or vector is a `Tenso
 undefined, and a scalar in a linalg body that runs many iterations at once, one in each lane.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +18,8 @@ from workbench.ir.types import builtin_type, dtype_of, integer_width, is_float, 
 
 #: The dtype of marks. See `origins`.
 MARK = np.int16
+#: To copy so many elements is quicker than to make a view that repeats them.
+_FEW_ELEMENTS = 256
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,12 @@ class Tensor:
         return Tensor(data, None if self.marks is None else np.asarray(move(self.marks)))
 
     def spread(self, shape: Sequence[int]) -> "Tensor":
-        return self if self.shape == shape else self.moved(lambda array: np.broadcast_to(array, shape))
+        if self.data.shape == shape:
+            return self
+        return Tensor(_spread(self.data, shape), None if self.marks is None else _spread(self.marks, shape))
 
     def reshaped(self, shape: Sequence[int]) -> "Tensor":
-        return self.moved(lambda array: array.reshape(shape))
+        return Tensor(self.data.reshape(shape), None if self.marks is None else self.marks.reshape(shape))
 
     def transposed(self, order: Sequence[int]) -> "Tensor":
         return self.moved(lambda array: array.transpose(order))
@@ -96,18 +101,26 @@ class Tensor:
 
     def replaced(self, where: Any, part: "Tensor") -> "Tensor":
         """A copy with `part` at the index `where`."""
+        data = self.data.copy()
+        data[where] = part.data if part.data.ndim else part.data[()]
+        if self.marks is None and part.marks is None:
+            return Tensor(data)
+        marks = np.zeros(data.shape, MARK) if self.marks is None else self.marks.copy()
+        marks[where] = 0 if part.marks is None else part.marks
+        return marked(data, marks)
 
-        def replace(whole: Array, new: Array) -> Array:
-            whole = whole.copy()
-            whole[where] = new if new.ndim else new[()]
-            return whole
 
-        return combined(replace, self, part)
+def _spread(array: Array, shape: Sequence[int]) -> Array:
+    if math.prod(shape) > _FEW_ELEMENTS or array.ndim > len(shape):
+        return np.broadcast_to(array, shape)
+    whole = np.empty(shape, array.dtype)
+    whole[...] = array
+    return whole
 
 
 def marked(data: Array, marks: Array | None) -> Tensor:
     """A Tensor that keeps its marks only if one is set."""
-    if marks is None or not marks.any():
+    if marks is None or not np.count_nonzero(marks):
         return Tensor(data)
     return Tensor(data, marks if marks.shape == data.shape else np.broadcast_to(marks, data.shape))
 
