@@ -83,11 +83,11 @@ def test_a_result_of_another_type_than_pytorch_gives_is_not_judged():
     module = f"""func.func @main(%x: {narrow}) -> {wide} {{
       %0 = torch.aten.mm %x, %x : {narrow}, {narrow} -> {wide}
       return %0 : {wide} }}"""
-    assert run(module, np.int8([[100]])).reason.endswith("but PyTorch gives int8")
+    assert run(module, np.int8([[100]])).reason.endswith("but gives int8")
     module = """func.func @main(%x: !torch.float) -> !torch.int {
       %0 = torch.aten.add %x, %x : !torch.float, !torch.float -> !torch.int
       return %0 : !torch.int }"""
-    assert run(module, np.float64(0.75)).reason.endswith("but PyTorch gives a float")
+    assert run(module, np.float64(0.75)).reason.endswith("but gives a float")
 
 
 def test_a_huge_result_is_refused_before_it_is_made():

@@ -126,6 +126,8 @@ class Run:
     #: The first fault of an op that a pass may run early, such as a tensor.extract out of bounds. It gave
     #: poison that nothing observed. Once the op is lowered to one that touches memory, the fault is real.
     latent: Fault | None = None
+    #: Why a dialect's passes may assume that such inputs never come, as a clause. Generated ones then prove nothing.
+    fringe: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Mapping
 from mmap import mmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.ir.constants import Constants, references
+from workbench.ir.constants import Blob, references
 from workbench.ir.scan import STRING, ParseError, skip_brackets, split_commas, unquote
 from workbench.ir.types import dtype_of, integer_width, shaped
 
@@ -31,7 +32,7 @@ def integer(text: str) -> int:
 def integers(text: str) -> list[int]:
     """The values of `array<i64: 1, 2>`, `[1, 2]` or a `dense<...>` of integers."""
     if text.startswith("dense<"):
-        return [int(value) for value in constant(text, Constants()).ravel()]
+        return [int(value) for value in constant(text, {}).ravel()]
     return [integer(item) for item in items(text)]
 
 
@@ -45,7 +46,7 @@ def symbol_path(text: str) -> list[str]:
     return [unquote(name) for name in _SYMBOL.findall(text)]
 
 
-def constant(text: str, constants: Constants) -> Array:
+def constant(text: str, constants: Mapping[str, Blob]) -> Array:
     """The value of a number, or of a `dense`, `dense_resource` or `sparse` attribute. Do not write to it.
 
     Integers of more than 64 bits are Python's.

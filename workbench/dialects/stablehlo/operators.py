@@ -83,7 +83,8 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         if "invalid" not in reply:
             machine.budget.spend(dynamic * _ELEMENT_STEPS * sum(array.size for array in reply["results"]))
             return list(reply["results"])
-        if dynamic and not widen:  # With its sizes open, the op did pass the verifier.
+        # With its sizes open, the op did pass the verifier. What a pass has made of it says nothing.
+        if dynamic and not widen and (f"'{op.name}'" in reply["invalid"] or "' op " not in reply["invalid"]):
             raise Faulted("undefined", f"gets sizes that do not fit: {reply['invalid']}")
         raise Unsupported(f"is refused by StableHLO's reference interpreter ({reply['invalid']})")
 
@@ -126,6 +127,8 @@ def _work(op: Op, arrays: list[Array]) -> int:
     parts = shaped(op.results[0].type)
     given = max((array.size for array in arrays), default=1)
     made = math.prod(size or 1 for size in parts.shape or ()) if parts else 1
+    if parts and (parts.shape is None or None in parts.shape):
+        made = max(made, given)
     if "dot" in op.name or "conv" in op.name.removesuffix("convert"):
         return math.isqrt(made * arrays[0].size * arrays[1].size)
     window = math.prod(listed(op, "window_dimensions")) if "window_dimensions" in op.attributes else 1

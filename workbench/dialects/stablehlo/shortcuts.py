@@ -4,6 +4,7 @@ An op with only one right answer always comes here. One whose rounding is open d
 The tests hold each of them against the reference.
 """
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.stablehlo.specified import is_total_order
-from workbench.extend import Array, Op, integer, integers, listed, shaped
+from workbench.extend import Array, Op, constant, integer, integers, listed, shaped
 
 #: From the op and its operands to its result. None leaves the case to the reference.
 Shortcut = Callable[..., Any]
@@ -51,6 +52,12 @@ def shortcut(op: Op, arrays: list[Array], dtype: np.dtype[Any], large: bool) -> 
     name = op.name.removeprefix("stablehlo.").removeprefix("chlo.broadcast_")
     if len(op.results) != 1 or any(key in op.attributes for key in _OPEN_ATTRIBUTES):
         return None
+    if op.name == "chlo.constant_like":
+        return (
+            [np.broadcast_to(constant(op.attributes["value"], {}), arrays[0].shape)]
+            if dtype.kind != "c"
+            else None
+        )
     if op.dialect == "chlo":
         aligned = _aligned(op, arrays)
         if aligned is None:
@@ -115,6 +122,11 @@ def _reshape(op: Op, array: Array) -> Any:
     return array.reshape(shape) if shape is not None and np.prod(shape) == array.size else None
 
 
+def _dynamic_reshape(op: Op, array: Array, sizes: Array) -> Any:
+    shape = sizes.tolist()
+    return array.reshape(shape) if min(shape, default=0) >= 0 and math.prod(shape) == array.size else None
+
+
 def _broadcast(op: Op, array: Array) -> Any:
     shape, axes = _static_result(op), listed(op, "broadcast_dimensions")
     if shape is None or "?" in op.operands[0].type:
@@ -158,6 +170,7 @@ def _concatenate(op: Op, *arrays: Array) -> Any:
 
 _MOVES: dict[str, Shortcut] = {
     "reshape": _reshape,
+    "dynamic_reshape": _dynamic_reshape,
     "broadcast_in_dim": _broadcast,
     "transpose": lambda op, array: array.transpose(listed(op, "permutation")),
     "slice": _slice,

@@ -1,11 +1,13 @@
-"""The ops of the torch dialect that are PyTorch's own: `torch.aten.add.Tensor` is `torch.ops.aten.add.Tensor`."""
+"""The ops of the torch dialect that a library runs: `torch.aten.add.Tensor` is `torch.ops.aten.add.Tensor`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from workbench.dialects.torch.domain import fringe, writes_twice
+from workbench.dialects.torch.onnx_ops import onnx_call
 from workbench.extend import (
     ELEMENTS_PER_STEP,
     Array,
@@ -13,11 +15,12 @@ from workbench.extend import (
     Faulted,
     Op,
     Scope,
+    Step,
     Tensor,
     Unsupported,
     Value,
     Worker,
-    evaluates,
+    compiles,
     fits,
     is_float,
     known,
@@ -36,19 +39,56 @@ _CALL_STEPS = 500
 _pytorch = Worker("workbench.dialects.torch.pytorch", "PyTorch")
 
 
-@evaluates("torch.*", steps=_CALL_STEPS, honours=("name",))
-def _operator(op: Op, scope: Scope) -> Evaluator:
+@compiles("torch.*", steps=_CALL_STEPS, honours=("name",))
+def _operator(op: Op, scope: Scope) -> Step:
     name = (unquote(op.attributes["name"]) if op.name == "torch.operator" else op.name).removeprefix("torch.")
-    if name.partition(".")[0] not in _NAMESPACES or op.regions:
-        meaning = f"stands for {name}, which " if op.name == "torch.operator" else ""
-        raise Unsupported(f"{meaning}has no rule in the interpreter")
+    if name == "onnx.If":
+        return _onnx_if(op, scope)
     if any("!torch.tensor" in value.type for value in (*op.operands, *op.results)):
         raise Unsupported("works on a tensor that may change in place, which the interpreter cannot follow")
+    namespace, _, kind = name.partition(".")
+    is_onnx = namespace == "onnx" and op.name == "torch.operator"
+    if op.regions or not (is_onnx or namespace in _NAMESPACES):
+        meaning = f"stands for {name}, which " if op.name == "torch.operator" else ""
+        raise Unsupported(f"{meaning}has no rule in the interpreter")
+    call = onnx_call(kind, op, scope) if is_onnx else _pytorch_call(name, op, scope)
+    return scope.step(op, _evaluator(name, op, scope, call))
+
+
+def _onnx_if(op: Op, scope: Scope) -> Step:
+    """The importer writes the regions in the order of their names: `else_branch`, then `then_branch`."""
+    condition, set_results = scope.slots[op.operands[0]], scope.setter(op)
+    otherwise, then = map(scope.body, op.regions)
+    return lambda frame: set_results(
+        frame, (then if known(frame[condition], "a branch").item() else otherwise).run(frame)
+    )
+
+
+def _pytorch_call(name: str, op: Op, scope: Scope) -> Callable[[list[Any]], list[Any]]:
     if not find_spec("torch"):
         raise Unsupported("needs PyTorch to run: pip install 'mlir-workbench[torch]'")
-    machine = scope.machine
-    first = shaped(op.results[0].type) if op.results else None
+    machine, first = scope.machine, shaped(op.results[0].type) if op.results else None
     floats = scope.element(op.results[0]).dtype.name if first and is_float(first.element) else None
+
+    def call(operands: list[Any]) -> list[Any]:
+        reply = _pytorch.call(
+            machine, "evaluate", name=name, operands=operands, widen=machine.widen, floats=floats
+        )
+        if "refusal" in reply:
+            raise Unsupported(reply["refusal"])
+        if "fault" in reply:
+            raise Faulted("out-of-bounds", f"has an index that is out of bounds ({reply['fault']})")
+        if writes_twice(name, operands):
+            raise Unsupported(
+                "writes twice to one element, and either value may stay", obstacle="unspecified"
+            )
+        return list(reply["results"])
+
+    return call
+
+
+def _evaluator(name: str, op: Op, scope: Scope, call: Callable[[list[Any]], list[Any]]) -> Evaluator:
+    machine, first = scope.machine, shaped(op.results[0].type) if op.results else None
 
     def evaluate(*values: Any) -> Any:
         operands = [
@@ -62,19 +102,13 @@ def _operator(op: Op, scope: Scope) -> Evaluator:
                 machine.budget.require_room([size for size in sizes if size > 0])  # As torch.full would ask.
 
         def compute(arrays: list[Array]) -> list[Array]:
-            given = _replaced(operands, Tensor, iter(arrays))
-            reply = _pytorch.call(
-                machine, "evaluate", name=name, operands=given, widen=machine.widen, floats=floats
-            )
-            if "refusal" in reply:
-                raise Unsupported(reply["refusal"])
-            if "fault" in reply:
-                raise Faulted("out-of-bounds", f"has an index that is out of bounds ({reply['fault']})")
-            results[:] = reply["results"]
+            results[:] = call(_replaced(operands, Tensor, iter(arrays)))
             return list(_leaves(results, np.ndarray))
 
         made = through_undefined(machine, op, tensors, compute)
         machine.budget.spend(sum(tensor.data.nbytes for tensor in made) // (8 * ELEMENTS_PER_STEP))
+        if clause := fringe(op, operands, made):
+            machine.fringe = machine.fringe or f"{op.name} {clause}"
         if name.startswith(_UNINITIALISED):
             return undefined(made[0].shape, scope.element(op.results[0]), machine.origins.uninitialised(op))
         given = _replaced(results, np.ndarray, iter(made)) if op.results else []
@@ -88,10 +122,10 @@ def _typed(scope: Scope, result: Value, value: Any) -> Any:
     """A result of PyTorch, in the type that the op declares."""
     if type(value) is not Tensor or not shaped(result.type):
         if result.type == "!torch.int" and isinstance(value, float):
-            raise Unsupported("declares !torch.int, but PyTorch gives a float")
+            raise Unsupported("declares !torch.int, but gives a float")
         return float(value) if result.type == "!torch.float" else value
     if not fits(value.shape, result.type) and result in scope.machine.tree.users:
-        raise Unsupported(f"declares {result.type}, but PyTorch gives the shape {list(value.shape)}")
+        raise Unsupported(f"declares {result.type}, but gives the shape {list(value.shape)}")
     element = scope.element(result)
     if value.data.dtype == element.dtype:
         return value
@@ -99,7 +133,7 @@ def _typed(scope: Scope, result: Value, value: Any) -> Any:
     is_wider = scope.machine.widen or value.data.itemsize >= element.dtype.itemsize
     only_rounds = element.kind == "float" and value.data.dtype.kind in "fV" and is_wider
     if not only_rounds and result in scope.machine.tree.users:
-        raise Unsupported(f"declares {result.type}, but PyTorch gives {value.data.dtype.name}")
+        raise Unsupported(f"declares {result.type}, but gives {value.data.dtype.name}")
     data = rounded(value.data, element) if element.kind == "float" else value.data.astype(element.dtype)
     return Tensor(data, value.marks)
 

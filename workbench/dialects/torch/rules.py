@@ -29,7 +29,9 @@ register_terminator(
     "torch.prim.If.yield",
     "torch.prim.Loop.condition",
     "torch.shape.calculate.yield",
+    "torch.shape.calculate.yield.shapes",
     "torch.dtype.calculate.yield",
+    "torch.operator_terminator",
 )
 
 #: What each op makes of its operands.
@@ -164,6 +166,17 @@ def _loop(op: Op, scope: Scope) -> Step:
 
 @compiles("torch.shape.calculate", "torch.dtype.calculate", steps=1, honours=())
 def _calculate(op: Op, scope: Scope) -> Step:
-    """The second region only describes the results of the first."""
-    set_results, body = scope.setter(op), scope.body(op.regions[0])
-    return lambda frame: set_results(frame, body.run(frame))
+    """The second region only describes the results of the first. Shapes that are plainly stated must hold."""
+    set_results, (body, description) = scope.setter(op), map(scope.body, op.regions)
+    names = (each.name.removeprefix("torch.") for each in op.regions[1].blocks[0].ops[:-1])
+    is_plain = op.name == "torch.shape.calculate" and all(
+        name in _SIMPLE or name.startswith("constant.") for name in names
+    )
+
+    def step(frame: Frame) -> None:
+        set_results(frame, results := body.run(frame))
+        for result, shape in zip(results, description.run(frame), strict=True) if is_plain else ():
+            if type(result) is Tensor and list(result.shape) != shape:
+                raise Faulted("undefined", f"states the shape {shape} for a tensor of {list(result.shape)}")
+
+    return step

@@ -173,6 +173,7 @@ def _guarded(
         seconds=seconds,
         steps=machine.budget.used - used,
         latent=latent,
+        fringe=machine.fringe,
     )
 
 

@@ -317,7 +317,7 @@ def after_input_fault(rejection: Rejection, exported: bool) -> str:
 
 def why_not_run(seen: Observation) -> str:
     """A clause."""
-    return seen.run.reason.rstrip(".") or f"{seen.by.title} cannot run it"
+    return seen.run.reason.rstrip(".") or seen.run.fringe or f"{seen.by.title} cannot run it"
 
 
 def stage_detail(judgement: Judgement) -> str:

@@ -191,7 +191,7 @@ class BaselineBuilder:
                 self.unwatched += not abilities.sees_undefined
                 return outcome
             failures.append(outcome)
-            final = outcome.seen.state == "wrong" or run.obstacle == "unspecified" or run.latent
+            final = outcome.seen.state == "wrong" or run.obstacle == "unspecified" or run.latent or run.fringe
             if abilities.independent and final:
                 return outcome
             if run.obstacle == "steps" and limit and limit < SECOND:
@@ -205,7 +205,7 @@ class BaselineBuilder:
         return Reference(inputs, expected, None, yardstick, None, seen=tuple(each.seen for each in failures))
 
     def accepted(self, inputs: InputSet, executor: Executor, run: Run) -> Reference | Rejection:
-        if run.status != "ok" or (run.latent and inputs.risky):
+        if run.status != "ok" or (run.latent and inputs.risky) or (run.fringe and not inputs.given):
             return Rejection(
                 inputs, Observation("wrong" if run.fault else "unknown", run, executor, fault=run.fault)
             )

@@ -127,7 +127,10 @@ class Yardstick:
             return np.zeros(expected.shape, bool)
         if not epsilon(expected.dtype):
             return self._wrong_integers(name, expected, actual)
-        wrong = self._wrong_floats(name, expected, distance(expected, actual), slack)
+        gap = distance(expected, actual)
+        if self.arithmetic.sums and not self.fixed:  # In another order, two infinities need not meet.
+            gap = np.where(np.isnan(expected) & np.isinf(actual), 0.0, gap)
+        wrong = self._wrong_floats(name, expected, gap, slack)
         if self.signed_zeros:
             for part in (np.real, np.imag) if expected.dtype.kind == "c" else (np.asarray,):
                 old, new = part(expected), part(actual)

@@ -45,6 +45,8 @@ class Machine:
         self.thread: Any = None
         #: The external functions whose calls are printed, and answered with made-up values.
         self.stand_ins: tuple[str, ...] = ()
+        #: See `Run.fringe`.
+        self.fringe = ""
         self.printed: list[str] = []
         self._printed_size = 0
         #: Each function that has been called, compiled.
