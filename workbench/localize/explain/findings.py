@@ -93,6 +93,8 @@ def wrong_result(places: Places, search: Search, boundary: Boundary) -> Finding:
     )
     mismatches = next((seen.mismatches for seen in wrong.by("wrong") if seen.mismatches), ())
     evidence = [*wording.both_sides(right, wrong), *wording.nature(wrong, _agrees_on_integers(probe, wrong))]
+    if echo := boundary.echo:
+        evidence.insert(1, f"Stage {echo.stage} has the same wrong values in {echo.decisive.by.title}.")
     found = _fault_places(places, wrong.stage, fault)
     if right is None or len(suspects) != 1:
         between = [search.judged[s] for s in (0, *suspects[:-1]) if s in search.judged and (s or not right)]

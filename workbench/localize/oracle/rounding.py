@@ -42,6 +42,8 @@ NARROW_STEPS = 32
 WIDE_EPSILON, _WIDE_MOVEMENT = float(np.finfo(np.float32).eps), 4
 #: What float64 itself may lose in a sum that cancels, as a part of the largest element.
 _WIDE_NOISE = 2.0**-36
+#: Where runs are slow, none is spent on asking whether the last bits of f32 move most elements by this part.
+_GROSS = 0.01
 #: One sum may be exact by luck. An output with so few elements is measured on nearby inputs too, if that is cheap.
 _FEW_ELEMENTS, _CHEAP_WORK = 64, 700_000
 _NO_NUMBERS = re.compile(r"dense<|(?:tensor|vector)<(?:\d+x)*|>")
@@ -132,7 +134,11 @@ def wide_mismatches(
             floor = yardstick.floor(size, min(WIDE_EPSILON, yardstick.arithmetic.epsilon))
             floor = floor + _WIDE_NOISE * size.max(initial=0) + PRINT_ERROR * size * (name == PRINTED)
             excess = (distance(right, got) - floor) / _WIDE_MOVEMENT
-            wrong = unexplained(excess > 0, excess, name, (each for some in samples for each in some))[0]
+            is_gross = (
+                reference.slow and not yardstick.arithmetic.coarse and np.mean(excess > _GROSS * size) > 0.5
+            )
+            nudges = (each for some in samples if not is_gross for each in some)
+            wrong = unexplained(excess > 0, excess, name, nudges)[0]
             found += [describe(name, right, got, wrong)] if wrong.any() else []
     return tuple(found)
 

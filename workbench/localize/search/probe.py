@@ -70,8 +70,11 @@ class Probe:
     def __init__(self, panel: Panel, references: Sequence[Reference]) -> None:
         self.panel, self.trace, self.references = panel, panel.trace, list(references)
         self._known: dict[tuple[int, Reference], tuple[Judgement, bool]] = {}
+        self._seen_early: dict[tuple[int, Reference], tuple[Observation, ...]] = {}
         #: Stages on which the independent executors failed or were slow with the first set.
         self._left_to_compiled_code: set[int] = set()
+        #: Stages that need not be compiled for a second opinion, since a later one has given it.
+        self.seconded: set[int] = set()
 
     def judge(self, stage: int, references: Sequence[Reference] = (), thorough: bool = False) -> Judgement:
         """Wrong if it is so on any set, else right if it is so on any."""
@@ -100,6 +103,17 @@ class Probe:
             self._known[stage, reference] = known, thorough
         return known
 
+    def is_quick(self, stage: int, reference: Reference) -> bool:
+        """Whether an independent executor can judge it. No other is asked, and what it sees is kept."""
+        ir = self.trace.stages[stage].ir
+        if ir is None or ".br " in ir.text:
+            return False
+        for executor in self.panel.independent:
+            if (seen := self.panel.observe(executor, stage, reference)).state != "unknown":
+                self._seen_early[stage, reference] = (seen,)
+                return True
+        return False
+
     def overrule(self, judgement: Judgement) -> Judgement:
         self._known[judgement.stage, judgement.reference] = judgement, True
         return judgement
@@ -116,7 +130,8 @@ class Probe:
         self, stage: int, reference: Reference, known: Judgement | None, thorough: bool
     ) -> Judgement:
         panel, is_first = self.panel, reference is self.references[0]
-        earlier = known.observations if known else reference.seen if stage == reference.stage else ()
+        earlier = reference.seen if stage == reference.stage else self._seen_early.get((stage, reference), ())
+        earlier = known.observations if known else earlier
         seen = {id(each.by): each for each in earlier}
 
         def having(state: State, independent: bool | None = None) -> bool:
@@ -151,7 +166,7 @@ class Probe:
             slow = work > max(SECOND // 30, 4 * reference.work) and len(self.references) > 1
             if is_first and (slow or not (having("right") or having("wrong"))):
                 self._left_to_compiled_code.add(stage)
-        ask(panel.dependent, every=thorough)
+        ask(panel.dependent, every=thorough and stage not in self.seconded)
         if not thorough:
             ask(panel.independent)
         doubted = having("wrong", False) and not having("wrong", True) and not having("right", False)

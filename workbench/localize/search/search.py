@@ -1,14 +1,17 @@
 """Searches the stages for the first wrong one, and shows that the stage before it is free of the fault."""
 
+import operator
 import os
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from workbench.execute.arithmetic import arithmetic_of
 from workbench.execute.jit.pipelines import needs_care
 from workbench.execute.parallel import uses_openmp
 from workbench.localize.oracle.reference import Reference
+from workbench.localize.oracle.rounding import ORDER_SLACK
 from workbench.localize.search import races
 from workbench.localize.search.panel import SECOND, same_bits
 from workbench.localize.search.probe import Judgement, Probe
@@ -37,6 +40,8 @@ class Boundary:
 
     wrong: Judgement
     right: Judgement | None
+    #: A later stage that gives the same wrong values in another executor, if that is the second opinion.
+    echo: Judgement | None = None
 
 
 class Search:
@@ -46,6 +51,8 @@ class Search:
         """`stages` are those that hold a module of their own, starting with the reference."""
         self.probe, self.stages, self.pool, self.monitor = probe, stages, pool, monitor
         self.judged: dict[int, Judgement] = {}
+        #: The first stage that is known to be too long for every independent executor.
+        self._first_long = stages[-1]
 
     def work_left(self) -> int:
         """An estimate of the work of judging all stages that are not yet judged."""
@@ -106,12 +113,24 @@ class Search:
             between = [stage for stage in self._open() if stage > max(right, default=-1)]
             if not between:
                 return
+            # Where compiling takes long, the early stages that need none are bisected first.
+            quick = (
+                [stage for stage in between if stage < self._first_long]
+                if wrong and wrong.reference.slow
+                else []
+            )
+            between = quick or between
             count = min(_PICKS, len(between))
             if wrong:
                 picks = [between[(len(between) * n) // (count + 1)] for n in range(1, count + 1)]
             else:  # The last one decides whether there is anything to find.
                 picks = [between[(len(between) * n) // count - 1] for n in range(count, 0, -1)]
-            self.judge_all(list(dict.fromkeys(picks)), [wrong.reference] if wrong else ())
+            picks = list(dict.fromkeys(picks))
+            if wrong and quick:
+                answers = list(self.pool.map(self.probe.is_quick, picks, [wrong.reference] * len(picks)))
+                self._first_long = min([self._first_long, *compress(picks, map(operator.not_, answers))])
+                picks = list(compress(picks, answers))
+            self.judge_all(picks, [wrong.reference] if wrong else ())
 
     def _submit(self, stage: int, references: Sequence[Reference] = ()) -> Future[Judgement]:
         def judge() -> Judgement:
@@ -136,6 +155,8 @@ class Search:
         probe, reference = self.probe, suspect.reference
         earlier = [stage for stage in self.stages if stage < suspect.stage]
         self.monitor.report("Confirming", detail=probe.trace.stages[suspect.stage].name)
+        if echo := self._echo(suspect):
+            probe.seconded |= {suspect.stage, *earlier[-1:]}
         both = [self.pool.submit(probe.judge_on, s, reference, True) for s in (suspect.stage, *earlier[-1:])]
         wrong, *_ = (future.result() for future in both)
         self.judged[wrong.stage] = wrong
@@ -161,8 +182,20 @@ class Search:
                 self._judge_again(wrong.stage)
                 return None
             if before.state == "right" and self._would_have_shown(before, wrong):
-                return None if self._rebased(before, wrong) else Boundary(wrong, before)
+                return None if self._rebased(before, wrong) else Boundary(wrong, before, echo)
         return Boundary(wrong, None)
+
+    def _echo(self, suspect: Judgement) -> Judgement | None:
+        """Where runs are slow: a later stage whose compiled code has the very values that are wrong here."""
+        seen, reference = suspect.decisive, suspect.reference
+        if not reference.slow or not seen.by.abilities.independent or seen.fault:
+            return None
+        alike = reference.like(seen.run).inexact()
+        for later in (self.judged[stage] for stage in sorted(self.judged) if stage > suspect.stage):
+            compiled = later.by("wrong", independent=False) if later.reference is reference else []
+            if any(not each.fault and not alike.mismatches(each.run, ORDER_SLACK) for each in compiled):
+                return later
+        return None
 
     def _judge_again(self, stage: int) -> None:
         del self.judged[stage]
