@@ -73,7 +73,7 @@ def opened(browser, path, address="", **options):
 
 
 @contextmanager
-def jupyter_server(folder, *launcher):
+def jupyter_server(folder, *launcher, python=sys.executable):
     """Serves `folder / "root"`. Gives a function from a notebook's name, or None for the server's own, to an address."""
     (folder / "root").mkdir(parents=True, exist_ok=True)
     for name, values in SETTINGS.items():
@@ -95,7 +95,7 @@ def jupyter_server(folder, *launcher):
     environment |= {"JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"), "JUPYTER_TOKEN": token}
     command = [
         *(
-            sys.executable,
+            python,
             "-m",
             *(launcher or ["jupyterlab"]),
             "--no-browser",

@@ -14,6 +14,8 @@ class Trait(Flag):
     ROUNDS = auto()
     #: It only changes the type of a value. Rounding once has one right result.
     CONVERTS = auto()
+    #: It turns a float into an integer.
+    QUANTISES = auto()
     #: It adds or subtracts. In a loop, that is a sum.
     ADDS = auto()
     #: It combines many values in an order of its own, unless all that it does with them is to pick.
@@ -100,6 +102,7 @@ _list(
 )
 _list(Trait.LOOPS, affine="for parallel", linalg="*", omp="loop_nest wsloop", scf="for forall parallel while")
 _list(Trait.ROUNDS | Trait.CONVERTS, arith="truncf sitofp uitofp", llvm="fptrunc sitofp uitofp")
+_list(Trait.QUANTISES, arith="fptosi fptoui", llvm="fptosi fptoui")
 _list(Trait.ROUNDS, arith="mulf scaling_extf scaling_truncf", llvm="fmul")
 _list(Trait.ROUNDS | Trait.DIVIDES, arith="divf remf", llvm="fdiv frem")
 _list(Trait.ROUNDS | Trait.ADDS, arith="addf subf", complex="add sub", llvm="fadd fsub")

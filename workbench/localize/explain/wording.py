@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from workbench.execute.model import Fault, FaultKind, Leak
+from workbench.execute.traits import Trait, traits_of
 from workbench.ir.tree import Op
 from workbench.ir.types import element_type
 from workbench.localize.explain.crash_output import COMPLAINT
@@ -122,7 +123,8 @@ def wrong_pass(stage: Stage, fault: Fault | None, rounding: Rounding | None, pla
 
 def _narrowing(op: Op) -> str:
     type_ = element_type(op.results[0].type)
-    verb = "rounds to" if "trunc" in op.name else "accumulates in" if "add" in op.name else "computes in"
+    rounds = "trunc" in op.name or Trait.QUANTISES in traits_of(op)
+    verb = "rounds to" if rounds else "accumulates in" if "add" in op.name else "computes in"
     return f"{op.name} now {verb} {type_}"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from workbench.execute.outputs import identical, named_outputs
 from workbench.execute.traits import Trait, errs_absolutely, traits_of
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
+from workbench.ir.types import element_type, integer_width
 from workbench.localize.model import Mismatch
 from workbench.localize.oracle.describe import describe, describe_shape
 from workbench.localize.oracle.inputs import InputSet
@@ -38,6 +39,8 @@ from workbench.localize.search.panel import Panel
 ORDER_SLACK = 32
 #: Without a float64 evaluation, a narrower type explains an error of so many of its rounding steps.
 NARROW_STEPS = 32
+#: So do integers of up to so many bits in place of floats, for an error of up to this part of the largest element.
+_WIDEST_QUANTISED, _WORST_QUANTISED = 16, 0.05
 #: In float64, stages are held to the accuracy of f32, and to so many times what their own nudges move.
 WIDE_EPSILON, _WIDE_MOVEMENT = float(np.finfo(np.float32).eps), 4
 #: What float64 itself may lose in a sum that cancels, as a part of the largest element.
@@ -177,6 +180,8 @@ def explain_by_rounding(panel: Panel, stage: int, reference: Reference, seen: Ob
     if seen.fault or seen.run.status != "ok" or not arithmetic.epsilon:
         return None
     narrowed = tuple(narrowed_ops(panel.ops(first or 0), panel.ops(stage)))
+    if quantised := _quantised(panel.ops(first or 0), panel.ops(stage), error):
+        return Rounding(quantised)
     may_reorder = error < float("inf") and (arithmetic.sums or arithmetic.fastmath)
     wide = (
         wide_mismatches(panel, first, stage, reference)
@@ -194,6 +199,18 @@ def explain_by_rounding(panel: Panel, stage: int, reference: Reference, seen: Ob
         return None
     near = not reference.yardstick.fixed and not reference.inexact().mismatches(seen.run, ORDER_SLACK)
     return Rounding(narrowed, True, not narrowed and (near or reference.inputs.risky))
+
+
+def _quantised(before: Sequence[Op], after: Sequence[Op], error: float) -> tuple[Op, ...]:
+    """The ops by which a stage has begun to hold floats in small integers, if their steps explain the error."""
+
+    def steps(ops: Sequence[Op]) -> dict[Op, float]:
+        making = (op for op in ops if Trait.QUANTISES in traits_of(op))
+        widths = {op: integer_width(element_type(op.results[0].type)) or 64 for op in making}
+        return {op: 2.0 ** (1 - width) for op, width in widths.items() if 1 < width <= _WIDEST_QUANTISED}
+
+    new = {} if steps(before) else steps(after)
+    return tuple(new) if error <= min(NARROW_STEPS * max(new.values(), default=0), _WORST_QUANTISED) else ()
 
 
 def _same_integers(panel: Panel, before: int, after: int, inputs: InputSet) -> bool:
