@@ -181,3 +181,11 @@ def test_an_op_that_the_reference_lacks_ends_only_one_worker(monkeypatch):
     first = run(module, np.uint64([1, 2]))
     monkeypatch.setattr(operators, "_reference", None)
     assert first.status == "unsupported" and run(module, np.uint64([3, 4])).reason == first.reason
+
+
+def test_a_constant_like_a_tensor_of_open_sizes_has_its_shape():
+    module = function(
+        "(%x: tensor<?xi64>) -> tensor<?xi64>",
+        '%r = "chlo.constant_like"(%x) <{value = 7 : i64}> : (tensor<?xi64>) -> tensor<?xi64>',
+    )
+    assert outputs(run(module, np.int64([1, 2])))[0] == [[7, 7]]

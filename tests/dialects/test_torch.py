@@ -53,6 +53,63 @@ def test_a_loop_carries_its_values():
     assert outputs(run(module, X, np.int64(2)))[0] == [[1, 8, 27, 64]]
 
 
+def function(arguments, result, *lines, attributes=""):
+    body = "\n".join(lines)
+    return f"func.func @main({arguments}) -> {result} {attributes} {{\n{body}\nreturn %y : {result}\n}}"
+
+
+def test_a_dynamic_size_of_one_is_broadcast_only_on_the_users_own_inputs():
+    open_ = "!torch.vtensor<[?],f32>"
+    product = f"%y = torch.aten.mul.Tensor %a, %b : {open_}, {open_} -> {open_}"
+    module = function(f"%a: {open_}, %b: {open_}", open_, product)
+    assert wb.triage(module, "convert-torch-to-linalg").finding.verdict == "ok"
+    assert wb.triage(module, "convert-torch-to-linalg", inputs=[X, X[:1]]).finding.fault.kind == "assertion"
+
+
+def test_a_fold_may_assume_that_an_integer_argument_does_not_overflow():
+    types = "!torch.int, !torch.int -> !torch.int"
+    lines = [f"%p = torch.aten.mul.int %n, %k : {types}", f"%y = torch.aten.floordiv.int %p, %k : {types}"]
+    module = function("%n: !torch.int", "!torch.int", "%k = torch.constant.int 6", *lines)
+    assert wb.triage(module, "canonicalize").finding.verdict == "ok"
+
+
+@pytest.mark.parametrize(("indices", "obstacle"), [([3, 1], None), ([1, 1], "unspecified")])
+def test_two_writes_to_one_element_are_not_judged(indices, obstacle):
+    two = "!torch.vtensor<[2],f32>"
+    scatter = f"%y = torch.aten.scatter.src %x, %axis, %i, %v : {F4}, !torch.int, {I2}, {two} -> {F4}"
+    module = function(f"%x: {F4}, %i: {I2}, %v: {two}", F4, "%axis = torch.constant.int 0", scatter)
+    assert run(module, X, np.int64(indices), X[:2]).obstacle == obstacle
+
+
+def test_a_shape_that_is_stated_must_hold():
+    open_ = "!torch.vtensor<[?],f32>"
+    module = function(
+        f"%x: {open_}, %n: !torch.int",
+        open_,
+        f"%y = torch.shape.calculate {{ torch.shape.calculate.yield %x : {open_} }} shapes {{",
+        "%s = torch.prim.ListConstruct %n : (!torch.int) -> !torch.list<int>",
+        f"torch.shape.calculate.yield.shapes %s : !torch.list<int> }} : {open_}",
+    )
+    assert [run(module, X, np.int64(size)).status for size in (4, 3)] == ["ok", "fault"]
+
+
+def test_onnx_ops_run_and_a_wrong_conversion_is_named():
+    library("onnxruntime")
+    node = f'%y = torch.operator "onnx.LeakyRelu"(%x) {{torch.onnx.alpha = 0.25 : f32}} : ({F4}) -> {F4}'
+    module = function(
+        f"%x: {F4}", F4, node, attributes="attributes {torch.onnx_meta.opset_version = 17 : si64}"
+    )
+    x = np.float32([-4, -1, 0, 2])
+    assert outputs(run(module, x))[0] == [[-1, -0.25, 0, 2]]
+    case = wb.triage(module, "convert-torch-onnx-to-torch", inputs=[x])
+    assert case.finding.verdict == "ok"
+    dumps = zip(
+        ("Before", "After"), (case.stages[0].text, case.stages[1].text.replace("2.5", "5.0")), strict=True
+    )
+    log = "".join(f"// -----// IR Dump {when} Convert (convert) //----- //\n{text}\n" for when, text in dumps)
+    assert wb.triage(log, inputs=[x]).finding.verdict == "miscompile"
+
+
 def test_random_numbers_are_not_judged():
     module = f"""func.func @main(%x: {F4}) -> {F4} {{
       %none = torch.constant.none

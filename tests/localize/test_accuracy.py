@@ -6,8 +6,10 @@ import pytest
 import workbench as wb
 from tests.localize.planted import becomes, edited
 from tests.support import snapshot
+from workbench.execute.arithmetic import arithmetic_of
 from workbench.execute.signature import find_signature
 from workbench.localize.oracle.inputs import generate_inputs
+from workbench.localize.oracle.tolerance import Yardstick
 
 
 def blamed(case):
@@ -384,3 +386,46 @@ def test_constants_may_be_folded_in_their_own_type():
         %r = arith.addf %n, %rest : V""",
     )
     assert blamed(wb.triage(module, "func.func(math-uplift-to-fma)")) == ("ok", None)
+
+
+@pytest.mark.parametrize(("back", "verdict"), [("1000.0", "precision"), ("700.0", "miscompile")])
+def test_floats_that_are_held_in_small_integers_lose_precision(back, verdict):
+    module = "func.func @main(%x: f32) -> f32 {\n %r = arith.mulf %x, %x : f32\n return %r : f32 }"
+    through = f"""%up = arith.constant 1000.0 : f32
+      %down = arith.constant {back} : f32
+      %scaled = arith.mulf %x, %up : f32
+      %small = arith.fptosi %scaled : f32 to i16
+      %whole = arith.sitofp %small : i16 to f32
+      %y = arith.divf %whole, %down : f32
+      %r = arith.mulf %y, %y"""
+    case = wb.triage(module, edited(module, "%r = arith.mulf %x, %x", through), inputs=[3.14159])
+    assert blamed(case) == (verdict, 1)
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "is_wrong"),
+    [(np.nan, np.inf, False), (np.inf, np.nan, True), (np.inf, -np.inf, True)],
+)
+def test_a_sum_may_give_an_infinity_for_nan_and_nothing_else_for_an_infinity(expected, actual, is_wrong):
+    ir = snapshot("""func.func @main(%a: vector<2xf32>) -> f32 {
+      %r = vector.reduction <add>, %a : vector<2xf32> into f32
+      return %r : f32
+    }""")
+    yardstick = Yardstick(arithmetic_of(ir.tree.ops))
+    assert yardstick.wrong("", np.float32([expected]), np.float32([actual])).item() == is_wrong
+
+
+def test_a_slow_program_is_compiled_only_once_for_its_second_opinion(monkeypatch):
+    monkeypatch.setattr("workbench.localize.checks.results.CHEAP_WORK", 0)  # As in a model with many stages.
+    type_ = "tensor<512x512xf32>"
+    module = f"""func.func @main(%a: {type_}, %b: {type_}) -> {type_} {{
+      %p = linalg.matmul ins(%a, %b : {type_}, {type_}) outs(%b : {type_}) -> {type_}
+      %r = arith.addf %p, %a : {type_}
+      return %r : {type_}
+    }}"""
+    lowering = "convert-elementwise-to-linalg,one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops"
+    inputs = list(np.random.default_rng(0).standard_normal((2, 512, 512), np.float32))
+    passes = [edited(module, "addf", "subf"), *lowering.split(","), "convert-scf-to-cf"]
+    case = wb.triage(module, passes, inputs=inputs, why=False)
+    assert blamed(case) == ("miscompile", 1)
+    assert "Stage 5 has the same wrong values in the JIT." in case.finding.evidence

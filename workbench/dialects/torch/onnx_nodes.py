@@ -30,6 +30,13 @@ def evaluate(
     schema = onnx.defs.get_schema(kind, opset)
     if schema.node_determinism == schema.NodeDeterminism.NonDeterministic:
         return {"refusal": "draws random numbers"}
+    axes = next((each for at, each in zip(schema.inputs, operands, strict=False) if at.name == "axes"), None)
+    if (
+        axes is not None
+        and len(np.unique(axes % max(operands[0].ndim, 1))) < axes.size
+        and kind != "Unsqueeze"
+    ):
+        return {"dispute": "names an axis twice, which ONNX leaves undefined"}
     names = ["" if operand is None else f"x{number}" for number, operand in enumerate(operands)]
     given = {name: operand for name, operand in zip(names, operands, strict=True) if name}
     node = helper.make_node(kind, names, [f"y{number}" for number in range(count)])
