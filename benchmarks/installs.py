@@ -77,16 +77,19 @@ def use(bin_: Path, folder: Path, has_extras: bool) -> None:
         page.screenshot(path=folder / "lab.png")
 
 
+def install_and_use(name: str, source: object, folder: Path) -> None:
+    output(sys.executable, "-m", "venv", name, folder=folder)
+    for extras, wanted in {"": [source], EXTRAS: [f"mlir-workbench{EXTRAS}", PINNED]}.items():
+        output(folder / name / "bin/pip", "install", "--no-compile", *wanted, folder=folder)
+        use(folder / name / "bin", folder / f"{name}{'-extras' * bool(extras)}-use", bool(extras))
+        print(f"{name}{extras}: triage, check and lab work", flush=True)
+
+
 def main(folder: Path) -> None:
     os.environ.pop("PYTHONPATH", None)
     output(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, folder=folder)
-    for name, url in {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}.items():
-        output(sys.executable, "-m", "venv", name, folder=folder)
-        for extras in ("", EXTRAS):
-            wanted = [f"mlir-workbench{extras} @ {url}", *[PINNED] * bool(extras)]
-            output(folder / name / "bin/pip", "install", "--no-compile", *wanted, folder=folder)
-            use(folder / name / "bin", folder / f"{name}{'-extras' * bool(extras)}-use", bool(extras))
-            print(f"{name}{extras}: triage, check and lab work", flush=True)
+    install_and_use("wheel", next(folder.glob("*.whl")), folder)
+    install_and_use("git", f"git+{ROOT.as_uri()}", folder)
 
 
 if __name__ == "__main__":

@@ -206,6 +206,24 @@ def test_inner_stages_run_on_some_workgroups_and_still_show_a_fault_that_is_undo
     )
 
 
+@pytest.mark.parametrize(("size", "verdict"), [(3, "ok"), (2, "input-fault")])
+def test_the_sizes_that_a_dispatch_states_must_be_the_real_ones(size, verdict):
+    module = """util.func public @main(%x: tensor<?xf32>, %n: index) -> tensor<?xf32> {
+      %y = flow.dispatch.region -> (tensor<?xf32>{%n}) {
+        %square = arith.mulf %x, %x : tensor<?xf32>
+        flow.return %square : tensor<?xf32>
+      }
+      util.return %y : tensor<?xf32>
+    }"""
+    inputs = [np.float32([1, 2, 3]), size]
+    assert (
+        wb.triage(
+            module, "convert-elementwise-to-linalg", inputs=inputs, opt=program("iree-opt")
+        ).finding.verdict
+        == verdict
+    )
+
+
 def test_util_functions_run_in_a_stepped_pipeline():
     pipeline = "iree-import-public,iree-input-conversion-demote-f64-to-f32,canonicalize"
     finding = wb.triage(

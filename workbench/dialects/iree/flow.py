@@ -13,6 +13,7 @@ from workbench.dialects.iree.util import value_of
 from workbench.extend import (
     Faulted,
     Tensor,
+    Value,
     as_scalar,
     as_tensor,
     filled_shape,
@@ -23,11 +24,8 @@ from workbench.extend import (
 
 register_terminator("flow.return")
 passes_through(
-    "flow.tensor.clone flow.tensor.tie_shape flow.tensor.encode flow.dispatch.tie_shape "
-    "iree_tensor_ext.compute_barrier.start iree_tensor_ext.compute_barrier.end "
-    "iree_encoding.set_encoding iree_encoding.unset_encoding"
+    "flow.tensor.encode flow.dispatch.tie_shape iree_encoding.set_encoding iree_encoding.unset_encoding"
 )
-passes_through("flow.tensor.barrier flow.tensor.transfer", "target")
 opaque("flow.tensor.trace", "key")
 
 
@@ -41,6 +39,26 @@ def _reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
     return tensor.reshaped(shape)
 
 
+def _require_stated(values: Sequence[Any], typed: Sequence[Value], dims: Sequence[int]) -> None:
+    """Passes take the sizes that an op states beside its tensors for the real ones."""
+    sizes = iter(dims)
+    for value, at in zip(values, typed, strict=False):
+        own = _dims_of(at.type, sizes)
+        if own and (stated := filled_shape(at.type, *own)) != value.shape:
+            raise Faulted("undefined", f"states the shape {list(stated)} for a tensor of {list(value.shape)}")
+
+
+@rule(
+    "flow.tensor.clone flow.tensor.tie_shape flow.tensor.barrier flow.tensor.transfer "
+    "iree_tensor_ext.compute_barrier.start iree_tensor_ext.compute_barrier.end",
+    "vN",
+    "target",
+)
+def _same(site: Site, source: Tensor, dims: list[int]) -> Tensor:
+    _require_stated([source], site.op.operands, dims)
+    return source
+
+
 @rule("flow.tensor.load", "v*N")
 def element_at(site: Site, source: Tensor, indices: list[int]) -> Any:
     where = window(source.shape, indices, [1] * len(indices))
@@ -52,8 +70,9 @@ def _constant(site: Site) -> Any:
     return value_of(site.machine, site["value"], site.result_type)
 
 
-@rule("flow.tensor.reshape", "v*N")
-def _reshape(site: Site, source: Tensor, dims: list[int]) -> Tensor:
+@rule("flow.tensor.reshape", "vNN")
+def _reshape(site: Site, source: Tensor, before: list[int], dims: list[int]) -> Tensor:
+    _require_stated([source], site.op.operands, before)
     return _reshaped(source, _shape(site, dims))
 
 
@@ -93,13 +112,17 @@ def _store(site: Site, value: Any, target: Tensor, indices: list[int]) -> Tensor
     return target.replaced(where, as_tensor(value, site.machine.element(site.result_type)))
 
 
-@rule("flow.dispatch.region", "**")
-def _region(site: Site) -> Sequence[Any]:
-    return site.run(0)
+@rule("flow.dispatch.region", "N*")
+def _region(site: Site, dims: list[int]) -> Sequence[Any]:
+    _require_stated(results := site.run(0), site.op.results, dims)
+    return results
 
 
-@rule("flow.dispatch.workgroups", "NV*N", "tied_operands")
-def _workgroups(site: Site, workload: list[int], operands: list[Any], dims: list[int]) -> list[Tensor]:
+@rule("flow.dispatch.workgroups", "NVNN", "tied_operands")
+def _workgroups(
+    site: Site, workload: list[int], operands: list[Any], given: list[int], dims: list[int]
+) -> list[Tensor]:
+    _require_stated(operands, site.op.operands[len(workload) :], given)
     arguments, results = _bound(site, len(workload), operands, dims)
     launch = Launch(site.machine, site.op)
     with launch.running():
@@ -108,8 +131,11 @@ def _workgroups(site: Site, workload: list[int], operands: list[Any], dims: list
     return _contents(site, results)
 
 
-@rule("flow.dispatch", "NV*N", "entry_points tied_operands")
-def _dispatch(site: Site, workload: list[int], operands: list[Any], dims: list[int]) -> list[Tensor]:
+@rule("flow.dispatch", "NVNN", "entry_points tied_operands")
+def _dispatch(
+    site: Site, workload: list[int], operands: list[Any], given: list[int], dims: list[int]
+) -> list[Tensor]:
+    _require_stated(operands, site.op.operands[len(workload) :], given)
     arguments, results = _bound(site, len(workload), operands, dims)
     dispatch(Launch(site.machine, site.op), export_of(site), workload, arguments)
     return _contents(site, results)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from workbench.errors import WorkbenchError
 from workbench.execute.arithmetic import arithmetic_of, epsilon
 from workbench.execute.executor import Executor
 from workbench.execute.model import Run
@@ -22,6 +23,7 @@ from workbench.monitor import Monitor
 MAX_UNWATCHED_SETS = 24
 #: A function of a sweep gets only needed sets after so many.
 MAX_BRIEF_SETS = 32
+MAX_BRIEF_ELEMENTS = 1 << 24
 #: After so much work on the first stage, only needed sets are tried. After ten times as much, none.
 SEARCH_WORK = 3 * SECOND // 2
 #: A framework's own result has the rounding errors of its own order and approximations.
@@ -111,6 +113,11 @@ class BaselineBuilder:
         references: list[Reference] = []
         rejections: list[Rejection] = []
         generator, enough, hurried = self.generator(), False, False
+        if self.checks.is_brief and generator.elements > MAX_BRIEF_ELEMENTS:
+            raise WorkbenchError(
+                f"Its inputs have more than the {MAX_BRIEF_ELEMENTS:,} elements that a sweep makes. "
+                "Add --all, or triage it alone."
+            )
         ending: Ending = "exhausted"
         for number, inputs in enumerate(generator.sets()):
             if self.checks.is_brief and enough and number >= MAX_BRIEF_SETS and not inputs.need:
@@ -142,6 +149,8 @@ class BaselineBuilder:
             if outcome.expected is not None:
                 return Baseline((), (outcome,), "fault", outcome)
             rejections.append(outcome)
+            if outcome.seen.run.obstacle == "steps" and not self.steerable and not references:
+                return Baseline((), tuple(rejections), "budget")  # Other floats make no less work.
             if outcome.seen.run.obstacle == "steps" and (inputs.long or not hurried):
                 hurried, self.spent = True, spent
             if outcome.is_of_the_stage and not references:
