@@ -19,6 +19,7 @@ import psutil
 
 import workbench as wb
 from tests.support import DATA, MODELS, program
+from workbench.localize.parts.glimpses import IN_PART
 
 TARGET = (
     "--iree-hal-target-device=local",
@@ -83,7 +84,8 @@ def write_log(model: str, folder: Path, level: str = "O0") -> Path:
     flags = ["--mlir-print-ir-after-all", "--mlir-print-ir-before=iree-auto-input-conversion"]
     if not path.exists():
         argv = command(model, folder, f"--iree-opt-level={level}", "--mlir-disable-threading", *flags)
-        path.write_bytes(subprocess.run(argv, capture_output=True, check=True).stderr)
+        with path.open("wb") as file:
+            subprocess.run(argv, stderr=file, check=True)
     return path
 
 
@@ -95,7 +97,11 @@ def judged(case: wb.Case) -> str:
     end = max(stage.index for stage in case.stages if stage.name == "iree-hal-conversion")
     marks = [stage.mark for stage in case.stages[1:end] if stage.changed]
     right = marks.count("right")
-    return f"{right} of {len(marks)} changed stages before the HAL conversion are right ({right / len(marks):.0%})"
+    glimpsed = sum(check.detail == IN_PART for check in case.triage.checks[1:end])
+    return (
+        f"{right} of {len(marks)} changed stages before the HAL conversion are right ({right / len(marks):.0%}), "
+        f"{glimpsed} of them on some workgroups"
+    )
 
 
 def through_the_command(models: list[str], folder: Path) -> None:
@@ -103,6 +109,8 @@ def through_the_command(models: list[str], folder: Path) -> None:
         data = {"inputs": DATA / f"models/{model}.in.npz", "expect": DATA / f"models/{model}.out.npz"}
         case, seconds = timed(lambda: wb.triage(command=command(model, folder), **data))  # noqa: B023
         print(f"{model}: {case.finding.verdict}; {judged(case)}; {seconds:.0f} CPU s", flush=True)
+        if case.finding.verdict != "ok":
+            print(f"  {case.finding.summary}", *case.finding.unchecked, sep="\n  ", flush=True)
 
 
 def at_each_level(models: list[str], folder: Path, levels: list[str]) -> None:

@@ -189,3 +189,14 @@ def test_a_constant_like_a_tensor_of_open_sizes_has_its_shape():
         '%r = "chlo.constant_like"(%x) <{value = 7 : i64}> : (tensor<?xi64>) -> tensor<?xi64>',
     )
     assert outputs(run(module, np.int64([1, 2])))[0] == [[7, 7]]
+
+
+@pytest.mark.parametrize(("start", "verdict"), [(0, "ok"), (1, "inconclusive")])
+def test_how_often_a_reduction_takes_in_its_initial_value_blames_no_pass(start, verdict):
+    module = function(
+        "(%x: tensor<8xi64>) -> tensor<8xi64>",
+        f"""%c = stablehlo.constant dense<{start}> : tensor<i64>
+        %r = stablehlo.reduce(%x init: %c) applies stablehlo.add across dimensions = []
+          : (tensor<8xi64>, tensor<i64>) -> tensor<8xi64>""",
+    )
+    assert wb.triage(module, "stablehlo-aggressive-simplification").finding.verdict == verdict

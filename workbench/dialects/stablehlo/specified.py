@@ -5,6 +5,7 @@ import numpy as np
 from workbench.extend import Array, Op, Unsupported
 
 _NEUTRAL = {"stablehlo.add": 0, "stablehlo.xor": 0, "stablehlo.multiply": 1}
+_UNORDERABLE = ("stablehlo.subtract", "stablehlo.divide")
 _IDEMPOTENT = ("stablehlo.maximum", "stablehlo.minimum", "stablehlo.and", "stablehlo.or")
 
 
@@ -27,6 +28,22 @@ def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
         at = len(op.results)
         return [*arrays[:at], _signed_indices(arrays[at], arrays[0]), *arrays[at + 1 :]]
     return arrays
+
+
+def lawless(op: Op, arrays: list[Array]) -> bool:
+    """Whether a reduction's body and initial values are plainly no monoid, so that its schedule decides the result."""
+    if op.name not in ("stablehlo.reduce", "stablehlo.reduce_window"):
+        return False
+    block, count = op.regions[0].blocks[0], len(op.results)
+    for at, (result, start) in enumerate(zip(block.ops[-1].operands, arrays[count:], strict=False)):
+        maker, own = result.owner, {block.arguments[at], block.arguments[count + at]}
+        if not isinstance(maker, Op) or not set(maker.operands) <= set(block.arguments):
+            continue
+        if set(maker.operands) != own or maker.name in _UNORDERABLE:
+            return True
+        if maker.name in _NEUTRAL and start != _NEUTRAL[maker.name]:
+            return True
+    return False
 
 
 def is_total_order(op: Op) -> bool:
