@@ -26,7 +26,7 @@ TARGET = (
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
 )
-HEADER = "// -----// IR Dump "
+HEADER, EVALUATION = "// -----// IR Dump ", "iree-consteval-jit-globals"
 #: The phase that each of these passes begins. None for one in which nothing is planted.
 PHASES = {
     "iree-global-opt-warn-on-uninitialized-values": "global optimisation",
@@ -95,7 +95,10 @@ def of_log(log: Path, model: str, *, execute: bool = True) -> wb.Case:
 
 def judged(case: wb.Case) -> str:
     end = max(stage.index for stage in case.stages if stage.name == "iree-hal-conversion")
-    marks = [stage.mark for stage in case.stages[1:end] if stage.changed]
+    marks, is_host_code = [], False
+    for stage in case.stages[1:end]:  # Constant evaluation compiles a program of its own, down to the VM.
+        is_host_code = stage.name == "iree-hal-conversion" or (is_host_code and stage.name != EVALUATION)
+        marks += [stage.mark] * (stage.changed and not is_host_code)
     right = marks.count("right")
     glimpsed = sum(check.detail == IN_PART for check in case.triage.checks[1:end])
     return (

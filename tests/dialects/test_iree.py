@@ -224,6 +224,40 @@ def test_the_sizes_that_a_dispatch_states_must_be_the_real_ones(size, verdict):
     )
 
 
+EVALUATED = """
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %w = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+  %e = tensor.empty() : tensor<4xf32>
+  %s = linalg.map { math.sqrt } ins(%w : tensor<4xf32>) outs(%e : tensor<4xf32>)
+  %y = arith.mulf %x, %s : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+func.func @other(%x: tensor<8xf32>, %w: tensor<8xf32>) -> tensor<8xf32> {
+  %y = arith.subf %x, %w : tensor<8xf32>
+  return %y : tensor<8xf32>
+}
+"""
+
+
+def test_a_second_function_and_the_program_that_evaluates_constants_are_judged_too(tmp_path):
+    log = (compile_in(tmp_path, EVALUATED) / "layers.log").read_text()
+    options = {"inputs": [np.ones(4, np.float32)], "opt": program("iree-opt")}
+    case = wb.triage(log, **options)
+    left = [check.detail for check in case.triage.checks if check.mark == "not run"]
+    assert sum("HAL or VM" not in reason for reason in left) == 1  # The first dump of that program.
+    start = log.index(": iree-dispatch-creation-form-dispatch-regions")
+    end = log.index(": iree-consteval-jit-globals")
+    assert start < end
+    wrong = (
+        log[:start]
+        + log[start:end].replace("math.sqrt", "math.absf")
+        + log[end:].replace("1.41421354", "2.0")
+    )
+    finding = wb.triage(wrong, **options).finding
+    assert finding.culprit.name == "iree-dispatch-creation-form-dispatch-regions"
+    assert finding.summary.startswith("In a program that a pass compiles for its own use")
+
+
 def test_util_functions_run_in_a_stepped_pipeline():
     pipeline = "iree-import-public,iree-input-conversion-demote-f64-to-f32,canonicalize"
     finding = wb.triage(

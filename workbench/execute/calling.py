@@ -162,8 +162,7 @@ def _retyped(value: Array, port: Port) -> Array:
 def follow(convention: Convention, before: Snapshot, after: Snapshot, stage_before: int) -> Convention:
     """The convention after one pass. Raises Unsupported unless there is exactly one way to read the change."""
     entry = convention.original.entry
-    heading = _heading(after, entry)
-    if after is before or (heading and heading == _heading(before, entry)):
+    if after is before or ((heading := _heading(after, entry)) and heading == _heading(before, entry)):
         return convention
     old, new = (functions(ir.tree).get(entry) if ir.tree else None for ir in (before, after))
     if after.tree is None or (new and new.dialect == "llvm"):

@@ -16,7 +16,7 @@ from workbench.execute.jit.compiler import Compiler, Unit
 from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
 from workbench.execute.model import Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature, first_callable
-from workbench.execute.symbols import definitions, is_observable, is_public
+from workbench.execute.symbols import is_observable, is_public
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
@@ -270,7 +270,7 @@ class Runner:
 def _require_globals(signature: Signature, before: Snapshot, after: Snapshot) -> None:
     """Only a private global may go: another module could read a public one."""
     if signature.state and before.tree and after.tree:
-        old, new = definitions(before.tree), definitions(after.tree)
+        old, new = before.tree.definitions, after.tree.definitions
         for name, _ in signature.state:
             if name in old and name not in new and is_public(old[name]):
                 raise Unsupported(f"the public global @{name} is gone")

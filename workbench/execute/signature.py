@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.execute.ports import stated_types
-from workbench.execute.symbols import definitions, is_public
+from workbench.execute.symbols import is_public
 from workbench.ir.attributes import Array, symbol_path
 from workbench.ir.scan import skip_brackets, split_commas
 from workbench.ir.snapshot import Snapshot
@@ -118,7 +118,7 @@ def functions(tree: OpTree) -> dict[str, Op]:
     """The functions with a body, by name. Of two with one name, the outer one."""
     return {
         name: op
-        for name, op in definitions(tree).items()
+        for name, op in tree.definitions.items()
         if "function_type" in op.attributes and op.children() and op.dialect != "transform"
     }
 
@@ -144,7 +144,7 @@ def _is_wrapper(name: str, defined: dict[str, Op]) -> bool:
 def mutable_globals(tree: OpTree) -> tuple[tuple[str, Port], ...]:
     """Those that this module defines, and that hold a plain array."""
     found = []
-    for name, op in definitions(tree).items():
+    for name, op in tree.definitions.items():
         own = op.attributes
         if op.name in ("memref.global", "llvm.mlir.global"):
             is_state = "constant" not in own and ("initial_value" in own or "value" in own)

@@ -11,19 +11,6 @@ from workbench.ir.tree import Block, Op, OpTree, Value
 _REFERENCE = re.compile(rf"@({STRING}|[\w$.-]+)")
 
 
-def definitions(tree: OpTree) -> dict[str, Op]:
-    """The ops with a name that stand directly in a module. Of two with one name, the outer one."""
-    found: dict[str, Op] = {}
-    modules = [tree.root]
-    for module in modules:
-        for op in module.children():
-            if op.name == "builtin.module":
-                modules.append(op)
-            elif op.symbol:
-                found.setdefault(op.symbol, op)
-    return found
-
-
 def is_public(op: Op) -> bool:
     hidden = any(word in op.attributes.get("linkage", "") for word in ("<private>", "<internal>"))
     return op.attributes.get("sym_visibility", '"public"') == '"public"' and not hidden
@@ -31,7 +18,7 @@ def is_public(op: Op) -> bool:
 
 def reached(tree: OpTree, entries: Iterable[str]) -> list[Op]:
     """The ops of these functions, and of every definition that they name, directly or not."""
-    named = definitions(tree)
+    named = tree.definitions
     names = [name for name in dict.fromkeys(entries) if name in named]
     ops: list[Op] = []
     for name in names:

@@ -104,6 +104,19 @@ class OpTree:
         return self.ops[0]
 
     @cached_property
+    def definitions(self) -> dict[str, Op]:
+        """The ops with a name that stand directly in a module. Of two with one name, the outer one."""
+        found: dict[str, Op] = {}
+        modules = [self.root]
+        for module in modules:
+            for op in module.children():
+                if op.name == "builtin.module":
+                    modules.append(op)
+                elif name := op.symbol:
+                    found.setdefault(name, op)
+        return found
+
+    @cached_property
     def users(self) -> dict[Value, list[Op]]:
         """The ops that use each value, once per use. An unused value is absent."""
         users: dict[Value, list[Op]] = {}

@@ -104,7 +104,7 @@ class Examiner:
                 builder = BaselineBuilder(panel, unit.checks, stage, self.monitor, share)
                 # Nothing is held against a late reference that is the last stage.
                 search = not unit.trace.failed and (not tried or stage != stages[-1])
-                tried.append(baseline := builder.build(search))
+                tried.append(baseline := builder.build(search and not unit.checks.one_set))
                 if (
                     baseline.references
                     or not baseline.rejections

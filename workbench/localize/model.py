@@ -61,6 +61,8 @@ class Checks:
     bisect: bool = False
     #: Whether the entry is one of many that are judged one by one. It then gets a shorter search for inputs.
     in_sweep: bool = False
+    #: Whether the first generated inputs that give a telling result are enough.
+    one_set: bool = False
     #: The numbers of OpenMP threads on which to time the last stage that is right.
     threads: tuple[int, ...] = ()
     #: Attributes of modules and functions whose fate to tell, by name or by a pattern such as "dlti.*".

@@ -14,7 +14,7 @@ from workbench.execute.signature import (
     mutable_globals,
     public_functions,
 )
-from workbench.execute.symbols import definitions, fingerprint, is_public, reached
+from workbench.execute.symbols import fingerprint, is_public, reached
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.model import Checks
@@ -127,7 +127,7 @@ def _as_seen_by(trace: Trace, *names: str, while_public: bool = False) -> Trace:
     """With `while_public`, a pass that makes the function private frees later ones to do as they like with it."""
     changes, last, shared = set(), None, None
     for stage in (stage for stage in trace.stages if stage.changed):
-        named = definitions(stage.ir.tree) if stage.ir and stage.ir.tree else {}
+        named = stage.ir.tree.definitions if stage.ir and stage.ir.tree else {}
         if shared is None and named:  # Whoever calls a function can read the public globals too.
             shared = [name for name, op in named.items() if is_public(op) and not op.children()]
         now = fingerprint(stage.ir, [*names, *(shared or ())]) if stage.ir else None

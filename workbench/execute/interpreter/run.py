@@ -27,7 +27,6 @@ from workbench.execute.interpreter.values.model import as_tensor, known
 from workbench.execute.launches import lowered_kernels
 from workbench.execute.model import Ownership, Run, RunOptions
 from workbench.execute.signature import Signature
-from workbench.execute.symbols import definitions
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.tree import Op, Value
@@ -217,7 +216,7 @@ def _function(machine: Machine, name: str) -> Op:
 
 def _with_calls_as_they_were(machine: Machine, stand_ins: tuple[str, ...]) -> tuple[str, ...]:
     """Once a function that has a stand-in is defined, renamed or gone, its calls no longer show."""
-    named = definitions(machine.tree) if stand_ins else {}
+    named = machine.tree.definitions if stand_ins else {}
     if lost := [name for name in stand_ins if name not in named or named[name].children()]:
         raise Unsupported(f"@{lost[0]}, which had a stand-in, is no longer an external function")
     return stand_ins

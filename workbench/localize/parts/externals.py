@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from workbench.execute.symbols import definitions
 from workbench.ir.attributes import symbol_path
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.explain import wording
@@ -51,7 +50,7 @@ def _called_externals(ir: Snapshot) -> tuple[str, ...]:
         return ()
     declared = {
         name
-        for name, op in definitions(ir.tree).items()
+        for name, op in ir.tree.definitions.items()
         if "function_type" in op.attributes and not op.children()
     }
     called = {name for op in ir.tree.ops for name in symbol_path(op.attributes.get("callee", ""))}

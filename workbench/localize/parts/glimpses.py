@@ -41,12 +41,14 @@ def right_at_a_glimpse(
     """The marks of those of `stages` in which all that was computed is right; and the steps that this took."""
     checks = checks_of_part(checks, kernel.harness.entry, kernel.harness.inputs)
     marks, steps = {}, 0
+    # A race that lasts is still there in the last stage that has the workgroups as a loop.
+    last_parallel = max((stage for stage in stages if "scf.forall" in kernel.changes[stage]), default=None)
     with Runner(kernel.trace, toolchain, checks.entry, checks.run, monitor) as runner:
         builder = BaselineBuilder(Panel(runner, toolchain, checks), checks, 0, monitor)
         reference = next((each for each in builder.build(search=False).references if each.telling), None)
         for stage in stages if reference else ():
             assert reference
-            glimpse, results = Glimpse(stage), _Results()
+            glimpse, results = Glimpse(stage, racing=stage == last_parallel), _Results()
             run = runner.interpret(
                 stage, reference.inputs.arrays, listener=results, glimpse=glimpse, steps=_MOST_STEPS
             )
@@ -61,8 +63,13 @@ def _completed(results: Sequence[Seen], reference: Reference) -> Run | None:
     """With the right values in its holes. None if an output is nothing but holes."""
     arrays = []
     for seen, right in zip(results, reference.outputs.values(), strict=False):
-        array, holes = seen.array(), seen.undefined()
-        if array is None or array.shape != right.shape or (holes is not None and holes.all()):
+        if (array := seen.array()) is None or array.shape != right.shape:
             return None
-        arrays.append(array if holes is None else np.where(holes, right, array))
+        undefined = seen.undefined()
+        holes = np.zeros(array.shape, bool) if undefined is None else undefined
+        for given in reference.inputs.arrays:  # An output that is written in place keeps what came in.
+            holes = holes | (array == given if given.shape == array.shape else False)
+        if holes.all():
+            return None
+        arrays.append(np.where(holes, right, array))
     return Run("interpreter", "ok", tuple(arrays)) if len(arrays) == len(reference.outputs) else None

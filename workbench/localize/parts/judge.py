@@ -17,6 +17,7 @@ from workbench.localize.parts.externals import with_stand_ins
 from workbench.localize.parts.functions import with_functions
 from workbench.localize.parts.glimpses import IN_PART, right_at_a_glimpse
 from workbench.localize.parts.kernels import MAX_USES, Kernel, harnesses_at
+from workbench.localize.parts.nested import with_nested
 from workbench.localize.parts.split import Judge, Split, judge_part, split_trace, with_modules
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
@@ -37,7 +38,10 @@ def check_in_parts(job: Job, places: Places, toolchain: Toolchain | None, monito
         return check_stages(job, own, toolchain, monitor, hidden)
 
     if not job.checks.script and (split := split_trace(places.trace)):
-        return replace(_divided(job, places, split, judge, toolchain, monitor), job=job)
+        triage = replace(_divided(job, places, split, judge, toolchain, monitor), job=job)
+        return with_nested(
+            triage, split.foreign, lambda job, trace: check_in_parts(job, Places(trace), toolchain, monitor)
+        )
     triage = weighed(with_stand_ins(judge(job, places.trace), judge))
     # A sweep comes to each of the other functions by itself.
     is_final = places.trace.failed or job.checks.in_sweep

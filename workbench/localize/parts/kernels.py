@@ -1,6 +1,7 @@
 """Judges each kernel in a small trace of its own, on the values that reach it in the program."""
 
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import indent
@@ -11,6 +12,7 @@ from workbench.execute.executor import Abilities, Call
 from workbench.execute.interpreter import DEFAULT_STEPS
 from workbench.execute.model import Run
 from workbench.execute.runner import Runner
+from workbench.execute.signature import public_functions
 from workbench.ir.locations import OpRef
 from workbench.ir.snapshot import Snapshot
 from workbench.localize.explain.places import Places
@@ -49,18 +51,25 @@ class _Recording:
 def harnesses_at(
     stage: int, whole: Triage, division: Division, toolchain: Toolchain | None, monitor: Monitor
 ) -> Sequence[Harness]:
-    """The uses of kernels in a run of this stage, on the inputs that the whole program was judged on."""
-    recording, options = _Recording(division, monitor), replace(whole.job.checks.run, steps=_RECORDING_STEPS)
-    ir = whole.trace.stages[stage].ir
-    with Runner(whole.trace, toolchain, whole.entry, options, monitor) as runner:
-        try:
-            inputs = whole.inputs or whole.job.checks.inputs
+    """The uses of kernels at this stage: on the inputs that the program was judged on, then by its other functions."""
+    checks, ir = whole.job.checks, whole.trace.stages[stage].ir
+    first = next((each.ir.tree for each in whole.trace.stages if each.ir), None)
+    others = (
+        [name for name in public_functions(first) if name != whole.entry]
+        if first and not checks.entry
+        else []
+    )
+    found: list[Harness] = []
+    for entry in (whole.entry, *others):
+        recording, options = _Recording(division, monitor), replace(checks.run, steps=_RECORDING_STEPS)
+        with Runner(whole.trace, toolchain, entry, options, monitor) as runner, suppress(WorkbenchError):
+            inputs = (whole.inputs or checks.inputs) if entry == whole.entry else None
             if not inputs and ir and ir.tree:
-                inputs = next(generate_inputs(runner.signature, ir.tree, whole.job.checks.seed)).arrays
+                inputs = next(generate_inputs(runner.signature, ir.tree, checks.seed)).arrays
             runner.execute(recording, stage, inputs or ())
-        except WorkbenchError:
-            return ()
-    return recording.harnesses
+        used = {harness.symbol for harness in found}
+        found += [harness for harness in recording.harnesses if harness.symbol not in used]
+    return found
 
 
 @dataclass(frozen=True, eq=False)

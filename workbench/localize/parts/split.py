@@ -69,7 +69,7 @@ def _division(last: list[Snapshot]) -> Division | None:
     return next(filter(None, (DIVISIONS.get(name.partition(".")[0]) for name in names)), None)
 
 
-def checks_of_part(own: Checks, entry: str, inputs: tuple[Array, ...] | None) -> Checks:
+def checks_of_part(own: Checks, entry: str | None, inputs: tuple[Array, ...] | None) -> Checks:
     """Without what the user has said of the program's own inputs and outputs."""
     return replace(own, entry=entry, inputs=inputs, expect=None, driver=None, script=None, threads=())
 

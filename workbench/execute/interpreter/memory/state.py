@@ -14,7 +14,6 @@ from workbench.execute.interpreter.memory.store import content
 from workbench.execute.interpreter.values.model import Tensor, as_tensor
 from workbench.execute.llvm_types import layout_of
 from workbench.execute.signature import Port, mutable_globals
-from workbench.execute.symbols import definitions
 from workbench.ir.attributes import Array, constant
 from workbench.ir.tree import Op
 
@@ -23,7 +22,7 @@ def final_state(machine: Machine, wanted: Sequence[tuple[str, Port]]) -> dict[st
     """Of those globals that still have their type. An undefined element is 0, as in compiled code."""
     if not wanted:
         return {}
-    named, ports = definitions(machine.tree), dict(mutable_globals(machine.tree))
+    named, ports = machine.tree.definitions, dict(mutable_globals(machine.tree))
     state = {}
     for name, port in wanted:
         own, definition, held = ports.get(name), named.get(name), None

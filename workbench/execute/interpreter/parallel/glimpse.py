@@ -9,6 +9,8 @@ from dataclasses import dataclass
 class Glimpse:
     #: Runs with other numbers get other workgroups.
     number: int
+    #: Whether to look for races between them, which takes several.
+    racing: bool = False
     #: Whether one was left out, so that the outputs have holes.
     skipped: bool = False
 
@@ -17,7 +19,7 @@ class Glimpse:
         if not (count := math.prod(grid)):
             return []
         chosen, stride = [first := self.number % count], 1
-        for size in reversed(grid) if racing else ():
+        for size in reversed(grid) if racing and self.racing else ():
             chosen += [first + (stride if first // stride % size < size - 1 else -stride)] * (size > 1)
             stride *= size
         self.skipped |= len(chosen) < count

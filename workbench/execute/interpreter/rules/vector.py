@@ -106,7 +106,7 @@ def _extract(op: Op, scope: Scope) -> Evaluator:
         at = position(dynamic)
         if isinstance(at, int):
             return undefined(shape, element, at)
-        where = (*at, ...)
+        where: Any = (*at, ...)
         return finish(Tensor(vector.data[where], None if vector.marks is None else vector.marks[where]))
 
     return extract

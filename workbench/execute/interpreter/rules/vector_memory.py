@@ -282,14 +282,14 @@ class _Transfer:
         if static_shape(shaped_type(base_type).element) != self.inner:
             raise Unsupported("regroups the vectors in a buffer, which the interpreter does not do")
 
-    def window(self, sizes: Sequence[int], starts: Sequence[int]) -> tuple[slice, ...] | None:
-        """The elements of the source that it covers. None unless all of them are there."""
+    def window(self, sizes: Sequence[int], starts: Sequence[int]) -> Any:
+        """The index of the elements that it covers. None unless all of them are there."""
         found = []
         for start, length, size in zip(starts, self._lengths, sizes, strict=True):
             if start < 0 or start + length > size:
                 return None
             found.append(slice(start, start + length))
-        return tuple(found)
+        return (*found, ...)
 
     def lanes(
         self, base: Base, indices: Sequence[Any], masks: Sequence[Array], verb: str
@@ -339,7 +339,7 @@ def _transfer_read(op: Op, scope: Scope) -> Evaluator:
         if isinstance(base, Tensor):
             if (where := transfer.window(base.shape, starts)) is None or base.marks is not None:
                 return None
-            return Tensor(base.data[(*where, ...)])
+            return Tensor(base.data[where])
         if not transfer.row or base.strides[-1] != 1 or transfer.window(base.sizes, starts) is None:
             return None
         row = machine.memory.defined_row(base.buffer, _first_cell(base, starts), transfer.row, op)
