@@ -111,6 +111,10 @@ def triage(
     one_pass: options.OnePass = None,
 ) -> None:
     """Step through a pipeline, run its stages, and name the pass at fault."""
+    from workbench.toolchain.warm import warm_up
+
+    if not (bindings or python):
+        warm_up(runs_programs=bool(opt or wrapped_command(context)), compiles=context.info_name != "trace")
     from workbench.localize.job.jobs import make_job
     from workbench.localize.triage import run_job
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from workbench.errors import WorkbenchError, did_you_mean
 from workbench.localize.job.jobs import make_job
 from workbench.localize.model import Job
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Source
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 
 FOLDER = Path(__file__).parent
 

@@ -5,9 +5,9 @@ import numpy as np
 from workbench.demos import FOLDER
 from workbench.ir.attributes import Array
 from workbench.localize.job.jobs import Options
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Source
 from workbench.toolchain.native import openmp_library
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 from workbench.variants.run import Plan, make_plan
 
 

@@ -13,8 +13,8 @@ from workbench.localize.model import Checks, Job, Triage
 from workbench.localize.oracle.inputs import GIVEN
 from workbench.replay.bundle import as_recorded
 from workbench.replay.distrust import withheld
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import ToolchainSpec
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 from workbench.trace.command import CommandInput
 
 _TOOLCHAIN = ("opt", "bindings", "python")

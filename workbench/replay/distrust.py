@@ -14,8 +14,8 @@ from workbench.ir.attributes import Array
 from workbench.localize.job.trust import objection
 from workbench.localize.model import Checks, Job
 from workbench.replay.manifest import choices, saved_fields
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Pass, Source, ToolchainSpec
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 from workbench.trace.inputs import RecordedInput
 
 #: Their text is the subject of the triage. A pass is checked when it is about to run, by `require_trust`.

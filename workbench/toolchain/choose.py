@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE, BindingsToolchain
+from workbench.toolchain.bindings.toolchain import BindingsToolchain
 from workbench.toolchain.chain import Chain
 from workbench.toolchain.model import ToolchainSpec
 from workbench.toolchain.opt.toolchain import OptToolchain
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 
 
 def open_toolchain(spec: ToolchainSpec) -> Toolchain:

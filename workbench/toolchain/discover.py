@@ -11,12 +11,13 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain.base import PipelineRejected, Toolchain
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE, BindingsToolchain
+from workbench.toolchain.bindings.toolchain import BindingsToolchain
 from workbench.toolchain.choose import open_toolchain
 from workbench.toolchain.model import ToolchainInfo, ToolchainSpec
 from workbench.toolchain.opt.binary import NotAnOptTool
 from workbench.toolchain.opt.run import can_mark
 from workbench.toolchain.opt.toolchain import OptToolchain
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 
 _OPT_NAME = re.compile(r".+-opt(?:-\d+)?(?:\.exe)?")
 #: Where Debian and Homebrew put their tools.

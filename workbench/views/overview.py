@@ -9,9 +9,9 @@ from workbench.execute.model import Run
 from workbench.ir.locations import OpRef
 from workbench.localize.explain.shapes.model import Shape, ShapeExplanation
 from workbench.localize.model import Finding, Note, StageCheck, Triage
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.model import Diagnostic, Pass
 from workbench.toolchain.pipeline.syntax import print_pipeline
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 from workbench.trace.command import CommandInput
 from workbench.trace.model import Stage, Trace
 from workbench.trace.phases import phases_of

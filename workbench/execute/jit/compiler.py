@@ -17,9 +17,9 @@ from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
-from workbench.toolchain.bindings.toolchain import DEFAULT_PACKAGE
 from workbench.toolchain.choose import default_toolchain
 from workbench.toolchain.process.launch import CAN_FORK
+from workbench.toolchain.warm import DEFAULT_PACKAGE
 from workbench.trace.model import Trace
 
 #: Each holds a worker process.

@@ -22,9 +22,8 @@ from workbench.toolchain.pipeline.syntax import parse_printed, print_pipeline
 from workbench.toolchain.process import launch
 from workbench.toolchain.process.session import Session
 from workbench.toolchain.process.watch import DumpOutput, Output, ProcessDied
+from workbench.toolchain.warm import DEFAULT_PACKAGE, USUAL_PACKAGES
 from workbench.toolchain.worker.wheel import load_dialects
-
-DEFAULT_PACKAGE = "torch_mlir"
 
 _described: dict[launch.Host, tuple[dict[str, Any], str]] = {}
 _pass_names: dict[tuple[str, str | None], tuple[str, ...]] = {}
@@ -42,7 +41,7 @@ class BindingsToolchain(Toolchain):
     def __init__(self, spec: ToolchainSpec) -> None:
         self.spec = spec
         python = os.path.expanduser(spec.python) if spec.python else sys.executable
-        self.host = launch.Host(python, spec.bindings or f"mlir,{DEFAULT_PACKAGE}")
+        self.host = launch.Host(python, spec.bindings or USUAL_PACKAGES)
         facts, build = self._describe()
         self._info = ToolchainInfo("bindings", facts["package"], facts["version"], build)
         self.has_jit: bool = facts["has_jit"]

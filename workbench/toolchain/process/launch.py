@@ -84,6 +84,19 @@ def _fork(host: Host, argv: Sequence[str], environment: dict[str, str]) -> Child
     raise WorkbenchError("The worker process dies as soon as it starts. Run `workbench doctor`.")
 
 
+def start_ahead(hosts: Sequence[Host]) -> None:
+    """Start their servers in the background. One that fails will do so again when it is needed, and be heard then."""
+
+    def start() -> None:
+        for host in hosts:
+            with _lock, contextlib.suppress(HostFailed, OSError, WorkbenchError):
+                if host not in _servers:
+                    _servers[host] = _ForkServer(host)
+
+    if CAN_FORK:
+        threading.Thread(target=start, name="workbench-start").start()
+
+
 def restart(host: Host) -> None:
     """Make the next worker of `host` import its bindings anew. Its running workers end."""
     with _lock:
@@ -216,7 +229,7 @@ _servers: dict[Host, _ForkServer] = {}
 
 @atexit.register
 def _close_servers() -> None:
-    for server in _servers.values():
+    for server in list(_servers.values()):
         server.control.close()
 
 
