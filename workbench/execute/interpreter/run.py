@@ -1,5 +1,6 @@
 """Runs a function, or one op, from arrays to a `Run`."""
 
+import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from workbench.errors import did_you_mean
 from workbench.execute.executor import Nudge
 from workbench.execute.interpreter.core.budget import Budget
 from workbench.execute.interpreter.core.calls import FUNCTIONS, too_deep
+from workbench.execute.interpreter.core.conventions import run_state
 from workbench.execute.interpreter.core.engine import Scope, located
 from workbench.execute.interpreter.core.entry import Entry
 from workbench.execute.interpreter.core.listener import Listener, ListenerFailed, Seen
@@ -162,6 +164,11 @@ def _guarded(
         run = _stopped(machine, error)
     finally:
         machine.functions.clear()  # They refer back to the machine, and hold its constants.
+        if not process:
+            machine.memory.globals.clear()
+            run_state(machine).clear()
+    if ir.constants.heavy:
+        gc.collect(1)  # Cycles among its steps hold copies of the weights.
     seconds = time.perf_counter() - start
     latent, machine.origins.latent = machine.origins.latent if run.status == "ok" else None, None
     printed = "".join(machine.printed)

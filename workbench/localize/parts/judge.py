@@ -295,7 +295,7 @@ class _Parts:
             trace, suspects, max(right, last) if max(right, last) < suspects[0] else None
         )
         advice = finding.next_step
-        if self.split.closed and max(self.split.closed) > max(self.split.whole):
+        if self.split.closed and max(self.split.closed) > max(self.split.whole, default=0):
             advice = "Give the compiler's command after --, so that the module that it writes runs as the last stage."
         return replace(
             finding,

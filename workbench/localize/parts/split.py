@@ -45,14 +45,16 @@ def split_trace(trace: Trace) -> Split | None:
     symbols = {index: {key(text)[1] for text in ops[1:-1]} - {None} for index, ops in texts.items()}
     own = symbols[min(symbols)]
     last_own = max((index for index in symbols if symbols[index] & own), default=0)
-    split, before = Split(division), tuple[str, ...]()
+    split, before, is_foreign = Split(division), tuple[str, ...](), False
     for index, now in texts.items():
         changed = [(old, new) for old, new in zip(before, now, strict=False) if old != new]
         in_kernels = all(key(old) == key(new) and key(new)[0] == division.kernel for old, new in changed)
-        if index < last_own and not symbols[index] & own:
+        reason = next(filter(None, map(obstacle, now[1:-1])), None)
+        # Code that nothing can run has often lost its names, and so begins no other program.
+        if is_foreign := index < last_own and not symbols[index] & own and (is_foreign or not reason):
             split.foreign.append(index)
             continue
-        if reason := next(filter(None, map(obstacle, now[1:-1])), None):
+        if reason:
             split.closed[index] = reason
         elif changed and in_kernels and len(before) == len(now):
             for _, text in changed:

@@ -8,6 +8,7 @@ from workbench.execute.interpreter.core.engine import (
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.core.stops import Unsupported
 from workbench.execute.interpreter.memory.alignment import alignment_of
+from workbench.execute.interpreter.memory.buffers import Storage
 from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.values.aggregates import innermost, llvm_layout
 from workbench.execute.interpreter.values.llvm_constants import constant_row, constant_value
@@ -42,7 +43,8 @@ def global_address(machine: Machine, definition: Op) -> int:
         element = machine.element(innermost(layout).scalar)
         row = constant_row(machine, initial, layout) if initial and initial[0] not in "[#" else None
         if row is not None and row.data.size * element.bytes == layout.stride:
-            address = addresses[definition] = pointers.holding("global", row, element, alignment)
+            storage: Storage = "constant" if "constant" in definition.attributes else "global"
+            address = addresses[definition] = pointers.holding(storage, row, element, alignment)
         else:
             address = addresses[definition] = pointers.allocate("global", layout.stride, alignment)
             _initialise(pointers, address, layout)

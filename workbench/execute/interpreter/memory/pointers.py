@@ -91,8 +91,16 @@ class Pointers:
     ) -> int:
         """The address of new memory with these elements, in one row."""
         address = self.allocate(storage, elements.data.size * element.bytes, alignment)
-        block = self.typed(self.blocks[address >> ADDRESS_BITS], element)
-        block.buffer.data[:], block.buffer.marks[:] = elements.data.ravel(), elements.all_marks().ravel()
+        block = self.blocks[address >> ADDRESS_BITS]
+        self.machine.budget.reserve([elements.data.size])
+        is_shared = storage == "constant"  # Nothing writes to it, so it needs no copy.
+        data = elements.data.astype(element.dtype, "C", copy=not is_shared).reshape(-1)
+        marks = np.zeros(data.shape, MARK) if elements.marks is None else elements.marks.flatten()
+        block.buffer, block.element, block.form = (
+            Buffer(block.allocation, data, marks),
+            element,
+            form_of(element),
+        )
         return address
 
     def boxed(self, value: Any, layout: Layout, storage: Storage = "tensor") -> int:
