@@ -1,22 +1,28 @@
 """A triage as plain text, for a terminal or a log."""
 
 import re
+from collections import Counter
 from itertools import groupby
 
 from workbench.localize.explain.crash_output import gist
 from workbench.localize.model import Place, Triage, origin_place
+from workbench.trace.command import CommandInput
 from workbench.trace.model import Stage
+from workbench.trace.phases import phases_of
 
 #: A longer list of passes shows only those near the fault.
 _MAX_ROWS = 80
+#: Where the rest is told phase by phase, fewer will do.
+_ROWS_IN_A_PHASE = 7
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def triage_text(triage: Triage) -> str:
     """The passes first and the verdict last, where the eye lands."""
     toolchain = triage.trace.toolchain
+    heading = str(toolchain) if toolchain.kind == "log" else f"{triage.trace.input_name}, with {toolchain}"
     sections = [
-        [str(toolchain) if toolchain.kind == "log" else f"{triage.trace.input_name}, with {toolchain}"],
+        [f"the dumps of {toolchain.name}" if isinstance(triage.job.input, CommandInput) else heading],
         _passes(triage),
         *_finding(triage),
     ]
@@ -35,28 +41,39 @@ def _passes(triage: Triage) -> list[str]:
         finding.culprit.stage if finding.culprit else finding.suspects[0] if finding.suspects else len(stages)
     )
     busy = [s.index for s in stages if checks[s.index].mark != "unchanged"]
-    shown = set(sorted(busy, key=lambda index: abs(index - focus))[:_MAX_ROWS])
+    phases = phases_of(stages) if len(busy) > _MAX_ROWS else [""] * len(stages)
+    count = _MAX_ROWS if not any(phases) else _ROWS_IN_A_PHASE * bool(finding.culprit or finding.suspects)
+    shown = set(sorted(busy, key=lambda index: abs(index - focus))[:count])
     width, rows = len(str(len(stages))), []
-    for is_shown, group in groupby(stages, lambda stage: stage.index in shown):
+    for (is_shown, phase), group in groupby(stages, lambda each: (each.index in shown, phases[each.index])):
         run = list(group)
         if is_shown or len(run) == 1:
             rows += [_row(triage, stage, width) for stage in run]
+        elif not any(stage.changed for stage in run):
+            rows.append(f"  {'':>{width}}  unchanged  ({len(run)} passes)")
+        elif phase:
+            marks = Counter(_word(triage, stage) for stage in run if stage.changed)
+            tally = ", ".join(f"{number} {word}" for word, number in marks.most_common())
+            rows.append(f"  {run[0].index:>{width}}  {'...':<9}  {phase} ({len(run)} passes: {tally})")
         else:
-            word = "unchanged" if not any(stage.changed for stage in run) else "..."
-            rows.append(f"  {'':>{width}}  {word:<9}  ({len(run)} passes)")
+            rows.append(f"  {'':>{width}}  {'...':<9}  ({len(run)} passes)")
     if (left := len(triage.trace.passes) - len(stages) + 1) > 0:
         rows.append(f"  {'':>{width}}  {'':<9}  ({left} later pass{'es' * (left > 1)} did not run)")
     return rows
 
 
-def _row(triage: Triage, stage: Stage, width: int) -> str:
-    culprit, mark = triage.finding.culprit, triage.checks[stage.index].mark
-    pointer = ">" if culprit and culprit.stage == stage.index else " "
-    word = (
+def _word(triage: Triage, stage: Stage) -> str:
+    mark = triage.checks[stage.index].mark
+    return (
         "changed" if mark == "not run" and not triage.job.checks.execute else "" if mark == "input" else mark
     )
+
+
+def _row(triage: Triage, stage: Stage, width: int) -> str:
+    culprit = triage.finding.culprit
+    pointer = ">" if culprit and culprit.stage == stage.index else " "
     symbol = f" @{stage.symbol.lstrip('@')}" if stage.symbol else ""
-    return f"{pointer} {stage.index:>{width}}  {word:<9}  {stage.name}{symbol}"
+    return f"{pointer} {stage.index:>{width}}  {_word(triage, stage):<9}  {stage.name}{symbol}"
 
 
 def _finding(triage: Triage) -> list[list[str]]:
