@@ -25,12 +25,7 @@ SUITES = {
         "iree-opt",
         [
             f"compiler/src/iree/compiler/{folder}/test"
-            for folder in (
-                "GlobalOptimization",
-                "Preprocessing/Common",
-                "DispatchCreation",
-                "Codegen/LLVMCPU",
-            )
+            for folder in ("GlobalOptimization", "Preprocessing/Common", "DispatchCreation")
         ],
     ),
 }
@@ -107,9 +102,10 @@ def executable_tests() -> None:
     print(f"  their RUN lines {own:.1f} CPU s, the sweep {seconds:.1f}: {seconds / own:.1f} times")
 
 
-def sweep(name: str, checkout: Path, out: Path | None) -> None:
+def sweep(name: str, checkout: Path, out: Path | None, jobs: int | None) -> None:
     tool, folders = SUITES[name]
     files = ["--html", out / name] if out else []
+    files += [f"-j{jobs}"] * bool(jobs)
     seconds, found = check(*(checkout / folder for folder in folders), "--opt", program(tool), *files)
     if out:
         (out / f"{name}.json").write_text(json.dumps(found, indent=1))
@@ -127,8 +123,9 @@ if __name__ == "__main__":
     for suite in SUITES:
         parser.add_argument(f"--{suite}", dest=suite, type=Path, metavar="CHECKOUT")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="for the JSON, reports and bundles")
+    parser.add_argument("-j", "--jobs", type=int)
     given = vars(parser.parse_args())
     if not any(given[suite] for suite in SUITES):
         executable_tests()
     for suite in filter(given.get, SUITES):
-        sweep(suite, given[suite], given["out"])
+        sweep(suite, given[suite], given["out"], given["jobs"])
