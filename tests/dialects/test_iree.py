@@ -149,6 +149,7 @@ def test_the_ops_of_linalg_ext_agree_with_what_iree_makes_of_them(tmp_path):
         inputs=inputs,
     )
     assert case.finding.verdict == "ok" and case.stages[-1].mark == "right"
+    assert "The lowering is not finished" not in str(case)
     left = [check.detail for check in case.triage.checks if check.mark == "not run"]
     assert all(re.search("HAL or VM|all workgroups share|another program", reason) for reason in left)
 

@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.execute.interpreter.harness import outputs, run
+from tests.localize.planted import edited
 from tests.support import data_file, library, trace
 from workbench.dialects.torch import operators
 from workbench.execute.interpreter import interpret
@@ -81,6 +82,14 @@ def test_two_writes_to_one_element_are_not_judged(indices, obstacle):
     assert run(module, X, np.int64(indices), X[:2]).obstacle == obstacle
 
 
+def test_a_single_number_takes_the_rank_that_its_op_declares():
+    one = "!torch.vtensor<[1],si64>"
+    select = f"%y = torch.aten.select.int %i, %zero, %zero : {I2}, !torch.int, !torch.int -> {one}"
+    assert outputs(run(function(f"%i: {I2}", one, "%zero = torch.constant.int 0", select), INDICES))[0] == [
+        [3]
+    ]
+
+
 def test_a_shape_that_is_stated_must_hold():
     open_ = "!torch.vtensor<[?],f32>"
     module = function(
@@ -108,6 +117,10 @@ def test_onnx_ops_run_and_a_wrong_conversion_is_named():
     )
     log = "".join(f"// -----// IR Dump {when} Convert (convert) //----- //\n{text}\n" for when, text in dumps)
     assert wb.triage(log, inputs=[x]).finding.verdict == "miscompile"
+    steeper = edited(module, "0.25", "0.5")
+    assert (
+        'first at torch.operator "onnx.LeakyRelu"' in wb.triage(module, steeper, inputs=[x]).finding.summary
+    )
 
 
 def test_random_numbers_are_not_judged():

@@ -49,3 +49,8 @@ def test_wrong_elements_are_described(actual, words):
 )
 def test_printed_numbers(old, new, spacing, differs):
     assert bool(compare_printed(old, new, spacing, Fixed())) == differs
+
+
+def test_two_values_get_the_digits_that_tell_them_apart():
+    found = describe("result 0", np.array(4.04784712), np.array(4.04784738), np.array(True))
+    assert "4.04784738 where 4.04784712 is right" in found.description

@@ -81,6 +81,25 @@ def test_a_failure_says_which_pass_it_needs_and_a_cure_that_was_tried():
     assert cure.checked and wb.triage(module, cure.pipeline).finding.verdict == "ok"
 
 
+def test_a_pass_is_not_called_the_only_way_where_another_would_do():
+    module = """func.func @main(%m: memref<16xi32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c4 = arith.constant 4 : index
+      scf.for %i = %c0 to %c4 step %c1 {
+        %back = arith.subi %c0, %c1 : index
+        %j = arith.muli %i, %back : index
+        %k = arith.addi %j, %c4 : index
+        %v = arith.index_cast %k : index to i32
+        memref.store %v, %m[%k] : memref<16xi32>
+      }
+      return
+    }"""
+    pipeline = "loop-invariant-code-motion,sccp,scf-for-loop-range-folding"
+    evidence = " ".join(wb.triage(module, pipeline, opt=program("mlir-opt-22"), why=True).finding.evidence)
+    assert "other earlier passes may do as well" in evidence and "only after" not in evidence
+
+
 def test_a_wrong_result_that_needs_no_earlier_pass_says_so():
     module = data_file("cases/negative-base-power.mlir")
     finding = wb.triage(

@@ -210,3 +210,9 @@ def test_the_same_tests_run_under_xdist(suite, swept):
     }
     found = run_pytest(suite, "test/deep", "--workbench-known=known.txt", *options)
     assert [outcome for outcome, _ in found.values()] == ["skipped", "passed"]
+
+
+def test_a_known_finding_may_have_a_hash_in_its_file_name(tmp_path):
+    found = Result(Origin(str(tmp_path / "bug #12.mlir")), "miscompile", "", "main", culprit="cse")
+    Known(tmp_path / "known.txt", may_be_new=True).save([found])
+    assert Known(tmp_path / "known.txt").has(found)

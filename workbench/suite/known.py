@@ -27,7 +27,8 @@ class Known:
             )
 
     def _file(self, result: Result) -> str:
-        return " ".join(Path(os.path.relpath(result.origin.file, self._path.parent)).as_posix().split())
+        path = Path(os.path.relpath(result.origin.file, self._path.parent)).as_posix()
+        return " ".join(path.split()).replace("#", "%23")  # It would begin a comment.
 
     def _line(self, result: Result) -> str:
         function = (

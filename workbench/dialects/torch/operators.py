@@ -124,6 +124,15 @@ def _typed(scope: Scope, result: Value, value: Any) -> Any:
         if result.type == "!torch.int" and isinstance(value, float):
             raise Unsupported("declares !torch.int, but gives a float")
         return float(value) if result.type == "!torch.float" else value
+    if (
+        value.data.size == 1
+        and (parts := shaped(result.type))
+        and parts.shape is not None
+        and {*parts.shape} <= {1}
+    ):
+        value = value.reshaped(
+            [1] * len(parts.shape)
+        )  # torch-mlir's passes mix up the ranks of single numbers.
     if not fits(value.shape, result.type) and result in scope.machine.tree.users:
         raise Unsupported(f"declares {result.type}, but gives the shape {list(value.shape)}")
     element = scope.element(result)

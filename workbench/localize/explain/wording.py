@@ -1,5 +1,6 @@
 """The one place that puts findings into words."""
 
+import re
 from collections.abc import Sequence
 
 from workbench.execute.model import Fault, FaultKind, Leak
@@ -117,8 +118,14 @@ def wrong_pass(stage: Stage, fault: Fault | None, rounding: Rounding | None, pla
         return f"{the_pass(stage)} lost precision: {_narrowing(rounding.narrowed[0])}."
     if rounding:
         return f"{the_pass(stage)} changed the result past the tolerance, by a new order of operations."
-    where = f", first at {places[0].name}" if places and places[0].role == "op" else ""
+    where = f", first at {_called(places[0])}" if places and places[0].role == "op" else ""
     return f"{the_pass(stage)} changed the result{where}."
+
+
+def _called(place: Place) -> str:
+    """An op that stands for many, such as `torch.operator "onnx.Add"`, goes by both its names."""
+    found = re.search(rf'{re.escape(place.name)} "\w+\.[\w.]+"', place.text)
+    return found[0] if found else place.name
 
 
 def _narrowing(op: Op) -> str:

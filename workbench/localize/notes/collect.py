@@ -12,6 +12,7 @@ from workbench.localize.notes.parallelism import parallelism_notes
 from workbench.localize.stage.sweep import sweep_notes
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
+from workbench.trace.phases import phases_of
 
 #: Each must be quick, and silent where there is nothing to say.
 _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ...] = (
@@ -20,13 +21,13 @@ _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ..
     lambda triage, *_: _of_every_stage(triage),
     sweep_notes,
 )
-#: A trace with more changed stages is that of a whole compiler, which means to end loops and drop attributes.
+#: A trace with phases, or more changed stages, is that of a whole compiler, which means to end loops and drop attributes.
 _MAX_STAGES_READ = 200
 
 
 def _of_every_stage(triage: Triage) -> list[Note]:
     trace, asked = triage.trace, triage.job.checks.attributes
-    if sum(stage.changed for stage in trace.stages) > _MAX_STAGES_READ:
+    if sum(stage.changed for stage in trace.stages) > _MAX_STAGES_READ or any(phases_of(trace.stages)):
         return attribute_notes(trace, asked) if asked else []
     return [*parallelism_notes(trace), *attribute_notes(trace, asked), *leftover_notes(trace)]
 

@@ -20,9 +20,9 @@ def shape_text(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
-def number_text(value: object) -> str:
+def number_text(value: object, digits: int = 7) -> str:
     array = np.asarray(value)
-    return str(array.item()) if array.dtype.kind in "biu" else f"{widened(array).item():.7g}"
+    return str(array.item()) if array.dtype.kind in "biu" else f"{widened(array).item():.{digits}g}"
 
 
 def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatch:
@@ -30,7 +30,8 @@ def describe(name: str, expected: Array, actual: Array, wrong: Array) -> Mismatc
     gap = distance(expected, actual)
     count = int(wrong.sum())
     worst = np.unravel_index(int(np.argmax(np.where(wrong, gap, -1))), expected.shape)
-    values = f"{number_text(actual[worst])} where {number_text(expected[worst])} is right"
+    texts = [(number_text(actual[worst], n), number_text(expected[worst], n)) for n in (7, 10, 13, 17)]
+    values = "{} where {} is right".format(*next((pair for pair in texts if len({*pair}) > 1), texts[0]))
     if expected.size == 1:
         text, outline = f"{_subject(name)} is {values}.", f"{_subject(name)} is wrong."
     else:

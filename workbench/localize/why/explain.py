@@ -8,7 +8,7 @@ from workbench.localize.model import Note, Triage
 from workbench.localize.search.panel import SECOND
 from workbench.localize.why.cures import describe_cure, find_cures, who_left_it
 from workbench.localize.why.inside import steps_of
-from workbench.localize.why.needs import describe_needs, earlier_changes, needed_passes
+from workbench.localize.why.needs import are_the_only_way, describe_needs, earlier_changes, needed_passes
 from workbench.localize.why.steps import Opaque
 from workbench.localize.why.trial import Trial
 from workbench.monitor import Monitor
@@ -37,7 +37,8 @@ def with_why(triage: Triage, toolchain: Toolchain, monitor: Monitor) -> Triage:
     changes = len(earlier_changes(trial))
     needs = needed_passes(trial) if changes and (wanted or changes <= _CHEAP_PASSES) else None
     if needs is not None:
-        triage = _telling(triage, describe_needs(triage.trace, culprit.stage, needs))
+        sentence = describe_needs(triage.trace, culprit.stage, needs, are_the_only_way(trial, needs))
+        triage = _telling(triage, sentence)
     cures = find_cures(trial, needs or ())
     for cure in cures:
         triage = _telling(triage, describe_cure(cure))

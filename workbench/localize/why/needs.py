@@ -41,10 +41,24 @@ def needed_passes(trial: Trial) -> tuple[int, ...] | None:
     return tuple(kept)
 
 
-def describe_needs(trace: Trace, stage: int, needs: Sequence[int]) -> str:
+def are_the_only_way(trial: Trial, needs: Sequence[int]) -> bool:
+    """Whether the failure is gone once any of them is left out, even with all other earlier passes there."""
+    earlier, passes = earlier_changes(trial), trial.trace.passes
+    others = ([stage for stage in earlier if stage != needed] for needed in needs)
+    return {*earlier} <= {*needs} or all(
+        trial.fails_last([*(passes[stage - 1] for stage in stages), trial.step]) is False for stages in others
+    )
+
+
+def describe_needs(trace: Trace, stage: int, needs: Sequence[int], is_only_way: bool) -> str:
     name = trace.stages[stage].name
     if not needs:
         return f"It takes no earlier pass: {name} fails alike on the input itself."
     *first, last = (f"{trace.stages[each].name} (pass {each})" for each in needs)
-    passes = f"{', '.join(first)}{' and ' * bool(first)}{last}"
-    return f"It fails only after {passes}; on the input itself, {name} does not fail that way."
+    passes, alone = (
+        f"{', '.join(first)}{' and ' * bool(first)}{last}",
+        f"on the input itself, {name} does not fail that way.",
+    )
+    if is_only_way:
+        return f"It fails only after {passes}; {alone}"
+    return f"It fails after {passes}, though other earlier passes may do as well; {alone}"
