@@ -21,7 +21,7 @@ _MAKERS: tuple[Callable[[Triage, Toolchain | None, Monitor], Iterable[Note]], ..
     lambda triage, *_: _of_every_stage(triage),
     sweep_notes,
 )
-#: A trace with phases, or more changed stages, is that of a whole compiler, which means to end loops and drop attributes.
+#: A trace with phases, or more changed stages, is of a whole compiler, which means to end loops and drop attributes.
 _MAX_STAGES_READ = 200
 
 

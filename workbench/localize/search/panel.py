@@ -45,6 +45,7 @@ class Panel:
         self.other_fill = OTHER_FILL if self.options.fill != OTHER_FILL else RunOptions.fill
         self._runs = CachedRunner(runner, toolchain, checks.cache)
         self._wide: dict[tuple[int, InputSet], Run] = {}
+        self._ops: dict[int, list[Op]] = {}
         self._outputs = SharedOutputs()
         self._turn: AbstractContextManager[object] = nullcontext()
         self._one_at_a_time = threading.Lock()
@@ -55,8 +56,10 @@ class Panel:
 
     def ops(self, stage: int) -> list[Op]:
         """Those that a run can reach."""
-        ir = self.trace.stages[stage].ir
-        return reached(ir.tree, self.runner.entries) if ir and ir.tree else []
+        if stage not in self._ops:
+            ir = self.trace.stages[stage].ir
+            self._ops[stage] = reached(ir.tree, self.runner.entries) if ir and ir.tree else []
+        return self._ops[stage]
 
     def run(
         self,

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -159,12 +159,18 @@ def settled(site: Site, result: Tensor, where: Any) -> Tensor:
 
 
 def flags_of(op: Op) -> frozenset[str]:
-    overflow = op.attributes.get("overflowFlags", "")
-    listed = op.attributes.get("fastmath", "") + op.attributes.get("fastmathFlags", "")
+    return _flags_in(tuple(op.attributes.items()))
+
+
+@lru_cache(1024)
+def _flags_in(pairs: tuple[tuple[str, str], ...]) -> frozenset[str]:
+    attributes = dict(pairs)
+    overflow = attributes.get("overflowFlags", "")
+    listed = attributes.get("fastmath", "") + attributes.get("fastmathFlags", "")
     listed += _NUMBERED_OVERFLOW_FLAGS.get(overflow, overflow)
     flags = set(re.findall(r"\b(?:nnan|ninf|fast|nsw|nuw)\b", listed))
     flags |= {"nnan", "ninf"} if "fast" in flags else set()
-    flags |= {name for name in _SWITCHES if op.attributes.get(name, "false") != "false"}
+    flags |= {name for name in _SWITCHES if attributes.get(name, "false") != "false"}
     return frozenset(flags)
 
 
