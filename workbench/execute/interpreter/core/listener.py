@@ -1,6 +1,7 @@
 """Watching a run. Nothing that a listener can do changes the result."""
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,10 @@ class Seen:
         return writers
 
     def _tensor(self) -> Tensor | None:
+        if not isinstance(
+            self._value, Tensor | MemRef | Number | np.generic
+        ):  # A token, or a pack's own object.
+            return None
         try:
             if not self.is_buffer:
                 tensor = as_tensor(self._value, scalar_of(self._type, self._widen))
