@@ -27,6 +27,7 @@ TARGET = (
     "--iree-llvmcpu-target-cpu=host",
 )
 HEADER, EVALUATION = "// -----// IR Dump ", "iree-consteval-jit-globals"
+DISPATCH = re.compile(r"func @(\w+_dispatch_\w+)")
 #: The phase that each of these passes begins. None for one in which nothing is planted.
 PHASES = {
     "iree-global-opt-warn-on-uninitialized-values": "global optimisation",
@@ -136,6 +137,13 @@ def edited(dump: str, fault: str) -> str:
     return dump
 
 
+def stays(dumps: list[str], stage: int, fault: str) -> bool:
+    """Whether the edit fits this dump, and each later one of the same dispatch. Vectorising renames some ops."""
+    names = set(DISPATCH.findall(dumps[stage]))
+    later = (dump for dump in dumps[stage:] if len(names) == 1 and set(DISPATCH.findall(dump)) == names)
+    return all(edited(dump, fault) != dump for dump in (dumps[stage], *later))
+
+
 def planted(models: list[str], folder: Path, tries: int, seed: int) -> None:
     chance, phases = random.Random(seed), list(dict.fromkeys(filter(None, PHASES.values())))
     found, total, ratios, traces = Counter[str](), Counter[str](), [], {}
@@ -148,7 +156,7 @@ def planted(models: list[str], folder: Path, tries: int, seed: int) -> None:
             places += [stage] * (now == phase)
         while True:
             stage, fault = chance.choice(places), chance.choice(list(FAULTS))
-            if edited(dumps[stage], fault) != dumps[stage]:
+            if stays(dumps, stage, fault):
                 break
         faulty = folder / "faulty.log"
         faulty.write_text(HEADER.join(["", *dumps[:stage], *(edited(dump, fault) for dump in dumps[stage:])]))

@@ -119,6 +119,7 @@ def test_a_bad_dispatch_is_named_and_reduced_to_itself(compiled, tmp_path):
 @pytest.mark.parametrize(
     ("name", "edits", "verdict"),
     [
+        ("iree-stream-encode-device-tensors", {"arith.subf": "arith.addf"}, "miscompile"),
         ("iree-stream-layout-slices", {r"(stream.resource.alloca .*transient>\{)%\w+": r"\1%c8"}, "memory"),
         (
             "iree-convert-to-llvm",

@@ -13,6 +13,9 @@ from workbench.execute.interpreter.values.model import Tensor, as_tensor, scalar
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 
+#: Any other value is a token, or an object of a pack's own.
+_WITH_ARRAYS: tuple[type, ...] = (Tensor, Number, np.generic)
+
 
 class Seen:
     """A value of the running program. Of a buffer, each method gives what it holds when it is called."""
@@ -58,9 +61,7 @@ class Seen:
         return writers
 
     def _tensor(self) -> Tensor | None:
-        if not isinstance(
-            self._value, Tensor | MemRef | Number | np.generic
-        ):  # A token, or a pack's own object.
+        if not self.is_buffer and not isinstance(self._value, _WITH_ARRAYS):
             return None
         try:
             if not self.is_buffer:
