@@ -45,7 +45,8 @@ PHASES = {
 }
 #: Each is an edit of the text that means the same in every dialect that an op goes through.
 FAULTS = {
-    "a sum becomes a difference": {r"arith\.addf": "arith.subf", r"llvm\.fadd": "llvm.fsub"},
+    # Not a difference: the models' biases are 0.
+    "a sum becomes a product": {r"arith\.addf": "arith.mulf", r"llvm\.fadd": "llvm.fmul"},
     "a product becomes a sum": {r"arith\.mulf": "arith.addf", r"llvm\.fmul\b": "llvm.fadd"},
     "a quotient becomes a product": {r"arith\.divf": "arith.mulf", r"llvm\.fdiv": "llvm.fmul"},
     "a comparison is reversed": {r'(cmpf |fcmp ")ugt': r"\1ult"},
@@ -164,11 +165,12 @@ def planted(models: list[str], folder: Path, tries: int, seed: int) -> None:
             traces[model] = timed(lambda: of_log(log, model, execute=False))[1]  # noqa: B023
         case, seconds = timed(lambda: of_log(faulty, model))  # noqa: B023
         culprit = case.finding.culprit
-        is_found = bool(culprit and culprit.stage == stage)
+        number = sum(dump.startswith("After") for dump in dumps[: stage + 1])
+        is_found = bool(culprit and culprit.stage == number)
         found[phase], total[phase] = found[phase] + is_found, total[phase] + 1
         ratios.append(seconds / traces[model])
         answer = "found" if is_found else f"MISSED: {case.finding.verdict}, {culprit}"
-        print(f"  {model}, {phase}, stage {stage}, {fault}: {answer}, {ratios[-1]:.1f}x", flush=True)
+        print(f"  {model}, {phase}, stage {number}, {fault}: {answer}, {ratios[-1]:.1f}x", flush=True)
     print("; ".join(f"{phase} {found[phase]}/{total[phase]}" for phase in total))
     print(f"Traced to their dump: {found.total()} of {tries}")
     print(f"Triage against trace: median {statistics.median(ratios):.1f}x, at most {max(ratios):.1f}x")
