@@ -108,7 +108,7 @@ def test_a_bad_dispatch_is_named_and_reduced_to_itself(compiled, tmp_path):
     assert (finding.verdict, finding.culprit.stage) == ("miscompile", stage)
     assert "the dispatch @main_dispatch_1_matmul_4x4x4_f32" in finding.summary
     assert finding.places[0].name == "arith.addf"
-    assert f"> {stage:>4}  wrong" in str(case) and str(case).count("\n") < 60  # Folded by phase.
+    assert re.search(f"> +{stage}  wrong", str(case)) and str(case).count("\n") < 60  # Folded by phase.
     assert "arith.addf" in case.stages[stage].text.splitlines()[finding.places[0].line - 1]
     small = wb.load(case.save(tmp_path / "bug.zip"), trust=True).reduce()
     assert (len(small.stages), small.finding.culprit.name) == (2, finding.culprit.name)
