@@ -1,7 +1,5 @@
 """The executors that every triage has."""
 
-import threading
-from contextlib import nullcontext
 from dataclasses import replace
 
 from workbench.execute.executor import Abilities, Call
@@ -15,7 +13,6 @@ class Interpreter:
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._turn = threading.Lock()
 
     @property
     def abilities(self) -> Abilities:
@@ -28,19 +25,17 @@ class Interpreter:
     def run(self, call: Call) -> Run:
         from workbench.execute.interpreter import DEFAULT_STEPS, interpret
 
-        # Threads that make many small calls into NumPy spend more time handing over the GIL than working.
-        with nullcontext() if call.ir.constants.heavy else self._turn:
-            return interpret(
-                call.ir,
-                call.signature.entry,
-                call.arguments,
-                call.options,
-                monitor=self._monitor,
-                widen=call.wide,
-                nudge=call.nudge,
-                steps=call.options.steps or DEFAULT_STEPS,
-                signature=call.signature,
-            )
+        return interpret(
+            call.ir,
+            call.signature.entry,
+            call.arguments,
+            call.options,
+            monitor=self._monitor,
+            widen=call.wide,
+            nudge=call.nudge,
+            steps=call.options.steps or DEFAULT_STEPS,
+            signature=call.signature,
+        )
 
     def close(self) -> None:
         pass
