@@ -17,7 +17,8 @@ from tests.replay.material import cli
 from tests.support import data_file, known_cases, program
 from tests.test_pytest_plugin import run_pytest
 from workbench.suite.known import Known
-from workbench.suite.model import Origin, Result
+from workbench.suite.model import Origin, Result, Sweep
+from workbench.suite.wording import sweep_junit
 
 CASE = next(case for case in known_cases() if case["name"] == "stretch-then-reshape")
 FOLDS = """func.func @folds(%x: i32) -> i32 {
@@ -102,6 +103,11 @@ def test_junit_and_the_index(suite, swept):
     ]
     assert [link.suffix for link in links if link.exists()] == [".html", ".zip"] * 2
     assert wb.load(links[3]).replay(opt=program(CASE["opt"])).outcome == "reproduced"
+
+
+def test_junit_names_no_home_folder():
+    junit = sweep_junit(Sweep((Result(Origin("a.mlir"), "error", "Cannot read /home/someone/lib/a.so."),)))
+    assert "someone" not in junit and junit.count("~/lib/a.so") == 2
 
 
 def test_only_a_new_finding_fails_the_run(suite, swept):

@@ -122,7 +122,7 @@ def _result(
     test: LitTest, triage: Triage, function: str | None, settings: Settings, blocker: str | None = None
 ) -> Result:
     # A fault's words may quote weights, and the index and the JUnit file travel as a report does.
-    is_plain = settings.include_data or triage.finding.verdict in ("ok", "inconclusive")
+    is_plain = settings.include_data or triage.finding.verdict == "ok"
     finding = (triage if is_plain else public(triage)).finding
     why = finding.unchecked[:1] if finding.verdict == "inconclusive" else ()
     result = Result(

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from workbench.localize.explain.wording import counted
 from workbench.suite.model import Result, Standing, Sweep
+from workbench.views.privacy import Scrubber
 from workbench.views.text import printable
 
 _MOST_ROWS, _MOST_BLOCKERS, _LONGEST_CELL = 12, 3, 200
@@ -117,6 +118,7 @@ def _result_json(result: Result, is_known: bool) -> dict[str, Any]:
 
 def sweep_junit(sweep: Sweep) -> str:
     suite = ElementTree.Element("testsuite", name="workbench check", tests=str(len(sweep.results)))
+    scrub = Scrubber().text
     for result in sweep.results:
         name = result.name.removeprefix(result.origin.file).lstrip(": ") or "file"
         case = ElementTree.SubElement(
@@ -125,8 +127,8 @@ def sweep_junit(sweep: Sweep) -> str:
         if result.verdict != "ok":
             tag = "failure" if sweep.is_new(result) else "error" if result.standing == "error" else "skipped"
             word = f"known {result.verdict}" if result in sweep.known else result.verdict
-            outcome = ElementTree.SubElement(case, tag, message=f"{word}: {_line(result.summary)}")
-            outcome.text = "\n".join(filter(None, (result.summary, result.report, result.bundle)))
+            outcome = ElementTree.SubElement(case, tag, message=f"{word}: {_line(scrub(result.summary))}")
+            outcome.text = "\n".join(filter(None, (scrub(result.summary), result.report, result.bundle)))
     for tag, total in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"*/{tag}"))))
     root = ElementTree.Element("testsuites")
