@@ -57,9 +57,9 @@ def is_buffer(value: Value) -> bool:
 
 
 def underlying(value: Value) -> Value:
-    """The buffer that a view is of."""
+    """The buffer that a view is of. Any other value stands for itself."""
     while isinstance(op := value.owner, Op) and op.operands and not op.regions and is_buffer(op.operands[0]):
-        if op.dialect != "memref" or "alloc" in op.name:
+        if op.dialect != "memref" or "alloc" in op.name or not is_buffer(value):
             break
         value = op.operands[0]
     return value

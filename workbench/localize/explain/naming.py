@@ -113,9 +113,7 @@ class Naming:
             named, is_around = Located(tuple(self.places.with_origin(self.wrong, step.id))), False
         else:
             named, is_around = named + self._shown("inside", step.id), True
-        sentence = op_wording.first_wrong(
-            step, found.pair.error, found.inherited, len(found.unjudged), is_around
-        )
+        sentence = op_wording.first_wrong(step, found, is_around)
         if found.overtaken:
             sentence = op_wording.other_order(step, found.overtaken)
             named += self._shown("now before it", found.overtaken.id)

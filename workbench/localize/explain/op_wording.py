@@ -4,21 +4,27 @@ from collections.abc import Callable, Iterator, Sequence
 
 from workbench.ir.tree import Op
 from workbench.ir_diff.model import Change
+from workbench.localize.explain.divergence import Divergence, Pair
 from workbench.localize.explain.trail import Trail
 from workbench.localize.explain.wording import counted
 
 _MAX_DETAILS = 100
 
 
-def first_wrong(op: Op, error: float, inherited: float, unjudged: int, around: bool = False) -> str:
+def _how_wrong(pair: Pair) -> str:
+    if pair.new.array is not None and pair.new.array.dtype.kind in "biuO":
+        count, size = pair.wrong.sum(), pair.wrong.size
+        return f"differs in {count} of its {size} elements" if size > 1 else "is another number than before"
+    if pair.error == float("inf"):
+        return "is not finite where it should be"
+    return f"has a relative error of {pair.error:.2g}"
+
+
+def first_wrong(op: Op, found: Divergence, around: bool = False) -> str:
     """With `around`, `op` holds the op that the summary names."""
     name = f"The {op.name} around it" if around else op.name
-    size = (
-        "is not finite where it should be"
-        if error == float("inf")
-        else f"has a relative error of {error:.2g}"
-    )
-    if unjudged:
+    size, inherited = _how_wrong(found.pair), found.inherited
+    if unjudged := len(found.unjudged):
         return (
             f"{name} gives the first value that is known to be wrong: it {size}. The fault is in it or in the "
             f"{counted(unjudged, 'new op')} before it, which the previous stage has no values to compare with."
