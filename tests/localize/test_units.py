@@ -145,3 +145,52 @@ def test_a_function_that_another_of_its_name_hides_is_not_ok():
     finding = wb.triage(module, edited(module, "muli", "subi")).finding
     assert (finding.verdict, finding.suspects) == ("inconclusive", (1,))
     assert "several functions @double" in finding.unchecked[0]
+
+
+VIEW = "memref<4xi32, strided<[?], offset: ?>>"
+SECOND_ELEMENT = f"""
+func.func @main(%view: {VIEW}) -> i32 {{
+  %one = arith.constant 1 : index
+  %r = memref.load %view[%one] : {VIEW}
+  return %r : i32
+}}
+"""
+AS_IF_DENSE = {
+    "stride": f"""%base, %offset, %size, %stride = memref.extract_strided_metadata %view
+        : {VIEW} -> memref<i32>, index, index, index
+      %dense = memref.reinterpret_cast %base to offset: [%offset], sizes: [4], strides: [1]
+        : memref<i32> to memref<4xi32, strided<[1], offset: ?>>
+      %r = memref.load %dense[%one] : memref<4xi32, strided<[1], offset: ?>>""",
+    "offset": f"""%base, %offset, %size, %stride = memref.extract_strided_metadata %view
+        : {VIEW} -> memref<i32>, index, index, index
+      %dense = memref.reinterpret_cast %base to offset: [0], sizes: [4], strides: [%stride]
+        : memref<i32> to memref<4xi32, strided<[?]>>
+      %r = memref.load %dense[%one] : memref<4xi32, strided<[?]>>""",
+    "cast": f"""%dense = memref.cast %view : {VIEW} to memref<4xi32>
+      %r = memref.load %dense[%one] : memref<4xi32>""",
+}
+LOAD = f"%r = memref.load %view[%one] : {VIEW}"
+LOWERING = "expand-strided-metadata,lower-affine,convert-to-llvm,reconcile-unrealized-casts"
+
+
+@pytest.mark.parametrize("lost", ["stride", "offset"])
+def test_a_pass_that_takes_any_view_for_a_dense_one_is_blamed(lost, tmp_path):
+    case = wb.triage(SECOND_ELEMENT, ["cse", edited(SECOND_ELEMENT, LOAD, AS_IF_DENSE[lost])])
+    assert case.finding.culprit.stage == 2
+    assert case.finding.summary.startswith("With gaps between the elements of the arguments of @main: ")
+    assert case.finding.summary.endswith("first at memref.load.")
+    assert wb.load(case.save(tmp_path / "bug.zip")).replay(trust=True).outcome == "reproduced"
+
+
+def test_a_sound_lowering_of_views_is_ok():
+    assert wb.triage(SECOND_ELEMENT, LOWERING, all=True).finding.verdict == "ok"
+
+
+def test_a_function_that_states_its_layout_gets_no_gaps():
+    stated = SECOND_ELEMENT.replace(LOAD, AS_IF_DENSE["cast"])
+    assert wb.triage(stated, edited(SECOND_ELEMENT, LOAD, AS_IF_DENSE["stride"])).finding.verdict == "ok"
+
+
+def test_a_wrong_integer_has_no_relative_error():
+    evidence = wb.triage(PAIR, edited(PAIR, "addi", "muli")).finding.evidence
+    assert any("whose output is wrong: it is another number than before" in line for line in evidence)

@@ -45,6 +45,8 @@ class RunOptions:
     limits: Limits = field(default_factory=Limits)
     #: The byte that fresh memory holds. 0xFF makes every float a NaN.
     fill: int = 0xFF
+    #: Whether arguments get gaps between their elements, where their types allow it.
+    spread: bool = False
     #: Catch bad accesses and frees in compiled code. Off for timing.
     guard: bool = True
     #: OpenMP threads. None leaves it to the runtime.

@@ -16,6 +16,7 @@ from workbench.execute.jit.compiler import Compiler, Unit
 from workbench.execute.jit.program import FAST, FAST_CHECKED, TIMED, Program
 from workbench.execute.model import Run, RunOptions, Timing, Unsupported
 from workbench.execute.signature import NotRunnable, Signature, check_inputs, find_signature, first_callable
+from workbench.execute.spreading import spread
 from workbench.execute.symbols import is_observable, is_public
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -212,7 +213,8 @@ class Runner:
             sizes = self._result_sizes(convention, values, options) if convention.needs_sizes else ()
             state = tuple(each for each in signature.state if is_observable(stage.ir, each[0]))
             own = replace(convention.signature, state=state)
-            run = execute(stage.ir, own, convention.arguments(values, sizes, options.fill))
+            arguments = convention.arguments(values, sizes, options.fill)
+            run = execute(stage.ir, spread(own, arguments) if options.spread else own, arguments)
             return convention.translate(run, values, widened)
         except Unsupported as problem:
             return problem.as_run(executor)

@@ -20,7 +20,7 @@ from workbench.localize.job.driver import open_runner
 from workbench.localize.model import Coverage, Finding, Job, Mark, StageCheck, Triage
 from workbench.localize.search.panel import Panel
 from workbench.localize.search.search import worker_count
-from workbench.localize.units import Unit, find_units, in_sequence
+from workbench.localize.units import Unit, find_units, other_callers
 from workbench.monitor import Monitor
 from workbench.toolchain.base import Toolchain
 from workbench.trace.model import Trace
@@ -72,16 +72,12 @@ def check_stages(
         unit = unit.before(min(blamed)) if (blamed := [*filter(None, map(_culprit, outcomes))]) else unit
         if not outcomes or len(unit.stages) > 1:
             outcomes.append(_examined(job, places, toolchain, unit, share, monitor))
-    if (
-        not any(map(_culprit, outcomes))
-        and (calls := in_sequence(trace, first, job.checks))
-        and calls.stages[1:]
-    ):
-        # The order is a guess, so only a culprit counts. The job becomes these calls, to be saved and run again.
-        outcome = _examined(job, places, toolchain, calls, share, monitor)
+    for unit, how in () if any(map(_culprit, outcomes)) else other_callers(trace, first, units, job.checks):
+        # Such a caller is a guess, so only a culprit counts. The job becomes its calls, to be saved and run again.
+        outcome = _examined(job, places, toolchain, unit, share, monitor)
         if isinstance(found := outcome.result, Finding) and found.culprit:
-            found = replace(found, summary=f"In repeated calls of @{outcome.entry}: {found.summary}")
-            return _concluded(replace(job, checks=calls.checks), trace, [replace(outcome, result=found)], ())
+            found = replace(found, summary=f"{how} @{outcome.entry}: {found.summary}")
+            return _concluded(replace(job, checks=unit.checks), trace, [replace(outcome, result=found)], ())
     outcomes = _that_count(outcomes, first.tree)
     is_whole = not (job.checks.entry or job.checks.script) and Unit(trace, job.checks).stages[1:]
     for name in shadowed_functions(first.tree) if is_whole else ():

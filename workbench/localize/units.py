@@ -1,7 +1,7 @@
 """Splits a triage into units: the entry, and every other public function that a pass changed."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,11 +9,14 @@ from workbench.errors import WorkbenchError
 from workbench.execute.script import Call, Script
 from workbench.execute.signature import (
     check_inputs,
+    declared_types,
     default_entry,
     find_signature,
+    functions,
     mutable_globals,
     public_functions,
 )
+from workbench.execute.spreading import assumes_layout, open_numbers
 from workbench.execute.symbols import fingerprint, is_public, reached
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
@@ -94,7 +97,33 @@ def unit_of(trace: Trace, name: str, checks: Checks) -> Unit:
     return Unit(_as_seen_by(trace, name, while_public=True), replace(checks, entry=name))
 
 
-def in_sequence(trace: Trace, first: Snapshot, checks: Checks) -> Unit | None:
+def other_callers(
+    trace: Trace, first: Snapshot, units: Sequence[Unit], checks: Checks
+) -> Iterator[tuple[Unit, str]]:
+    """Further lawful ways to call the functions. Each has the words that go before the name of its entry."""
+    found = [
+        (_with_gaps(unit, first), "With gaps between the elements of the arguments of") for unit in units
+    ]
+    found.append((_in_sequence(trace, first, checks), "In repeated calls of"))
+    return ((unit, how) for unit, how in found if unit and unit.stages[1:])
+
+
+def _with_gaps(unit: Unit, first: Snapshot) -> Unit | None:
+    """For a function that takes views of any strides or offset."""
+    assert first.tree
+    checks, entry = unit.checks, (unit.checks.entry or "").removeprefix("@")
+    function = functions(first.tree).get(entry)
+    if not function or checks.script or checks.run.spread:
+        return None
+    if not any(map(open_numbers, declared_types(function)[0])) or assumes_layout(
+        reached(first.tree, [entry])
+    ):
+        return None
+    run = replace(checks.run, spread=True)
+    return Unit(unit.trace, replace(checks, run=run, expect=None, bisect=not checks.all_stages))
+
+
+def _in_sequence(trace: Trace, first: Snapshot, checks: Checks) -> Unit | None:
     """Each function that uses a mutable global, in turn and twice over, so that it meets the state that others left."""
     assert first.tree
     state = {name for name, _ in mutable_globals(first.tree)}

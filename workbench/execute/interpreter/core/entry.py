@@ -19,6 +19,7 @@ from workbench.execute.interpreter.values.model import numbers
 from workbench.execute.llvm_types import Layout, struct_of
 from workbench.execute.ports import as_stated
 from workbench.execute.signature import Port, Signature, declared_types
+from workbench.execute.spreading import open_numbers
 from workbench.ir.tree import Op, Value
 
 
@@ -31,6 +32,8 @@ class Entry:
             self.parameters = self._lowered.parameters
         elif op.name == "llvm.func" and "ptr" in op.attributes["function_type"]:
             raise Unsupported("has pointers in its signature, to buffers that are not known", op, "signature")
+        elif signature and len(signature.inputs) == len(self.parameters):
+            self.parameters = list(map(_as_laid_out, self.parameters, signature.inputs))
 
     def run(self, values: Sequence[Any]) -> tuple[Op, Sequence[Value], Sequence[Any]]:
         """The op that returned, what it returned, and the values of that."""
@@ -81,6 +84,10 @@ class _Lowered:
                 block = pointers.block(numbers(value, "a descriptor")[1], "returns")
                 pointers.machine.memory.release(block.allocation, pointers.op)
         return found
+
+
+def _as_laid_out(parameter: Value, port: Port) -> Value:
+    return Value(parameter.name, port.type) if open_numbers(parameter.type) else parameter
 
 
 def _builtin_type(port: Port) -> str:
