@@ -1,11 +1,13 @@
 """Budgets, widening, listeners, user rules and single ops."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from tests.execute.interpreter.harness import read, run
 from workbench.errors import Cancelled, WorkbenchError
-from workbench.execute.interpreter import Listener, evaluate_op, has_user_rules, register_rule
+from workbench.execute.interpreter import Listener, evaluate_op, has_user_rules, interpret, register_rule
 from workbench.execute.interpreter.core import array_rules, engine
 from workbench.ir.types import dtype_of
 from workbench.monitor import Monitor
@@ -98,6 +100,30 @@ def test_a_narrow_sum_stalls_and_a_widened_one_does_not():
     inputs = np.ones(1000, dtype_of("bf16")), np.zeros((), dtype_of("bf16"))
     (narrow,), (wide,) = (run(DOT, *inputs, widen=widen).results for widen in (False, True))
     assert (narrow, narrow.dtype.name, wide, wide.dtype.name) == (256, "bfloat16", 1000, "float64")
+
+
+@pytest.mark.parametrize("kind", ["tensor", "memref"])
+def test_a_widened_run_holds_only_the_weights_that_it_needs(kind):
+    count, size = 12, 1 << 19
+    type_, load = f"{kind}<{size}xf32>", "tensor.extract" if kind == "tensor" else "memref.load"
+    tables = [
+        f'memref.global "private" constant @w{n} : memref<{size}xf32> = dense<{n}.0>' for n in range(count)
+    ]
+    made = [
+        f"%w{n} = {f'arith.constant dense<{n}.0>' if kind == 'tensor' else f'memref.get_global @w{n}'} : {type_}"
+        for n in range(count)
+    ]
+    used = [
+        f"%e{n} = {load} %w{n}[%i] : {type_}\n%s{n + 1} = arith.addf %s{n}, %e{n} : f32" for n in range(count)
+    ]
+    head, end = "func.func @main(%s0: f32, %i: index) -> f32 {", f"return %s{count} : f32 }}"
+    ir = read("\n".join([*tables, head, *made, *used, end]))
+    tracemalloc.start()
+    (total,) = interpret(ir, "main", [np.array(0, np.float32), np.array(5)], widen=True).results
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == sum(range(count))
+    assert peak < count * size * 8 / 3
 
 
 def test_widening_keeps_constants_and_truncated_values():

@@ -1,5 +1,6 @@
 """Runs a function, or one op, from arrays to a `Run`."""
 
+import ctypes
 import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -168,7 +169,7 @@ def _guarded(
             machine.memory.globals.clear()
             run_state(machine).clear()
     if ir.constants.heavy:
-        gc.collect(1)  # Cycles among its steps hold copies of the weights.
+        _give_memory_back()
     seconds = time.perf_counter() - start
     latent, machine.origins.latent = machine.origins.latent if run.status == "ok" else None, None
     printed = "".join(machine.printed)
@@ -181,6 +182,13 @@ def _guarded(
         latent=latent,
         fringe=machine.fringe,
     )
+
+
+def _give_memory_back() -> None:
+    gc.collect(1)  # Cycles among a run's steps hold copies of the weights.
+    # glibc keeps what each thread has freed for that thread, and the next run may be on another.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _stopped(machine: Machine, error: Exception) -> Run:

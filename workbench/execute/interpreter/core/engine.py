@@ -6,6 +6,7 @@ Steps keep no state of their own, so a copy of a frame is a new thread of contro
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -61,6 +62,9 @@ RULES: dict[str, Rule] = {}
 TERMINATORS: set[str] = set()
 #: For ops that are sure to run their first region: how often at least, as far as the IR alone tells.
 LEAST_TRIPS: dict[str, Callable[[Op], int]] = {}
+#: The ops that give the same value wherever they stand. A widened run copies it, so it waits until that is needed.
+WEIGHTS: set[str] = set()
+_FEWEST_WEIGHTS = 1 << 18
 
 
 def rule_of(op: Op) -> Rule | None:
@@ -295,11 +299,20 @@ class Body:
     def _compile(self, block: Block) -> _Code:
         scope, last = self._scope, block.ops[-1] if block.ops else None
         yielded = last.operands if last and last.name in TERMINATORS else []
-        expiring = _last_uses(block, scope.machine.tree.users)
+        late: dict[Op, Op] = {}
+        expiring: dict[Op, list[Value]] = {}
+        for op in block.ops:
+            is_late = scope.machine.widen and _is_weight(op)
+            for value in op.results:
+                # So that a whole model is never in memory at once.
+                is_large = is_late or builtin_type(value.type).startswith("tensor<")
+                if is_large and (users := _users_in(block, scope.machine.tree.users.get(value, [op]))):
+                    expiring.setdefault(users[-1], []).append(value)
+                    late |= {op: users[0]} if is_late else {}
         steps: list[Step] = []
         ops: dict[Step, Op] = {}
-        for op in block.ops:
-            step = scope.compile(op)
+        for op in sorted(block.ops, key=lambda op: (late[op].id, 0) if op in late else (op.id, 1)):
+            step = _compiled_late(op, scope) if op in late else scope.compile(op)
             if step is not _nothing:
                 steps.append(step)
                 ops[step] = op
@@ -336,20 +349,29 @@ def _steps(op: Op) -> int:
     return rule.steps if (rule := rule_of(op)) else 2
 
 
-def _last_uses(block: Block, users: dict[Value, list[Op]]) -> dict[Op, list[Value]]:
-    """The tensors that each op is the last to need, so that a whole model is never in memory at once."""
-    expiring: dict[Op, list[Value]] = {}
-    for op in block.ops:
-        for value in op.results:
-            if not builtin_type(value.type).startswith("tensor<"):
-                continue
-            holders = [
-                next((at for at in (user, *user.ancestors()) if at.block is block), None)
-                for user in users.get(value, [op])
-            ]
-            if None not in holders:
-                expiring.setdefault(max(filter(None, holders), key=lambda at: at.id), []).append(value)
-    return expiring
+def _users_in(block: Block, users: Sequence[Op]) -> list[Op]:
+    """The ops of the block that are or hold the users, in order. None at all if a user is in another block."""
+    holders = [next((at for at in (user, *user.ancestors()) if at.block is block), None) for user in users]
+    return [] if None in holders else sorted(filter(None, holders), key=lambda at: at.id)
+
+
+def _is_weight(op: Op) -> bool:
+    parts = shaped(op.results[0].type) if op.name in WEIGHTS else None
+    return bool(parts and math.prod(size or 0 for size in parts.shape or ()) >= _FEWEST_WEIGHTS)
+
+
+def _compiled_late(op: Op, scope: Scope) -> Step:
+    """What the step holds is kept only if it runs a second time."""
+    kept: Step | None = None
+    has_run = False
+
+    def late(frame: Frame) -> None:
+        nonlocal kept, has_run
+        step = kept or scope.compile(op)
+        kept, has_run = step if has_run else None, True
+        step(frame)
+
+    return late
 
 
 def _forgetting(slots: list[int]) -> Step:

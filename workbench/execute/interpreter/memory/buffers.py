@@ -96,7 +96,7 @@ class Buffer:
         allocation.buffers.append(weakref.ref(self))
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class MemRef:
     buffer: Buffer
     offset: int

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -48,6 +49,8 @@ class Memory:
         self._stack_bytes = 0
         self.stack: list[Allocation] = []
         self.globals: dict[Op, MemRef] = {}
+        #: The constant globals of a widened run, each for as long as something uses it.
+        self.widened: WeakValueDictionary[Op, MemRef] = WeakValueDictionary()
         self.frees = 0
         self.track_writers = track_writers
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.core.engine import Frame, Scope, Step, compiles
+from workbench.execute.interpreter.core.engine import WEIGHTS, Frame, Scope, Step, compiles
 from workbench.execute.interpreter.core.machine import Machine
 from workbench.execute.interpreter.values.aggregates import is_aggregate
 from workbench.execute.interpreter.values.elementwise import (
@@ -22,6 +22,8 @@ from workbench.execute.interpreter.values.model import Tensor, as_scalar, chosen
 from workbench.ir.attributes import Array
 from workbench.ir.tree import Op
 from workbench.ir.types import shaped
+
+WEIGHTS.add("arith.constant")
 
 
 def constant_tensor(machine: Machine, attribute: str, type_: str) -> Tensor:

@@ -10,6 +10,7 @@ from workbench.execute.interpreter.core.engine import (
     ARRAY_OP_STEPS,
     LEAST_TRIPS,
     TERMINATORS,
+    WEIGHTS,
     Evaluator,
     Frame,
     Scope,
@@ -98,7 +99,8 @@ def _alloca_scope(op: Op, scope: Scope) -> Step:
 def _get_global(op: Op, scope: Scope) -> Evaluator:
     machine, memory = scope.machine, scope.machine.memory
     definition = machine.symbol(op, op.attributes["name"])
-    if definition not in memory.globals:
+    table = memory.widened if machine.widen and "constant" in definition.attributes else memory.globals
+    if (memref := table.get(definition)) is None:
         require_honoured(definition, GLOBAL)
         type_, initial = definition.attributes["type"], definition.attributes.get("initial_value")
         if initial is None and in_workgroup_memory(type_):
@@ -114,9 +116,11 @@ def _get_global(op: Op, scope: Scope) -> Evaluator:
         else:
             content = constant_tensor(machine, initial, type_)
             made = memory.holding(storage, definition, type_, element, content, alignment_of(definition))
-        memory.globals[definition] = made
-    memref = memory.globals[definition]
+        memref = table[definition] = made
     return lambda: memref
+
+
+WEIGHTS.add("memref.get_global")
 
 
 @evaluates("memref.copy", steps=50)

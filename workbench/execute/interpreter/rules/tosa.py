@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.execute.interpreter.core.engine import Evaluator, F, Honours, Scope, evaluates
+from workbench.execute.interpreter.core.engine import WEIGHTS, Evaluator, F, Honours, Scope, evaluates
 from workbench.execute.interpreter.core.stops import Faulted, Unsupported
 from workbench.execute.interpreter.memory.layout import require_fit
 from workbench.execute.interpreter.rules.arith import constant_tensor
@@ -79,6 +79,9 @@ def _constant(op: Op, scope: Scope) -> Evaluator:
     type_ = "index" if op.name.endswith("shape") else op.results[0].type
     tensor = constant_tensor(scope.machine, op.attributes.get("values") or op.attributes["value"], type_)
     return lambda: tensor
+
+
+WEIGHTS.add("tosa.const")
 
 
 def _plain(on_integers: str, on_floats: str, site: Site, *operands: Tensor) -> Any:
