@@ -54,3 +54,28 @@ def test_the_op_in_the_way_is_named_and_no_bystander(op):
     with compiled(ir) as call, pytest.raises(Unsupported, match=re.escape(op)) as raised:
         call(1.0)
     assert ir.tree.ops[raised.value.blocker].name == op.split()[0]
+
+
+@pytest.mark.parametrize("toolchain", ["default", "opt22"])
+def test_a_long_chain_of_insertions_is_lowered(toolchain):
+    size, one = 300, "tensor<1xf32>"
+    whole = f"tensor<{size}xf32>"
+    steps = "".join(
+        f"""%s{n} = tensor.extract_slice %a[{size - 1 - n}][1][1] : {whole} to {one}
+        %d{n} = tensor.extract_slice %t{n}[{n}][1][1] : {whole} to {one}
+        %c{n} = linalg.add ins(%s{n}, %d{n} : {one}, {one}) outs(%d{n} : {one}) -> {one}
+        %t{n + 1} = tensor.insert_slice %c{n} into %t{n}[{n}][1][1] : {one} into {whole}\n"""
+        for n in range(size)
+    )
+    module = f"""func.func private @mirror(%a: {whole}, %t0: {whole}) -> {whole} {{
+      {steps} return %t{size} : {whole}
+    }}
+    func.func @main(%a: {whole}) -> {whole} {{
+      %r = call @mirror(%a, %a) : ({whole}, {whole}) -> {whole}
+      return %r : {whole}
+    }}"""
+    given = np.arange(size, dtype=np.float32) ** 2
+    with runner(module, toolchain=toolchain) as each:
+        run = each.run(0, [given])
+    assert run.status == "ok", run.reason
+    assert np.array_equal(run.results[0], given + given[::-1])

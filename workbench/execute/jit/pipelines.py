@@ -1,9 +1,9 @@
 """The reference lowerings. They only convert: an optimising pass may be the very one under suspicion."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 
-from workbench.ir.tree import Op, OpTree
+from workbench.ir.tree import Op, OpTree, Value
 from workbench.toolchain.model import Pass
 
 #: The dialects that the pipelines know how to lower.
@@ -14,6 +14,9 @@ DIALECTS = frozenset(
 
 _ARITH_TO_EXPAND = {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"}
 _VECTOR_TO_LOOPS = {"vector.transfer_read", "vector.transfer_write", "vector.print"}
+_INSERTIONS = {"tensor.insert_slice", "vector.transfer_write"}
+#: The analysis of bufferization takes two seconds for so many insertions into one tensor, and minutes for 250.
+_LONGEST_CHAIN = 64
 #: Nearly every run goes through the lowering of these, so a fault in it would not stay hidden.
 _PLAIN = re.compile(
     r"(?:llvm|func|cf|builtin)\..*|scf\.(?:for|if|yield)|vector\.print|index\.constant|"
@@ -48,7 +51,8 @@ def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
         passes += _sparsify()
         ops, dialects = ops | _VECTOR_TO_LOOPS | {"memref.realloc"}, dialects | {"bufferization", "vector"}
     elif on_tensors := {op.name for op in module.walk() if _has_tensors(op)}:
-        passes += _bufferize(alternative, calls="func.call" in on_tensors)
+        unrolled = [op.symbol for op in module.children() if op.symbol and _is_unrolled(op)]
+        passes += _bufferize(alternative, "func.call" in on_tensors, unrolled)
     # Frontends and bufferization make ops of almost any dialect.
     if passes:
         dialects |= {"linalg", "memref"}
@@ -61,6 +65,16 @@ def reference_pipeline(module: Op, *, alternative: bool) -> list[Pass]:
 def _has_tensors(op: Op) -> bool:
     types = [op.attributes.get("function_type", ""), *(value.type for value in op.operands + op.results)]
     return any("tensor<" in text for text in types)
+
+
+def _is_unrolled(function: Op) -> bool:
+    """Whether it inserts into one tensor too many times in a row."""
+    chains: dict[Value, int] = {}
+    for op in function.walk():
+        for result in op.results:
+            before = (chains.get(value, 0) for value in op.operands if value.type == result.type)
+            chains[result] = max(before, default=0) + (op.name in _INSERTIONS)
+    return max(chains.values(), default=0) > _LONGEST_CHAIN
 
 
 def _in_functions(name: str, options: str = "") -> Pass:
@@ -91,10 +105,12 @@ def _sparsify() -> Iterator[Pass]:
     yield Pass("sparse-storage-specifier-to-llvm")
 
 
-def _bufferize(alternative: bool, calls: bool) -> Iterator[Pass]:
+def _bufferize(alternative: bool, calls: bool, unrolled: Sequence[str]) -> Iterator[Pass]:
     yield Pass("convert-elementwise-to-linalg")
     yield Pass("empty-tensor-to-alloc-tensor")
     options = "bufferize-function-boundaries=true allow-return-allocs-from-loops=true"
+    if names := ",".join(name for name in unrolled if re.fullmatch(r"[\w$.-]+", name)):
+        options += f" no-analysis-func-filter={names}"
     # Copying before each write crashes or hangs on a call that passes tensors.
     other = " analysis-heuristic=top-down" if calls else " copy-before-write=true"
     yield Pass("one-shot-bufferize", options + other * alternative)
