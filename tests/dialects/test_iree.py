@@ -308,3 +308,67 @@ def test_a_packed_layout_is_that_of_linalg_pack():
         and packed.data[1, 1, 1, 0] == 0
     )
     assert (layout.unpacked(packed).data == values).all()
+
+
+def opt_triage(module, passes):
+    return wb.triage(module, f"builtin.module({passes})", opt=program("iree-opt"), all=True).finding
+
+
+LARGEST = """
+func.func @main(%x: tensor<SHAPExf32>, %best: tensor<ROWSxf32>, %at: tensor<ROWSxi32>) -> tensor<ROWSxi32> {
+  %r:2 = iree_linalg_ext.arg_compare dimension(1) ins(%x : tensor<SHAPExf32>)
+      outs(%best, %at : tensor<ROWSxf32>, tensor<ROWSxi32>) {
+  ^bb0(%a: f32, %b: f32):
+    %more = arith.cmpf ogt, %a, %b : f32
+    iree_linalg_ext.yield %more : i1
+  } -> tensor<ROWSxf32>, tensor<ROWSxi32>
+  return %r#1 : tensor<ROWSxi32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %op = transform.structured.match ops{["iree_linalg_ext.arg_compare"]} in %root : (!transform.any_op) -> !transform.any_op
+    TILING
+    transform.yield
+  }
+}
+"""
+HANDLE = "!transform.any_op"
+ALONG_ROWS = (
+    f"%t:2 = transform.structured.tile_using_for %op tile_sizes [2, 0] : ({HANDLE}) -> ({HANDLE}, {HANDLE})"
+)
+IN_ANOTHER_ORDER = (
+    "%t:5 = transform.structured.tile_reduction_using_for %op by tile_sizes = [0, 4] "
+    f": ({HANDLE}) -> ({', '.join([HANDLE] * 5)})"
+)
+
+
+@pytest.mark.parametrize(("shape", "tiling"), [("?x?", ALONG_ROWS), ("3x16", IN_ANOTHER_ORDER)])
+def test_tiling_is_not_blamed_for_sizes_that_do_not_fit_nor_for_a_tie(shape, tiling):
+    module = LARGEST.replace("SHAPE", shape).replace("ROWS", shape[0]).replace("TILING", tiling)
+    assert opt_triage(module, "iree-transform-dialect-interpreter").verdict == "ok"
+
+
+def test_a_mask_in_bytes_holds_only_zeros_and_ones():
+    module = """func.func @main(%table: memref<4xi32>, %at: memref<2xi32>, %mask: memref<2xi8>, %out: memref<2xi32>) {
+      iree_linalg_ext.gather dimension_map = [0]
+          ins(%table, %at, %mask : memref<4xi32>, memref<2xi32>, memref<2xi8>) outs(%out : memref<2xi32>)
+      return
+    }"""
+    assert opt_triage(module, "func.func(iree-linalg-ext-to-loops)").verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "kernel", "result"),
+    [("nhwc_hwcf", "2x7x8x3", "2x3x3x4", "2x3x4x4"), ("nchw_fchw", "2x3x7x8", "4x3x2x3", "2x4x3x4")],
+)
+def test_a_convolution_is_judged_through_im2col(name, image, kernel, result):
+    image, kernel, result = (f"tensor<{each}xi32>" for each in (image, kernel, result))
+    module = f"""func.func @main(%x: {image}, %w: {kernel}, %y: {result}) -> {result} {{
+      %r = linalg.conv_2d_{name} {{strides = dense<[2, 1]> : tensor<2xi64>, dilations = dense<[1, 2]> : tensor<2xi64>}}
+          ins(%x, %w : {image}, {kernel}) outs(%y : {result}) -> {result}
+      return %r : {result}
+    }}"""
+    passes = "iree-linalg-ext-convert-conv-to-im2col-op,iree-linalg-ext-decompose-im2col{unroll=false}"
+    finding = opt_triage(module, f"func.func({passes})")
+    assert (finding.verdict, finding.unchecked) == ("ok", ())
+    assert "all 2 stages" in finding.summary

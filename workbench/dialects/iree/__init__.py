@@ -5,6 +5,7 @@ from workbench.dialects.iree import (  # noqa: F401 (importing registers them)
     division,
     flow,
     hal,
+    im2col,
     linalg_ext,
     runtime,
     stream,
@@ -15,7 +16,8 @@ from workbench.extend import Trait, register_phases, register_traits
 _MOVERS = ("util", "flow", "stream", "hal", "iree_tensor_ext", "iree_codegen", "iree_encoding")
 register_traits(Trait.MOVES, *(f"{dialect}.*" for dialect in _MOVERS))
 register_traits(
-    Trait.MOVES, *(f"iree_linalg_ext.{name}" for name in ("yield", "gather", "map_load", "map_store"))
+    Trait.MOVES,
+    *(f"iree_linalg_ext.{name}" for name in ("yield", "gather", "map_load", "map_store", "im2col")),
 )
 register_traits(
     Trait.PICKS | Trait.COMPARES, *(f"iree_linalg_ext.{name}" for name in ("sort", "topk", "arg_compare"))

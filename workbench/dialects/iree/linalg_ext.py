@@ -82,6 +82,25 @@ def _array(site: Site, value: Shaped) -> np.ndarray:
     return tensor.data
 
 
+def _flags(site: Site, mask: Shaped) -> np.ndarray:
+    """A mask may be stored in bytes. IREE reads only their lowest bit."""
+    array = _array(site, mask)
+    if array.dtype.kind == "i" and (array >> 1).any():
+        raise Faulted("undefined", "has a mask with other values than 0 and 1")
+    return array.astype(bool)
+
+
+def _require_alike(*shapes: Sequence[int], but: int | None = None) -> None:
+    """The verifier sees only static sizes. The shapes may differ along the axis `but`."""
+    if len({tuple(size for axis, size in enumerate(shape) if axis != but) for shape in shapes}) > 1:
+        shown = " and ".join("x".join(map(str, shape)) for shape in dict.fromkeys(map(tuple, shapes)))
+        raise Faulted("undefined", f"gets operands whose sizes do not fit each other: {shown}")
+
+
+def _without(shape: Sequence[int], axis: int) -> tuple[int, ...]:
+    return (*shape[:axis], *shape[axis + 1 :])
+
+
 def _given(site: Site, output: Shaped, array: np.ndarray) -> Tensor:
     dtype = output.buffer.data.dtype if isinstance(output, MemRef) else output.data.dtype
     tensor = Tensor(array.astype(dtype))
@@ -122,7 +141,7 @@ def _require_own_output(site: Site) -> None:
 
 def _rows(shape: Sequence[int], axis: int) -> list[Callable[..., Index]]:
     """For each row along an axis, a function from a position in it to an index. Without one, the row's own."""
-    others = np.ndindex(*shape[:axis], *shape[axis + 1 :])
+    others = np.ndindex(*_without(shape, axis))
     return [lambda *at, rest=rest: (*rest[:axis], *at, *rest[axis:]) for rest in others]
 
 
@@ -157,8 +176,10 @@ def _indexed(
     batch = len(small.shape) - (len(large.shape) - len(axes))
     if batch not in (table.ndim, table.ndim - 1):
         raise Unsupported("has slices that overlap the axes of its indices")
+    wanted = _flags(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
+    _require_alike(small.shape[:batch], table.shape[:batch], wanted.shape)
+    _require_alike(small.shape[batch:], np.minimum(small.shape[batch:], large.shape[len(axes) :]).tolist())
     table = table.reshape(*small.shape[:batch], len(axes))
-    wanted = _array(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
     pairs = []
     for index in np.ndindex(*small.shape):
         if wanted[index[:batch]]:
@@ -200,6 +221,7 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
     )
 
     sources = [_Cells(site, each) for each in inputs] or tables
+    _require_alike(*(each.shape for each in (*sources, *tables)))
 
     def order(left: list[Any], right: list[Any]) -> int:
         forward, backward = (
@@ -211,7 +233,9 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
             and site.op.attributes.get("is_stable") != "true"
             and repr(left) != repr(right)
         ):
-            raise Unsupported("sorts elements that compare equal, whose order is open")
+            raise Unsupported(
+                "sorts elements that compare equal, whose order is open", obstacle="unspecified"
+            )
         return backward - forward
 
     for row in _rows(tables[0].shape, axis):
@@ -226,6 +250,8 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
 def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> list[Tensor]:
     source, target, last = (_Cells(site, each) for each in (value, output, accumulator))
     axis, lag, combine = integer(site["dimension"]), site["inclusive"] != "true", _region(site)
+    _require_alike(source.shape, target.shape)
+    _require_alike(_without(source.shape, axis), last.shape)
     for row in _rows(source.shape, axis):
         target[row(0)] = last[row()] if lag else source[row(0)]
         for at in range(1, source.shape[axis]):
@@ -237,6 +263,9 @@ def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> lis
 def _topk(site: Site, value: Shaped, given: list[Shaped], best: Shaped, places: Shaped) -> list[Tensor]:
     source, values, indices = (_Cells(site, each) for each in (value, best, places))
     axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
+    _require_alike(*(each.shape for each in (source, *own)))
+    _require_alike(values.shape, indices.shape)
+    _require_alike(source.shape, values.shape, but=axis)
     for row in _rows(source.shape, axis):
         for at in range(source.shape[axis]):
             carried, index = source[row(at)], own[0][row(at)] if own else at
@@ -256,10 +285,21 @@ def _arg_compare(
 ) -> list[Tensor]:
     source, values, indices = (_Cells(site, each) for each in (value, best, places))
     axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
+    _require_alike(*(each.shape for each in (source, *own)))
+    _require_alike(_without(source.shape, axis), values.shape, indices.shape)
     for row in _rows(source.shape, axis):
+        held, place, is_tied = values[row()], None, False
         for at in range(source.shape[axis]):
-            if beats(source[row(at)], values[row()]):
-                values[row()], indices[row()] = source[row(at)], own[0][row(at)] if own else at + sum(base)
+            element, index = source[row(at)], own[0][row(at)] if own else at + sum(base)
+            wins, loses = beats(element, held), beats(held, element)
+            if wins == loses:
+                is_tied = is_tied or index != known(indices[row()] if place is None else place, "an index")
+            if wins:
+                held, place, is_tied = element, index, is_tied and loses
+        if is_tied:  # It is a reduction, which tiling may do in any order.
+            raise Unsupported("finds several best elements, and may give any of them", obstacle="unspecified")
+        if place is not None:
+            values[row()], indices[row()] = held, place
     return [values.finish(), indices.finish()]
 
 
@@ -269,6 +309,13 @@ def _subscripts(site: Site) -> list[str]:
     if not all(name[0] == "d" and name[1:].isdecimal() for names in results for name in names):
         raise Unsupported("has an indexing map that is no permutation")
     return ["".join(string.ascii_letters[int(name[1:])] for name in names) for names in results]
+
+
+def _require_one_size_each(site: Site, maps: Sequence[str]) -> None:
+    sizes: dict[str, int] = {}
+    for letters, value in zip(maps, site.scope.getter(site.op.operands)(site.frame), strict=True):
+        shape = (value.sizes if isinstance(value, MemRef) else value.shape) if letters else ()
+        _require_alike(shape, list(map(sizes.setdefault, letters, shape)))
 
 
 def _along(array: np.ndarray, own: str, wanted: str) -> np.ndarray:
@@ -316,6 +363,7 @@ def _attend(
     if len(site.op.regions[0].blocks[0].ops) != 1:
         raise Unsupported("changes its scores in its region")
     maps = _subscripts(site)
+    _require_one_size_each(site, maps)
     (q, k, v), out = maps[:3], maps[4 + len(masks)]
     rows, keys = (
         "".join(a for a in dict.fromkeys(q + k) if a in out),
@@ -324,8 +372,11 @@ def _attend(
     queries, table, values = (_array(site, each).astype(np.float64) for each in (query, key, value))
     site.machine.budget.reserve([*queries.shape, *(table.shape[k.index(axis)] for axis in keys)])
     scores = np.einsum(f"{q},{k}->{rows}{keys}", queries, table) * known(scale, "a scale")
-    for mask in (_along(_array(site, each), maps[4], rows + keys) for each in masks):
-        scores = np.where(mask != 0, scores, -np.inf) if mask.dtype.kind in "bi" else scores + mask
+    for each in masks:
+        mask = _array(site, each)
+        is_boolean = mask.dtype.kind in "bi"
+        mask = _along(_flags(site, each) if is_boolean else mask, maps[4], rows + keys)
+        scores = np.where(mask, scores, -np.inf) if is_boolean else scores + mask
     last = tuple(range(len(rows), scores.ndim))
     peak = scores.max(axis=last, initial=np.finfo(np.float32).min)
     peak = np.maximum(peak, _along(*least, rows)) if least else peak
