@@ -200,3 +200,30 @@ def test_how_often_a_reduction_takes_in_its_initial_value_blames_no_pass(start, 
           : (tensor<8xi64>, tensor<i64>) -> tensor<8xi64>""",
     )
     assert wb.triage(module, "stablehlo-aggressive-simplification").finding.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("sides", "is_an_order"),
+    [("%a, %b", True), ("%minus_b, %minus_a", True), ("%a, %minus_b", False), ("%a, %limit", False)],
+)
+def test_a_sort_proves_something_only_if_its_comparator_is_an_order(sides, is_an_order):
+    module = function(
+        "(%x: tensor<4xi32>, %limit: tensor<i32>) -> tensor<4xi32>",
+        f"""%r = "stablehlo.sort"(%x) ({{
+          ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+            %minus_a = stablehlo.negate %a : tensor<i32>
+            %minus_b = stablehlo.negate %b : tensor<i32>
+            %less = stablehlo.compare LT, {sides} : (tensor<i32>, tensor<i32>) -> tensor<i1>
+            stablehlo.return %less : tensor<i1>
+          }}) : (tensor<4xi32>) -> tensor<4xi32>""",
+    )
+    assert (not run(module, np.int32([3, 1, 4, 2]), np.int32(2)).fringe) == is_an_order
+
+
+def test_a_comparison_that_misstates_its_signedness_is_open_where_that_matters():
+    module = function(
+        "(%x: tensor<i32>, %y: tensor<i32>) -> tensor<i1>",
+        "%r = stablehlo.compare LT, %x, %y, UNSIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>",
+    )
+    assert outputs(run(module, np.int32(1), np.int32(2)))[0] == [True]
+    assert run(module, np.int32(-1), np.int32(2)).obstacle == "unspecified"

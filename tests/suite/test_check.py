@@ -222,3 +222,19 @@ def test_a_known_finding_may_have_a_hash_in_its_file_name(tmp_path):
     found = Result(Origin(str(tmp_path / "bug #12.mlir")), "miscompile", "", "main", culprit="cse")
     Known(tmp_path / "known.txt", may_be_new=True).save([found])
     assert Known(tmp_path / "known.txt").has(found)
+
+
+def test_a_pass_may_fail_with_a_warning_that_the_test_expects(tmp_path):
+    schedule = """module attributes {transform.with_named_sequence} {
+      transform.named_sequence @__transform_main(%root: !transform.any_op) {
+        // EXPECTS
+        transform.debug.emit_remark_at %root, "here" : !transform.any_op
+        transform.match.operation_name %root ["func.func"] : !transform.any_op
+        transform.yield
+      }
+    }"""
+    for name, expects in {"a": "expected-remark {{here}}", "b": ""}.items():
+        run = "// RUN: mlir-opt %s --transform-interpreter --verify-diagnostics\n"
+        (tmp_path / f"{name}.mlir").write_text(run + schedule.replace("EXPECTS", expects))
+    done = cli("check", ".", "--opt", program("mlir-opt-22"), "--json", cwd=tmp_path)
+    assert verdicts(done) == ["skipped", "pass-failure"]

@@ -19,6 +19,7 @@ from workbench.toolchain.pipeline.commands import Route
 
 SUFFIXES = (".mlir", ".mlirbc")
 _EXPECTS_ERROR = re.compile(r"\bexpected-error\b")
+_EXPECTS_OTHER = re.compile(r"\bexpected-(?:warning|remark)\b")
 _VERSION = re.compile(r"(?:-\d+)?(?:\.exe)?$")
 
 
@@ -52,7 +53,9 @@ class Suite:
                 if (not route or route.must_fail) and _EXPECTS_ERROR.search(_text(part)):
                     tests.append(Result(origin, "skipped", "It is meant to fail, with -verify-diagnostics."))
                 else:
-                    tests.append(LitTest(origin, part, route, self._opts_for(route) if route else ()))
+                    opts = self._opts_for(route) if route else ()
+                    may_fail = bool(route and route.must_fail and _EXPECTS_OTHER.search(_text(part)))
+                    tests.append(LitTest(origin, part, route, opts, may_fail))
         return tests
 
     def _opts_for(self, route: Route) -> tuple[str, ...]:

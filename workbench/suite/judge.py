@@ -74,6 +74,8 @@ def _results(test: LitTest, settings: Settings, monitor: Monitor) -> Iterator[Re
     trace, first = stepped.trace, stepped.trace.stages[0].ir
     if stepped.finding.verdict == "input-fault":
         yield Result(test.origin, "skipped", stepped.finding.summary)
+    elif stepped.finding.verdict == "pass-failure" and test.may_fail:
+        yield Result(test.origin, "skipped", "Its pass fails, which -verify-diagnostics allows.")
     elif stepped.finding.verdict != "ok":
         yield _result(test, replace(stepped, job=job), None, settings)
     elif not first or not first.tree or not (names := public_functions(first.tree)):

@@ -61,6 +61,8 @@ class LitTest:
     route: Route | None = None
     #: The user's binaries that stand in for its tools, as `TOOL=BINARY`.
     opts: tuple[str, ...] = ()
+    #: Whether it expects a warning, under a flag with which the tool then overlooks that a pass failed.
+    may_fail: bool = False
 
 
 @dataclass(frozen=True)

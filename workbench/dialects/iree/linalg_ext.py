@@ -228,11 +228,8 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
             before(*[x for pair in zip(a, b, strict=True) for x in pair])
             for a, b in ((left, right), (right, left))
         )
-        if (
-            forward == backward
-            and site.op.attributes.get("is_stable") != "true"
-            and repr(left) != repr(right)
-        ):
+        is_stable = not forward and site.op.attributes.get("is_stable") == "true"
+        if forward == backward and not is_stable and repr(left) != repr(right):
             raise Unsupported(
                 "sorts elements that compare equal, whose order is open", obstacle="unspecified"
             )

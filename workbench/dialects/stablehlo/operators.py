@@ -8,7 +8,7 @@ from typing import Any
 from workbench.dialects.stablehlo.alone import Alone
 from workbench.dialects.stablehlo.mixed import mixed_step
 from workbench.dialects.stablehlo.shortcuts import shortcut
-from workbench.dialects.stablehlo.specified import as_specified, lawless
+from workbench.dialects.stablehlo.specified import as_specified, lawless, require_fitting_comparisons
 from workbench.extend import (
     ELEMENTS_PER_STEP,
     EVERY,
@@ -89,10 +89,8 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         raise Unsupported(f"is refused by StableHLO's reference interpreter ({reply['invalid']})")
 
     def compute(arrays: list[Array]) -> list[Array]:
-        if lawless(op, arrays):
-            machine.fringe = (
-                f"{op.name} has a body and an initial value that make its result depend on the schedule"
-            )
+        require_fitting_comparisons(op, arrays)
+        machine.fringe = lawless(op, arrays) or machine.fringe
         work = _work(op, arrays)
         results = None if quantised else shortcut(op, arrays, elements[0].dtype, large=work >= _LARGE)
         if results is None:

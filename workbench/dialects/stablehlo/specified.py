@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.extend import Array, Op, Unsupported
+from workbench.extend import Array, Op, Unsupported, Value, element_type
 
 _NEUTRAL = {"stablehlo.add": 0, "stablehlo.xor": 0, "stablehlo.multiply": 1}
 _UNORDERABLE = ("stablehlo.subtract", "stablehlo.divide")
@@ -30,10 +30,44 @@ def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
     return arrays
 
 
-def lawless(op: Op, arrays: list[Array]) -> bool:
-    """Whether a reduction's body and initial values are plainly no monoid, so that its schedule decides the result."""
-    if op.name not in ("stablehlo.reduce", "stablehlo.reduce_window"):
-        return False
+def require_fitting_comparisons(op: Op, arrays: list[Array]) -> None:
+    """The verifier lets a comparison name a kind that its operands do not have. Implementations go by either."""
+    for inner in (inner for inner in op.walk() if "compare_type" in inner.attributes):
+        stated, type_ = inner.attributes["compare_type"], element_type(inner.operands[0].type)
+        is_unsigned = type_.startswith("ui") or type_ == "i1"
+        is_misstated = "SIGNED" in stated and ("UNSIGNED" in stated) != is_unsigned
+        is_order = not inner.attributes["comparison_direction"].endswith(("EQ>", "NE>"))
+        if is_misstated and is_order and any(map(_has_top_bit, arrays)):
+            raise Unsupported(f"compares {type_} as if it had the other signedness", obstacle="unspecified")
+
+
+def lawless(op: Op, arrays: list[Array]) -> str:
+    """Why the order in which an implementation works decides the result, if it does."""
+    if op.name == "stablehlo.sort" and not _is_an_order(op):
+        return f"{op.name} has a comparator that may be no order, so that the algorithm decides the result"
+    if op.name in ("stablehlo.reduce", "stablehlo.reduce_window") and _is_no_monoid(op, arrays):
+        return f"{op.name} has a body and an initial value that make its result depend on the schedule"
+    return ""
+
+
+def _is_an_order(sort: Op) -> bool:
+    """Whether the two sides meet only in comparisons, of keys that are made in the same way."""
+    block = sort.regions[0].blocks[0]
+    keys: dict[Value, object] = {value: at // 2 for at, value in enumerate(block.arguments)}
+    sides = {value: {at % 2} for at, value in enumerate(block.arguments)}
+    for op in block.ops:
+        own = [sides.get(value, set()) for value in op.operands]
+        made_of = [keys.get(value, value) for value in op.operands]
+        both = set[int]().union(*own)
+        is_comparison = op.name == "stablehlo.compare" and made_of[0] == made_of[1] and own[0] != own[1]
+        if len(both) == 2 and not is_comparison and any(len(each) == 1 for each in own):
+            return False
+        for at, result in enumerate(op.results):
+            keys[result], sides[result] = hash((op.name, at, *op.attributes.items(), *made_of)), both
+    return len(both) == 2
+
+
+def _is_no_monoid(op: Op, arrays: list[Array]) -> bool:
     block, count = op.regions[0].blocks[0], len(op.results)
     for at, (result, start) in enumerate(zip(block.ops[-1].operands, arrays[count:], strict=False)):
         maker, own = result.owner, {block.arguments[at], block.arguments[count + at]}
@@ -54,6 +88,12 @@ def _has_unordered(array: Array, zeros: bool) -> bool:
     """Whether it has a value on which the total order differs from the usual one."""
     return array.dtype.kind in "fV" and bool(
         (np.isnan(array) | ((array == 0) & np.signbit(array) & zeros)).any()
+    )
+
+
+def _has_top_bit(array: Array) -> bool:
+    return array.dtype.kind in "biu" and bool(
+        (array if array.dtype == bool else array >> 8 * array.itemsize - 1).any()
     )
 
 

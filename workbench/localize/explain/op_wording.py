@@ -17,6 +17,8 @@ def _how_wrong(pair: Pair) -> str:
         return f"differs in {count} of its {size} elements" if size > 1 else "is another number than before"
     if pair.error == float("inf"):
         return "is not finite where it should be"
+    if not pair.error:
+        return "has zeros of the other sign" if pair.new.undefined is None else "is partly undefined"
     return f"has a relative error of {pair.error:.2g}"
 
 
