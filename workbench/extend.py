@@ -59,6 +59,7 @@ from workbench.execute.model import Unsupported as CannotRun
 from workbench.execute.ports import register_ports
 from workbench.execute.signature import Port, Signature
 from workbench.execute.traits import Trait, register_traits
+from workbench.ir.affine import AffineMap, affine_map
 from workbench.ir.attributes import Array, constant, integer, integers, items, symbol_path
 from workbench.ir.printer import print_tree
 from workbench.ir.scan import split_commas, unquote
@@ -94,7 +95,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     # Types and attributes, from their text
     "ShapedType", "shaped", "builtin_type", "element_type", "function_type", "dtype_of", "integer_width",
     "is_float", "fits", "filled_shape", "constant", "integer", "integers", "items", "symbol_path", "case_name",
-    "listed", "mixed", "segment_sizes", "split", "split_commas", "unquote",
+    "listed", "mixed", "segment_sizes", "split", "split_commas", "unquote", "AffineMap", "affine_map",
     # Full rules
     "Scope", "Machine", "Frame", "Step", "Evaluator", "Body", "call", "call_step", "run_state", "Worker",
     "ELEMENTS_PER_STEP", "Faulted", "Unsupported", "through_undefined", "quiet_body", "runs_in_lanes",

@@ -182,3 +182,19 @@ def test_attention_gives_what_its_loops_give():
     inputs = [random.standard_normal((1, 3, size), np.float32) for size in (4, 4, 3)]
     first, *_, last = wb.triage(module, TO_LLVM, execute=False).stages
     np.testing.assert_allclose(first.run(*inputs, executor="interpreter")[0], last.run(*inputs)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "status", "is_promised"),
+    [((5, 2), "ok", True), ((5, 3), "fault", True), ((4, 2), "fault", True), ((19, 9), "ok", False)],
+)
+def test_a_run_keeps_the_promises_about_symbolic_sizes(sizes, status, is_promised):
+    any_ = "!torch.vtensor<[?],f32>"
+    module = f"""func.func @main(%x: {any_}, %y: {any_}) -> {any_} {{
+      %n = torch.symbolic_int "n" {{min_val = 2, max_val = 8}} : !torch.int
+      torch.bind_symbolic_shape %x, [%n], affine_map<()[s0] -> (s0 * 2 + 1)> : {any_}
+      torch.bind_symbolic_shape %y, [%n], affine_map<()[s0] -> (s0)> : {any_}
+      return %x : {any_}
+    }}"""
+    result = run(module, *(np.ones(size, np.float32) for size in sizes))
+    assert (result.status, not result.fringe) == (status, is_promised)

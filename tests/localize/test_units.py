@@ -194,3 +194,20 @@ def test_a_function_that_states_its_layout_gets_no_gaps():
 def test_a_wrong_integer_has_no_relative_error():
     evidence = wb.triage(PAIR, edited(PAIR, "addi", "muli")).finding.evidence
     assert any("whose output is wrong: it is another number than before" in line for line in evidence)
+
+
+def test_compiled_code_alone_vouches_for_no_inputs_of_a_program_that_was_undefined_on_others():
+    module = """func.func @main(%x: tensor<?xi32>) -> tensor<1x?xi32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %size = tensor.dim %x, %c0 : tensor<?xi32>
+      %trips = affine.apply affine_map<(n) -> ((n floordiv 5) * 50000000)>(%size)
+      %more = scf.for %i = %c0 to %trips step %c1 iter_args(%n = %c1) -> index {
+        %same = arith.minui %n, %size : index
+        scf.yield %same : index
+      }
+      %other = arith.subi %size, %more : index
+      %r = tensor.expand_shape %x [[0, 1]] output_shape [1, %other] : tensor<?xi32> into tensor<1x?xi32>
+      return %r : tensor<1x?xi32>
+    }"""
+    assert wb.triage(module, edited(module, "[1, %other]", "[1, %size]")).finding.culprit is None

@@ -83,7 +83,7 @@ def rule(names: str, operands: str = "", honours: str = "") -> Callable[[Callabl
 
 def _sizes(op: Op, letters: str) -> list[int]:
     lists = sum(letter in "VN*" for letter in letters)
-    if "operandSegmentSizes" in op.attributes:
+    if "operandSegmentSizes" in op.properties:
         sizes = segment_sizes(op)
     else:
         each = (len(op.operands) - len(letters) + lists) // max(lists, 1)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.dialects.torch import operators, traits  # noqa: F401 (importing registers them)
+from workbench.dialects.torch import operators, symbolic, traits  # noqa: F401 (importing registers them)
 from workbench.dialects.torch.types import SCALAR_TYPES
 from workbench.extend import (
     Evaluator,
@@ -59,12 +59,6 @@ _SIMPLE: dict[str, Evaluator] = {
 @evaluates(*(f"torch.{name}" for name in _SIMPLE), steps=2, honours=())
 def _simple(op: Op, scope: Scope) -> Evaluator:
     return _SIMPLE[op.name.removeprefix("torch.")]
-
-
-@evaluates("torch.symbolic_int", steps=1, honours=("symbol_name", "min_val", "max_val"))
-@evaluates("torch.bind_symbolic_shape", steps=1, honours=("shape_expressions",))
-def _annotation(op: Op, scope: Scope) -> Evaluator:
-    return lambda *_: None
 
 
 @evaluates("torch.prim.ListUnpack", "torch.prim.TupleUnpack", steps=2, honours=())

@@ -82,6 +82,8 @@ class BaselineBuilder:
         self.budget, self.spent, self.unwatched = share * SEARCH_WORK, 0, 0
         #: How much work the first usable set is for compiled code.
         self.compiled_work: int | None = None
+        #: Whether the program was undefined on a set that looked harmless. Then none is.
+        self.is_demanding = False
 
     def build(self, search: bool) -> Baseline:
         """With `search`, try many generated sets, and not just the first that will do."""
@@ -191,7 +193,8 @@ class BaselineBuilder:
             if abilities.reserve and not wrong:
                 continue
             # A risky set needs an executor that would notice. A needed one is vouched for if it shows a fault.
-            if failures and inputs.risky and not (inputs.need or abilities.sees_undefined):
+            is_doubtful = (inputs.risky and not inputs.need) or self.is_demanding
+            if failures and is_doubtful and not abilities.sees_undefined:
                 break
             run = panel.run(executor, self.stage, inputs.arrays, limit)
             self.spent += work_of(executor, run) if run.status != "unsupported" else 0
@@ -202,6 +205,7 @@ class BaselineBuilder:
             failures.append(outcome)
             final = outcome.seen.state == "wrong" or run.obstacle == "unspecified" or run.latent or run.fringe
             if abilities.independent and final:
+                self.is_demanding |= not inputs.risky and not inputs.given
                 return outcome
             if run.obstacle == "steps" and limit and limit < SECOND:
                 break

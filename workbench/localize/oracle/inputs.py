@@ -23,6 +23,8 @@ FEW_ELEMENTS = 512
 MIXED_SETS = 200
 MAX_GENERATED_ELEMENTS = 1 << 28
 _DYNAMIC_SIZES = (4, 7, 3, 1, 8, 5, 2, 16, 9, 6)
+#: A larger dynamic size may make the inputs so large.
+_MAX_RESIZED_ELEMENTS = 1 << 22
 _MANY_TRIPS = 5000
 _MAX_SIZE_CHOICES = 81
 _MAX_CORNERS = 80
@@ -90,8 +92,13 @@ class Generator:
             op.dialect == "tosa" or op.name.endswith(("shape", "pack")) for op in ops
         )
         own = [n for n in (*draws.sizes, *draws.integers) if 0 < n <= 64]
-        self.sizes = list(dict.fromkeys([*_DYNAMIC_SIZES[:3], *own[:8], *_DYNAMIC_SIZES]))
-        self.elements = sum(math.prod(size or 4 for size in port.shape) for port in self.ports)
+        self.elements = self.elements_at(_DYNAMIC_SIZES[0])
+        most = max(self.elements, _MAX_RESIZED_ELEMENTS)
+        further = (n for n in (*own[:8], *_DYNAMIC_SIZES) if self.elements_at(n) <= most)
+        self.sizes = list(dict.fromkeys([*_DYNAMIC_SIZES[:3], *further]))
+
+    def elements_at(self, dynamic_size: int) -> int:
+        return sum(math.prod(size or dynamic_size for size in port.shape) for port in self.ports)
 
     def sets(self) -> Iterator[InputSet]:
         if self.elements > MAX_GENERATED_ELEMENTS:
