@@ -372,3 +372,29 @@ def test_a_convolution_is_judged_through_im2col(name, image, kernel, result):
     finding = opt_triage(module, f"func.func({passes})")
     assert (finding.verdict, finding.unchecked) == ("ok", ())
     assert "all 2 stages" in finding.summary
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%p = util.align %a, %b : index\n%q = arith.addi %p, %p : index\n%r = util.align %q, %b : index",
+        "%r = util.range.min %a, %b : index",
+        "%low, %r = util.range.extents [%a for %b], [%b for %a] : index",
+        "%p, %r = util.assume.int %a[<umax = 5>, <umax = 6>], %a[<umax = 7>, <umax = 4>] : index, index",
+    ],
+)
+def test_a_fold_is_not_blamed_on_operands_that_its_op_does_not_take(body):
+    module = f"func.func @main(%a: index, %b: index) -> index {{\n{body}\nreturn %r : index }}"
+    assert opt_triage(module, "canonicalize").verdict == "ok"
+
+
+def test_generated_sizes_keep_to_what_the_program_assumes():
+    module = """func.func @main(%x: tensor<?xf32>, %n: index) -> tensor<?xf32> {
+      %size = util.assume.int %n<umin = 200, udiv = 100> : index
+      %tied = flow.tensor.tie_shape %x : tensor<?xf32>{%size}
+      %a = arith.negf %tied : tensor<?xf32>
+      %b = arith.negf %tied : tensor<?xf32>
+      %r = arith.mulf %a, %b : tensor<?xf32>
+      return %r : tensor<?xf32>
+    }"""
+    assert "sizes that the program assumes" in opt_triage(module, "cse").summary

@@ -36,6 +36,8 @@ class Trait(Flag):
     #: What it does changes where an operand passes a limit.
     COMPARES = auto()
     CALLS = auto()
+    #: Its attributes hold numbers, such as bounds and divisors, that sizes or integers must keep to.
+    ASSUMES = auto()
     #: As under fast-math, it promises nothing about NaN, infinity, overflow or the sign of a zero.
     RELAXED = auto()
 

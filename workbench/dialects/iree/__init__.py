@@ -24,6 +24,7 @@ register_traits(
 )
 register_traits(Trait.ROUNDS | Trait.SUMS | Trait.OPEN_ZEROS, "iree_codegen.ukernel.generic")
 register_traits(Trait.CONSTANT, "util.unfoldable_constant", "flow.tensor.constant")
+register_traits(Trait.ASSUMES, "util.assume.int")
 register_traits(Trait.CALLS, "util.call")
 
 register_phases(

@@ -124,32 +124,50 @@ def _size(site: Site, buffer: Resource) -> int:
 
 @rule("util.assume.int", "N", "assumptions")
 def _assume(site: Site, values: list[int]) -> list[int]:
-    """Each operand has a row of assumptions, one for each caller. Later passes rely on them."""
+    """Each operand has a row of assumptions, one for each caller. Those of one caller must all hold."""
+    callers: set[int] | None = None
     for operand, value, row in zip(site.op.operands, values, items(site["assumptions"]), strict=True):
         unsigned = value % (1 << scalar_of(operand.type).width)
-        cases = [{name: int(bound) for name, bound in _BOUND.findall(case)} for case in items(row)]
-        if cases and not any(
-            case.get("umin", 0) <= unsigned <= case.get("umax", unsigned)
-            and not unsigned % (case.get("udiv") or 1)
-            for case in cases
-        ):
+        holds = [_holds(case, unsigned) for case in items(row)]
+        if len(holds) > 1:
+            fitting = {caller for caller, held in enumerate(holds) if held}
+            callers = fitting if callers is None else callers & fitting
+        if holds == [False] or callers == set():
             raise Faulted("undefined", f"assumes {row[:120]} of the value {unsigned}")
     return values
 
 
+def _holds(assumption: str, value: int) -> bool:
+    bounds = {name: int(bound) for name, bound in _BOUND.findall(assumption)}
+    return bounds.get("umin", 0) <= value <= bounds.get("umax", value) and not value % (
+        bounds.get("udiv") or 1
+    )
+
+
 @rule("util.align", "nn")
 def _align(site: Site, value: int, alignment: int) -> int:
+    if alignment < 1 or alignment.bit_count() != 1:
+        raise Faulted("undefined", f"aligns to {alignment}, which is no power of two")
     return (value + alignment - 1) & -alignment
+
+
+def _positions(values: list[int]) -> list[int]:
+    if min(values) < 0:
+        raise Unsupported(
+            "gets a negative position, which IREE reads as signed or not", obstacle="unspecified"
+        )
+    return values
 
 
 @rule("util.range.min util.range.max", "N")
 def _extreme(site: Site, values: list[int]) -> int:
-    return min(values) if site.op.name == "util.range.min" else max(values)
+    return (min if site.op.name == "util.range.min" else max)(_positions(values))
 
 
 @rule("util.range.extents", "NN")
 def _extents(site: Site, offsets: list[int], lengths: list[int]) -> list[int]:
-    return [min(offsets), max(offset + length - 1 for offset, length in zip(offsets, lengths, strict=True))]
+    ends = [offset + length - 1 for offset, length in zip(offsets, lengths, strict=True)]
+    return [min(_positions(offsets)), max(_positions(ends))]
 
 
 @rule("util.switch", "nvV")

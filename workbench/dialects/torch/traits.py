@@ -13,6 +13,7 @@ def _aten(traits: Trait, names: str) -> None:
 register_traits(_OPEN | Trait.ROUNDS | Trait.SUMS | Trait.DIVIDES | Trait.APPROXIMATE, "torch.*")
 register_traits(Trait.MOVES, "torch_c.*", "torch.prim.*", "torch.tensor_static_info_cast", "torch.derefine")
 register_traits(Trait.CONSTANT, "torch.constant.*", "torch.vtensor.literal")
+register_traits(Trait.ASSUMES, "torch.symbolic_int")
 register_traits(Trait.LOOPS, "torch.prim.Loop")
 _aten(
     Trait.MOVES,

@@ -25,7 +25,7 @@ _BOUNDS = (
 )
 _ON_NUMBERS = ("arith.", "index.", "func.", "cf.", "scf.yield", "scf.index_switch", "vector.print")
 _LARGEST_INDEX = 1 << 20
-_MAX_CONSTANTS = 64
+_MAX_CONSTANTS, _MAX_ASSUMED = 64, 8
 _ROUND_FLOATS = (
     4.0,
     *(sign * size for size in (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0) for sign in (1, -1)),
@@ -54,6 +54,7 @@ class Draws:
             {n: None for text in types if (type_ := shaped(text)) for n in type_.shape or () if n}
         )
         self.bounds = bounds_in(ops)
+        self.assumed = _assumed(ops)
 
     def ordinary(self, port: Port, shape: Shape) -> Array:
         if not width_of(port):
@@ -159,6 +160,13 @@ def bounds_in(ops: Sequence[Op]) -> set[int]:
     texts = {op.attributes.get(key, "") for op in ops for key in _BOUNDS}
     counts = _numbers_into(op for op in ops if Trait.LOOPS in traits_of(op))[0]
     return {*counts, *(int(number) for text in texts for number in re.findall(r"\b\d+", text))}
+
+
+def _assumed(ops: Sequence[Op]) -> list[int]:
+    """The numbers that sizes and counts are promised to reach, or to be multiples of. The smallest first."""
+    texts = (text for op in ops if Trait.ASSUMES in traits_of(op) for text in op.attributes.values())
+    found = {int(number) for text in texts for number in re.findall(r"\b\d{1,4}\b", text)} - {0}
+    return sorted(found)[:_MAX_ASSUMED]
 
 
 def _numbers_into(users: Iterable[Op]) -> tuple[list[int], list[float]]:

@@ -93,8 +93,8 @@ class Generator:
         )
         own = [n for n in (*draws.sizes, *draws.integers) if 0 < n <= 64]
         self.elements = self.elements_at(_DYNAMIC_SIZES[0])
-        most = max(self.elements, _MAX_RESIZED_ELEMENTS)
-        further = (n for n in (*own[:8], *_DYNAMIC_SIZES) if self.elements_at(n) <= most)
+        self.most_elements = max(self.elements, _MAX_RESIZED_ELEMENTS)
+        further = (n for n in (*own[:8], *_DYNAMIC_SIZES) if self.elements_at(n) <= self.most_elements)
         self.sizes = list(dict.fromkeys([*_DYNAMIC_SIZES[:3], *further]))
 
     def elements_at(self, dynamic_size: int) -> int:
@@ -116,6 +116,7 @@ class Generator:
     def needed(self) -> Iterator[InputSet]:
         draws, other_size = self.draws, "other dynamic sizes"
         yield self.make("ordinary values", draws.ordinary, need="ordinary")
+        yield from self.as_assumed() if "ordinary" not in self.met else ()
         small = self.make("small integers", draws.small, size=self.sizes[1], integral=True, need=other_size)
         yield small
         for size in self.sizes[1:3] if self.dynamic and self.counts else ():
@@ -140,6 +141,14 @@ class Generator:
             yield replace(self.corner(fixed), need=str(fixed))
         name = "the module's constants and their neighbours"
         yield self.make(name, draws.nearby, risky=True, need=name if self.whole else "")
+
+    def as_assumed(self) -> Iterator[InputSet]:
+        """Twice a number comes first, so that a loop over its multiples has more than one trip."""
+        for n in (n * times for n in self.draws.assumed for times in (2, 1)):
+            fixed = dict.fromkeys(self.counts, n)
+            if "assumed" not in self.met and self.elements_at(n) <= self.most_elements and self.fits(fixed):
+                name, kind = f"sizes and counts of {n}", "sizes that the program assumes"
+                yield self.make(name, self.draws.ordinary, kind, size=n, fixed=fixed, need="assumed")
 
     def indexing(self, index: int) -> Iterator[InputSet]:
         """The table that an argument addresses is as large as the largest size on which the program is defined."""
