@@ -56,7 +56,7 @@ from workbench.execute.interpreter.values.model import (
 )
 from workbench.execute.model import Fault, Run, RunOptions
 from workbench.execute.model import Unsupported as CannotRun
-from workbench.execute.ports import register_ports
+from workbench.execute.ports import register_launcher, register_ports
 from workbench.execute.signature import Port, Signature
 from workbench.execute.traits import Trait, register_traits
 from workbench.ir.affine import AffineMap, affine_map
@@ -89,7 +89,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     "register_rule", "evaluates", "compiles", "EVERY", "register_type", "register_function", "register_call",
     "register_terminator", "register_global", "register_executor", "register_traits", "Trait",
     "register_check", "register_distribution",
-    "register_ports", "register_division", "register_phases", "register_format",
+    "register_ports", "register_launcher", "register_division", "register_phases", "register_format",
     # The op tree
     "Op", "Block", "Region", "Value", "Snapshot", "print_tree",
     # Types and attributes, from their text

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
 
 import numpy as np
 import pytest
@@ -398,3 +399,46 @@ def test_generated_sizes_keep_to_what_the_program_assumes():
       return %r : tensor<?xf32>
     }"""
     assert "sizes that the program assumes" in opt_triage(module, "cse").summary
+
+
+@pytest.fixture(scope="module")
+def dumped(tmp_path_factory):
+    """The first dispatch of the layers, as a file of its own."""
+    folder = tmp_path_factory.mktemp("dispatch")
+    (folder / "layers.mlir").write_text(
+        LAYERS.replace("4x8", "48x8").replace("8x4x", "8x48x").replace("4x4x", "48x48x")
+    )
+    flags = ["--iree-hal-dump-executable-sources-to=.", "--compile-to=executable-configurations"]
+    subprocess.run(
+        [program("iree-compile"), "layers.mlir", *TARGET, *flags, "-o", "out"], cwd=folder, check=True
+    )
+    return folder / "module_main_dispatch_0.mlir"
+
+
+def test_a_dispatch_without_its_program_is_right_until_its_grid_is_lost(dumped, tmp_path):
+    flags = ["--compile-mode=hal-executable", *TARGET, "-o", tmp_path / "dispatch.so"]
+    case = wb.triage(command=[program("iree-compile"), dumped, *flags])
+    assert (case.finding.verdict, case.finding.culprit) == ("inconclusive", None)
+    last_right = [stage for stage in case.stages if stage.mark == "right"][-1]
+    assert "llvm.func" in last_right.text
+    assert case.stages[case.finding.suspects[0]].name == "iree-hal-conversion"
+
+
+def test_a_fault_in_a_dispatch_without_its_program_is_found(dumped, tmp_path):
+    text = textwrap.indent(dumped.read_text(), "  ")
+    header = "// -----// IR Dump {} Canonicalizer (canonicalize) ('builtin.module' operation) //----- //\n"
+    wrong = text.replace("0.000000e+00", "1.000000e+00")
+    log = f"{header.format('Before')}module {{\n{text}}}\n\n{header.format('After')}module {{\n{wrong}}}\n"
+    (tmp_path / "log.txt").write_text(log)
+    case = wb.triage(tmp_path / "log.txt", opt=program("iree-opt"))
+    assert (case.finding.verdict, case.finding.culprit.stage) == ("miscompile", 1)
+    assert [array.shape for array in case.inputs] == [(48, 8), (8, 48), (48, 48)]
+
+
+def test_a_size_that_a_pass_chooses_is_no_result():
+    module = """util.func public @main() -> index {
+      %size = arith.constant 100 : index
+      %total, %first, %second = stream.resource.pack slices({[0, 1] = %size, [2, 3] = %size}) : index
+      util.return %total : index
+    }"""
+    assert opt_triage(module, "util.func(iree-stream-layout-slices)").verdict == "inconclusive"

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from workbench.execute.model import Ownership, Run, Unsupported
+from workbench.execute.ports import launcher_of
 from workbench.execute.repacking import is_repacked, packed, unpacked
 from workbench.execute.signature import Port, Signature, declared_types, functions, port_of
 from workbench.ir.attributes import Array
@@ -169,6 +170,8 @@ def follow(convention: Convention, before: Snapshot, after: Snapshot, stage_befo
         return convention  # Checked against the lowered function, when it is compiled.
     if new is None:
         raise Unsupported(f"the function @{entry} is gone")
+    if old and launcher_of(old) and launcher_of(new):
+        return convention  # It gets the same buffers, however it now views them.
     parameters, results = ([port_of(text) for text in types] for types in declared_types(new))
     if None in (*parameters, *results):
         raise Unsupported(f"the signature of @{entry} has a type that no array can stand for", new.id)

@@ -22,7 +22,9 @@ def reached(tree: OpTree, entries: Iterable[str]) -> list[Op]:
     names = [name for name in dict.fromkeys(entries) if name in named]
     ops: list[Op] = []
     for name in names:
-        inside = list(named[name].walk())
+        # What holds a kernel says how it is launched.
+        holders = [op for op in named[name].ancestors() if op.name != "builtin.module" and op.parent]
+        inside = list([named[name], *holders][-1].walk())
         ops += inside
         texts = (text for op in inside for text in op.attributes.values() if "@" in text)
         for used in dict.fromkeys(unquote(each) for text in texts for each in _REFERENCE.findall(text)):

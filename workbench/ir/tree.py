@@ -105,16 +105,16 @@ class OpTree:
 
     @cached_property
     def definitions(self) -> dict[str, Op]:
-        """The ops with a name that stand directly in a module. Of two with one name, the outer one."""
-        found: dict[str, Op] = {}
-        modules = [self.root]
-        for module in modules:
-            for op in module.children():
-                if op.name == "builtin.module":
-                    modules.append(op)
-                elif name := op.symbol:
-                    found.setdefault(name, op)
-        return found
+        """The ops with a name that stand directly in a module. Of two with one name, the outer one.
+
+        Where no function is among them, the modules inside them count too, as in a file of kernels.
+        """
+        found = _named_in([self.root])
+        if any("function_type" in op.attributes for op in found.values()):
+            return found
+        return found | _named_in(
+            [op for each in found.values() for op in each.walk() if op.name == "builtin.module"]
+        )
 
     @cached_property
     def users(self) -> dict[Value, list[Op]]:
@@ -124,3 +124,14 @@ class OpTree:
             for value in op.operands:
                 users.setdefault(value, []).append(op)
         return users
+
+
+def _named_in(modules: list[Op]) -> dict[str, Op]:
+    found: dict[str, Op] = {}
+    for module in modules:
+        for op in module.children():
+            if op.name == "builtin.module":
+                modules.append(op)
+            elif name := op.symbol:
+                found.setdefault(name, op)
+    return found

@@ -7,6 +7,7 @@ from workbench.dialects.iree import (  # noqa: F401 (importing registers them)
     hal,
     im2col,
     linalg_ext,
+    lone,
     runtime,
     stream,
     util,

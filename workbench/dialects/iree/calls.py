@@ -63,7 +63,7 @@ def recorded(launch: Launch, export: Op, workload: Sequence[int]) -> Iterator[No
     operands = tuple(_operand(launch, subspan) for subspan in subspans)
     if any(operand.is_output for operand in operands):
         bindings = tuple((binding.resource.size, binding.writable) for binding in launch.bindings)
-        constants, reference = tuple(numbers(launch.constants)), launch.op.attributes["entry_points"]
+        constants, reference = tuple(numbers(launch.constants or ())), launch.op.attributes["entry_points"]
         inputs = [
             _content(launch, each)
             for each, operand in zip(subspans, operands, strict=True)

@@ -51,6 +51,8 @@ def _count(site: Site) -> int:
 @rule("hal.interface.constant.load", "", "layout ordinal alignment values")
 def _constant(site: Site) -> Any:
     constants, ordinal = Launch.current(site.machine).constants, integer(site["ordinal"])
+    if constants is None:
+        raise Unsupported("loads a push constant, and there is no host code to give it")
     if ordinal >= len(constants):
         raise Faulted("out-of-bounds", f"loads constant {ordinal} of a dispatch that has {len(constants)}")
     if site.result_type != "i32":

@@ -60,15 +60,34 @@ def _beside(export: Op) -> list[Op]:
 
 def dispatch(launch: Launch, export: Op, workload: Sequence[int], arguments: Sequence[Any] = ()) -> None:
     """`arguments` are for a function that takes its bindings and constants as parameters."""
-    machine, function = launch.machine, function_of(export)
+    run_grid(launch, function_of(export), export, workload, arguments)
+
+
+def export_for(function: Op) -> Op | None:
+    variant = function.parent and function.parent.parent
+    exports = (op for op in (variant.children() if variant else ()) if op.name.endswith(".export"))
+    return next((op for op in exports if op.symbol == function.symbol), None)
+
+
+def run_grid(
+    launch: Launch,
+    function: Op,
+    export: Op | None,
+    workload: Sequence[int] = (),
+    arguments: Sequence[Any] = (),
+) -> None:
+    machine = launch.machine
+    assert function.parent
     configs = [
         op.regions[0]
-        for op in _beside(export)
+        for op in function.parent.children()
         if op.name == "iree_codegen.dispatch_config"
         and symbol_path(op.attributes["function_ref"]) == [function.symbol]
     ]
     with launch.running():
-        count = workgroup_count(machine, function, [*configs, *export.regions[:1]], workload)
+        count = workgroup_count(
+            machine, function, [*configs, *(export.regions[:1] if export else ())], workload
+        )
         if function.name == "llvm.func":
             llvm.run(launch, function, count)
         else:
@@ -91,12 +110,16 @@ def workgroup_count(
     for block in (region.blocks[0] for region in regions if region.blocks):
         if not any(_OPEN_COUNT in op.name for op in block.ops):
             assert block.parent
+            if sum(value.type != "!hal.device" for value in block.arguments) > len(workload):
+                raise Unsupported(
+                    "has a grid that depends on a workload, which it is not given", block.parent
+                )
             given = iter(workload)
             arguments = [None if value.type == "!hal.device" else next(given) for value in block.arguments]
             scope = Scope(machine, block.parent)
             return numbers(scope.body(Region([block])).run(scope.frame(), arguments), "a workgroup count")
     hints = [_hinted(machine, body, op) for op in body.walk() if op.name == _HINT]
-    if not hints and any(op.name in _WORKGROUP_IDS for op in body.walk()):
+    if not hints and (llvm.knows_its_workgroup(body) or any(op.name in _WORKGROUP_IDS for op in body.walk())):
         raise Unsupported("runs on a grid of workgroups whose size this stage does not state")
     return [max(sizes) for sizes in zip([1, 1, 1], *hints, strict=True)]
 

@@ -23,14 +23,18 @@ from workbench.extend import (
 )
 
 register_terminator("flow.return")
-passes_through(
-    "flow.tensor.encode flow.dispatch.tie_shape iree_encoding.set_encoding iree_encoding.unset_encoding"
-)
+passes_through("flow.tensor.encode flow.dispatch.tie_shape iree_encoding.set_encoding")
 opaque("flow.tensor.trace", "key")
 
 
 def _shape(site: Site, dims: Sequence[int]) -> tuple[int, ...]:
     return Layout.of(site.machine, site.result_type, dims).shape
+
+
+@rule("iree_encoding.unset_encoding", "vN*")
+def _unset_encoding(site: Site, tensor: Tensor, dims: list[int]) -> Tensor:
+    _require_stated([tensor], site.op.results, dims)
+    return tensor
 
 
 def _reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:

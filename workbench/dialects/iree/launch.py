@@ -106,7 +106,8 @@ class Subspan:
 class Launch:
     machine: Machine
     op: Op
-    constants: Sequence[Any] = ()
+    #: None where there is no host code to give them.
+    constants: Sequence[Any] | None = ()
     bindings: Sequence[Binding] = ()
     count: Sequence[int] = (1, 1, 1)
     workgroup: Sequence[int] = (0, 0, 0)
@@ -117,7 +118,10 @@ class Launch:
     def current(machine: Machine) -> "Launch":
         launch = run_state(machine).get(Launch)
         if not isinstance(launch, Launch):
-            raise Unsupported("stands in a function that no dispatch has started")
+            raise Unsupported(
+                "stands in a dispatch that has no host code. Alone, one runs only with static sizes and offsets, "
+                "and without encodings or push constants"
+            )
         return launch
 
     @contextmanager

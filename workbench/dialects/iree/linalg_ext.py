@@ -249,6 +249,10 @@ def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> lis
     axis, lag, combine = integer(site["dimension"]), site["inclusive"] != "true", _region(site)
     _require_alike(source.shape, target.shape)
     _require_alike(_without(source.shape, axis), last.shape)
+    if source.shape[axis] == 1 and not lag:
+        raise Unsupported(
+            "scans one element, which may or may not reach its accumulator", obstacle="unspecified"
+        )
     for row in _rows(source.shape, axis):
         target[row(0)] = last[row()] if lag else source[row(0)]
         for at in range(1, source.shape[axis]):

@@ -33,9 +33,18 @@ _ENVIRONMENT_BYTES = 128
 _BLEND = re.compile(r"vblendps \$0, \$1, \$2, (0x[0-9a-fA-F]{1,2})")
 
 
+def states_in(function: Op) -> set[str]:
+    """The fields of those of the runtime's structures that it reads."""
+    types = {value.type for op in function.walk() for value in op.results}
+    return {found[1] for type_ in types if (found := _STATE.search(type_))}
+
+
+def knows_its_workgroup(function: Op) -> bool:
+    return function.name == "llvm.func" and _WORKGROUP in states_in(function)
+
+
 def run(launch: Launch, function: Op, count: Sequence[int]) -> None:
-    machine, types = launch.machine, {value.type for op in function.walk() for value in op.results}
-    stated = {found[1] for type_ in types if (found := _STATE.search(type_))}
+    machine, stated = launch.machine, states_in(function)
     if not stated <= {_DISPATCH, _WORKGROUP} or len(function.regions[0].blocks[0].arguments) != 3:
         raise Unsupported(f"calls @{function.symbol}, whose convention is not that of IREE's CPU runtime")
     pointers = Pointers(machine, launch.op)
@@ -51,7 +60,7 @@ def run(launch: Launch, function: Op, count: Sequence[int]) -> None:
     for binding in launch.bindings:
         element = _element(launch, binding, function)
         addresses.append(pointers.expose(launch.whole(launch.op, binding, element).buffer, element))
-    constants, sizes = numbers(launch.constants), [binding.resource.size for binding in launch.bindings]
+    constants, sizes = numbers(launch.constants or ()), [binding.resource.size for binding in launch.bindings]
     tables = row(constants, "i32"), row(addresses, "i64"), row(sizes, "i64")
     dispatch = state(_DISPATCH, 1, 1, 1, len(constants), *count, 1, len(addresses), *tables)
     environment = pointers.allocate("argument", _ENVIRONMENT_BYTES, zeroed=True)

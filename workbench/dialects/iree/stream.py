@@ -19,6 +19,7 @@ from workbench.extend import (
     Faulted,
     Scalar,
     Tensor,
+    Unsupported,
     as_scalar,
     as_tensor,
     integers,
@@ -99,9 +100,20 @@ def _constants(site: Site, sizes: list[int]) -> list[Any]:
     return [*(resource_of(site.machine, site.op, value, size) for value, size in values), None]
 
 
+def _require_unseen(site: Site) -> None:
+    """For sizes and offsets that a later pass chooses. Any choice will do, unless the caller gets to see it."""
+    values, users = list(site.op.results), site.machine.tree.users
+    for user in (user for value in values for user in users.get(value, ())):
+        values += [result for result in user.results if user.dialect == "arith" and result not in values]
+        function = user.parent if user.name in ("util.return", "func.return") else None
+        if function and not site.machine.calls:
+            raise Unsupported("gives the caller a number that a later pass chooses", obstacle="unspecified")
+
+
 @rule("stream.resource.pack", "NN", "lifetime_intervals")
 def _pack(site: Site, base: list[int], sizes: list[int]) -> list[int]:
     """No two slices share bytes, which is right for any lifetimes."""
+    _require_unseen(site)
     offsets = [sum(base)]
     for size in sizes:
         offsets.append(offsets[-1] + size + -size % _ALIGNMENT)
@@ -128,6 +140,8 @@ def _barrier(site: Site, resource: Resource) -> list[Any]:
 
 @rule("stream.tensor.sizeof", "N", _ENCODINGS)
 def _sizeof(site: Site, dims: list[int]) -> int:
+    if "#iree_encoding.encoding<" in site["encoding"]:
+        _require_unseen(site)
     return _layout(site, "encoding", dims).bytes
 
 

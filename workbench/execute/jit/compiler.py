@@ -12,7 +12,8 @@ from workbench.execute.jit.lowering import Lowered, Lowering
 from workbench.execute.jit.program import CHECKED, FAST, FAST_CHECKED, UNLIMITED, Build, Program, TooLong
 from workbench.execute.jit.taps import Tap
 from workbench.execute.model import Run, RunOptions, Unsupported
-from workbench.execute.signature import Signature
+from workbench.execute.ports import launcher_of
+from workbench.execute.signature import Signature, functions
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
 from workbench.monitor import Monitor
@@ -136,6 +137,9 @@ class Compiler:
     def _compile(self, unit: Unit, build: Build, options: RunOptions) -> Program:
         if not CAN_FORK:
             raise Unsupported("the JIT needs a POSIX system", obstacle="failure")
+        defined = functions(unit.ir.tree) if unit.ir.tree else {}
+        if any(launcher_of(defined[name]) for name in unit.entries if name in defined):
+            raise Unsupported("the JIT cannot launch a kernel that has no host code")
         if refusal := self._refused.get(unit):
             raise Unsupported(refusal.reason, refusal.blocker, obstacle=refusal.obstacle)
 

@@ -42,6 +42,8 @@ def split_trace(trace: Trace) -> Split | None:
         lambda text: None if key(text)[0] == division.kernel else division.obstacle(key(text)[0], text)
     )
     texts = {index: top_level(ir) for index, ir in modules.items()}
+    if all(key(text)[0] == division.kernel for text in texts[min(texts)][1:-1]):
+        return None  # The kernels are the program.
     symbols = {index: {key(text)[1] for text in ops[1:-1]} - {None} for index, ops in texts.items()}
     own = symbols[min(symbols)]
     last_own = max((index for index in symbols if symbols[index] & own), default=0)

@@ -17,7 +17,7 @@ from workbench.execute.interpreter.memory.pointers import Pointers
 from workbench.execute.interpreter.values.aggregates import leaves, llvm_layout
 from workbench.execute.interpreter.values.model import numbers
 from workbench.execute.llvm_types import Layout, struct_of
-from workbench.execute.ports import as_stated
+from workbench.execute.ports import as_stated, launcher_of
 from workbench.execute.signature import Port, Signature, declared_types
 from workbench.execute.spreading import open_numbers
 from workbench.ir.tree import Op, Value
@@ -27,7 +27,10 @@ class Entry:
     def __init__(self, machine: Machine, op: Op, signature: Signature | None) -> None:
         self._op, self._function, self._lowered = op, Function(machine, op), None
         self.parameters = as_stated(op, op.regions[0].blocks[0].arguments)
-        if op.name == "llvm.func" and signature:
+        self._machine, self._launcher = machine, launcher_of(op) if signature and signature.inputs else None
+        if self._launcher and signature:
+            self.parameters = [Value("", port.type) for port in signature.inputs]
+        elif op.name == "llvm.func" and signature:
             self._lowered = _Lowered(machine, op, signature)
             self.parameters = self._lowered.parameters
         elif op.name == "llvm.func" and "ptr" in op.attributes["function_type"]:
@@ -37,6 +40,12 @@ class Entry:
 
     def run(self, values: Sequence[Any]) -> tuple[Op, Sequence[Value], Sequence[Any]]:
         """The op that returned, what it returned, and the values of that."""
+        if self._launcher:
+            try:
+                self._launcher.run(self._machine, self._op, values, [each.type for each in self.parameters])
+            except Stop as stop:
+                raise located(stop, self._op) from None
+            return self._op.children()[-1], (), ()
         lowered = self._lowered
         results = self._function.run(lowered.arguments(values) if lowered else values)
         op = self._function.body.exit.ops[-1]
