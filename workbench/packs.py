@@ -19,7 +19,9 @@ BUILT_IN: dict[str, str] = {
     "chlo": "workbench.dialects.stablehlo.rules",
     "check": "workbench.dialects.stablehlo.rules",
     "quant": "workbench.dialects.stablehlo.quantised",
-    **dict.fromkeys(("util", "flow", "stream", "hal", "iree_tensor_ext"), "workbench.dialects.iree"),
+    **dict.fromkeys(
+        ("util", "flow", "stream", "hal", "iree_tensor_ext", "iree_vector_ext"), "workbench.dialects.iree"
+    ),
     **dict.fromkeys(("iree", "iree_codegen", "iree_encoding", "iree_linalg_ext"), "workbench.dialects.iree"),
 }
 

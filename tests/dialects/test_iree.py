@@ -442,3 +442,34 @@ def test_a_size_that_a_pass_chooses_is_no_result():
       util.return %total : index
     }"""
     assert opt_triage(module, "util.func(iree-stream-layout-slices)").verdict == "inconclusive"
+
+
+def test_the_bytes_of_a_dispatch_that_stand_for_booleans_are_zeros_and_ones():
+    layout = "layout(<bindings = [#hal.pipeline.binding<storage_buffer>]>)"
+    bound, whole = (
+        "!iree_tensor_ext.dispatch.tensor<readwrite:tensor<8xi8>>",
+        "offsets = [0], sizes = [8], strides = [1]",
+    )
+    module = f"""func.func @main() {{
+      %b = hal.interface.binding.subspan {layout} binding(0) : {bound}
+      %bytes = iree_tensor_ext.dispatch.tensor.load %b, {whole} : {bound} -> tensor<8xi8>
+      %bits = arith.trunci %bytes : tensor<8xi8> to tensor<8xi1>
+      %again = arith.extui %bits : tensor<8xi1> to tensor<8xi8>
+      iree_tensor_ext.dispatch.tensor.store %again, %b, {whole} : tensor<8xi8> -> {bound}
+      return
+    }}"""
+    assert opt_triage(module, "func.func(iree-codegen-type-propagation)").verdict == "ok"
+
+
+def test_a_scatter_that_threads_share_in_slices_is_not_blamed():
+    module = """func.func @main(%new: tensor<3x8xf32>, %at: tensor<3x1xi32>, %old: tensor<3x8xf32>) -> tensor<3x8xf32> {
+      %r = iree_linalg_ext.scatter {lowering_config = #iree_gpu.lowering_config<{thread = [1, 4]}>}
+          dimension_map = [0] unique_indices(true)
+          ins(%new, %at : tensor<3x8xf32>, tensor<3x1xi32>) outs(%old : tensor<3x8xf32>) {
+      ^bb0(%a: f32, %b: f32):
+        iree_linalg_ext.yield %a : f32
+      } -> tensor<3x8xf32>
+      return %r : tensor<3x8xf32>
+    }"""
+    finding = opt_triage(module, "func.func(iree-codegen-gpu-apply-tiling-level{tiling-level=thread})")
+    assert finding.verdict == "inconclusive" and "all workgroups share" in finding.unchecked[0]

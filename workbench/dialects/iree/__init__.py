@@ -15,6 +15,7 @@ from workbench.dialects.iree import (  # noqa: F401 (importing registers them)
 from workbench.extend import Trait, register_phases, register_traits
 
 _MOVERS = ("util", "flow", "stream", "hal", "iree_tensor_ext", "iree_codegen", "iree_encoding")
+register_traits(Trait.MOVES, "iree_vector_ext.to_layout")
 register_traits(Trait.MOVES, *(f"{dialect}.*" for dialect in _MOVERS))
 register_traits(
     Trait.MOVES,

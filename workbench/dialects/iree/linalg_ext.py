@@ -12,6 +12,7 @@ from workbench.dialects.iree.rules import Site, rule
 from workbench.extend import (
     Faulted,
     MemRef,
+    Op,
     Tensor,
     Unsupported,
     as_scalar,
@@ -133,7 +134,9 @@ def _require_own_output(site: Site) -> None:
     copied = any(
         op.dialect == "linalg" and len(op.operands) == 2 and {*op.operands} <= views for op in siblings
     )
-    if copied or any(result.type in shared for result in site.op.results):
+    while isinstance(output.owner, Op) and output.owner.name == "tensor.extract_slice":
+        output = output.owner.operands[0]
+    if copied or (site.op.results and output.type in shared):
         raise Unsupported(
             "updates a tensor that all workgroups share, which has a meaning only once that is done in place"
         )

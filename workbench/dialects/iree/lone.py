@@ -13,6 +13,7 @@ from workbench.extend import (
     Op,
     ShapedType,
     Unsupported,
+    element_type,
     integer,
     register_launcher,
     scalar_of,
@@ -46,7 +47,10 @@ class LoneDispatch:
         elements, bindings = [*map(machine.element, types)], []
         for buffer, element in zip(buffers, elements, strict=True):
             resource = Resource.new(machine, function, bytes_for(math.prod(buffer.sizes), element))
-            resource.write(machine.memory.read(buffer, function), element)
+            given = machine.memory.read(buffer, function)
+            resource.write(given, element)
+            if element.name == "i8" and (given.data >> 1).any() and _reads_booleans(function):
+                machine.fringe = "a binding that may hold booleans has other bytes than 0 and 1"
             bindings.append(Binding(resource, writable=True))
         run_grid(Launch(machine, function, None, bindings), function, export_for(function))
         for buffer, element, binding in zip(buffers, elements, bindings, strict=True):
@@ -55,6 +59,13 @@ class LoneDispatch:
 
 
 register_launcher(LoneDispatch())
+
+
+def _reads_booleans(function: Op) -> bool:
+    casts = (op for op in function.walk() if op.name == "arith.trunci")
+    return any(
+        [element_type(each.type) for each in (*op.operands, *op.results)] == ["i8", "i1"] for op in casts
+    )
 
 
 def _offset(subspan: Op) -> int:
