@@ -28,6 +28,14 @@ SUITES = {
             for folder in ("GlobalOptimization", "Preprocessing/Common", "DispatchCreation")
         ],
     ),
+    "iree-dialects": (
+        "iree-opt",
+        [
+            "compiler/plugins/input",
+            *(f"compiler/src/iree/compiler/Dialect/{name}" for name in ("Flow", "Util", "LinalgExt")),
+        ],
+    ),
+    "iree-codegen": ("iree-opt", ["compiler/src/iree/compiler/Codegen/Common"]),
 }
 PR_SET_CHILD_SUBREAPER = 36
 LOWERING = (

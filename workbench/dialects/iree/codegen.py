@@ -28,7 +28,7 @@ register_terminator("iree_codegen.yield")
 register_distribution("#iree_codegen.workgroup_mapping")
 passes_through("iree_tensor_ext.dispatch.workload.ordinal", "ordinal")
 passes_through("iree_codegen.fusion_barrier")
-passes_through("iree_vector_ext.to_layout", "layout shared_memory_conversion mma_kind")
+passes_through("iree_vector_ext.to_layout", "layout shared_memory_conversion")
 opaque("iree_codegen.workgroup_count_hint", "static_sizes")
 
 
