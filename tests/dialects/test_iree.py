@@ -473,3 +473,18 @@ def test_a_scatter_that_threads_share_in_slices_is_not_blamed():
     }"""
     finding = opt_triage(module, "func.func(iree-codegen-gpu-apply-tiling-level{tiling-level=thread})")
     assert finding.verdict == "inconclusive" and "all workgroups share" in finding.unchecked[0]
+
+
+def test_the_microkernel_takes_the_signedness_from_its_flags():
+    left, right, out = "tensor<1x1x1x2xi16>", "tensor<1x1x1x2xi4>", "tensor<1x1x1x1xi32>"
+    module = f"""func.func @main(%a: {left}, %b: {right}, %c: {out}, %flags: i32) -> {out} {{
+      %n = arith.constant 1 : index
+      %one = arith.constant 1 : i32
+      %two = arith.constant 2 : i32
+      %r:2 = iree_codegen.ukernel.generic "iree_uk_mmt4d" ins(%a, %b : {left}, {right}) outs(%c : {out})
+          (%n, %n, %n, %one, %one, %two, %flags : index, index, index, i32, i32, i32, i32) -> {out}, i32
+      return %r#0 : {out}
+    }}"""
+    stage = wb.triage(module, "cse", opt=program("iree-opt"), execute=False).stages[0]
+    arrays = np.int16([[[[10, 1]]]]), np.int8([[[[-1, 2]]]]), np.int32([[[[0]]]])
+    assert [stage.run(*arrays, flags)[0].item() for flags in (0x08, 0x0A)] == [152, -8]

@@ -8,6 +8,7 @@ from workbench.dialects.iree import (  # noqa: F401 (importing registers them)
     im2col,
     linalg_ext,
     lone,
+    products,
     runtime,
     stream,
     util,

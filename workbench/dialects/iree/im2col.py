@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.iree.operands import Shaped, tensor_of
 from workbench.dialects.iree.rules import Site, rule
 from workbench.extend import (
     Array,
@@ -31,14 +32,14 @@ _HONOURS = " ".join(
 @rule("iree_linalg_ext.im2col", "vv*NNNNNNV", _HONOURS)
 def _im2col(
     site: Site,
-    image: Tensor | MemRef,
-    output: Tensor | MemRef,
+    image: Shaped,
+    output: Shaped,
     offsets: list[int],
     sizes: list[int],
     *padding: list[Any],
 ) -> Tensor:
     memory, (*dynamic, filler) = site.machine.memory, padding
-    source = memory.read(image, site.op) if isinstance(image, MemRef) else image
+    source = tensor_of(site, image)
     shape = output.sizes if isinstance(output, MemRef) else output.shape
     site.machine.budget.reserve(shape)
     before, _, low, high = (

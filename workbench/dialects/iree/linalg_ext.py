@@ -1,6 +1,5 @@
-"""`iree_linalg_ext`, and the microkernel for packed matrices. Each op works on tensors and on buffers alike."""
+"""The ops of `iree_linalg_ext` that move, order and pick elements."""
 
-import string
 from collections.abc import Callable, Sequence
 from functools import cmp_to_key
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.iree.layouts import window
+from workbench.dialects.iree.operands import Shaped, array_of, flags_of, require_alike
 from workbench.dialects.iree.rules import Site, rule
 from workbench.extend import (
     Faulted,
@@ -18,19 +18,13 @@ from workbench.extend import (
     as_scalar,
     integer,
     integers,
-    items,
     known,
     marked,
     numbers,
     register_terminator,
-    split_commas,
-    unquote,
 )
 
-Shaped = Tensor | MemRef
 Index = tuple[Any, ...]
-#: The flag with which the mmt4d microkernel adds to its output.
-_ACCUMULATE = 0x100
 
 register_terminator("iree_linalg_ext.yield")
 
@@ -72,42 +66,8 @@ class _Cells:
         return marked(self._data, self._marks)
 
 
-def _tensor(site: Site, value: Shaped) -> Tensor:
-    return site.machine.memory.read(value, site.op) if isinstance(value, MemRef) else value
-
-
-def _array(site: Site, value: Shaped) -> np.ndarray:
-    tensor = site.machine.origins.read(_tensor(site, value), site.op)
-    if tensor.marks is not None and tensor.marks.any():
-        raise Unsupported("has an operand that is partly undefined")
-    return tensor.data
-
-
-def _flags(site: Site, mask: Shaped) -> np.ndarray:
-    """A mask may be stored in bytes. IREE reads only their lowest bit."""
-    array = _array(site, mask)
-    if array.dtype.kind == "i" and (array >> 1).any():
-        raise Faulted("undefined", "has a mask with other values than 0 and 1")
-    return array.astype(bool)
-
-
-def _require_alike(*shapes: Sequence[int], but: int | None = None) -> None:
-    """The verifier sees only static sizes. The shapes may differ along the axis `but`."""
-    if len({tuple(size for axis, size in enumerate(shape) if axis != but) for shape in shapes}) > 1:
-        shown = " and ".join("x".join(map(str, shape)) for shape in dict.fromkeys(map(tuple, shapes)))
-        raise Faulted("undefined", f"gets operands whose sizes do not fit each other: {shown}")
-
-
 def _without(shape: Sequence[int], axis: int) -> tuple[int, ...]:
     return (*shape[:axis], *shape[axis + 1 :])
-
-
-def _given(site: Site, output: Shaped, array: np.ndarray) -> Tensor:
-    dtype = output.buffer.data.dtype if isinstance(output, MemRef) else output.data.dtype
-    tensor = Tensor(array.astype(dtype))
-    if isinstance(output, MemRef):
-        site.machine.memory.write(output, tensor, site.op)
-    return tensor
 
 
 def _region(site: Site) -> Callable[..., Sequence[Any]]:
@@ -175,13 +135,13 @@ def _indexed(
     site: Site, small: _Cells, large: _Cells, indices: Shaped, masks: list[Shaped]
 ) -> list[tuple[Index, Index]]:
     """The elements of a batch of slices, each with its place in the tensor that `indices` point into."""
-    axes, table = integers(site["dimension_map"]), _array(site, indices)
+    axes, table = integers(site["dimension_map"]), array_of(site, indices)
     batch = len(small.shape) - (len(large.shape) - len(axes))
     if batch not in (table.ndim, table.ndim - 1):
         raise Unsupported("has slices that overlap the axes of its indices")
-    wanted = _flags(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
-    _require_alike(small.shape[:batch], table.shape[:batch], wanted.shape)
-    _require_alike(small.shape[batch:], np.minimum(small.shape[batch:], large.shape[len(axes) :]).tolist())
+    wanted = flags_of(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
+    require_alike(small.shape[:batch], table.shape[:batch], wanted.shape)
+    require_alike(small.shape[batch:], np.minimum(small.shape[batch:], large.shape[len(axes) :]).tolist())
     table = table.reshape(*small.shape[:batch], len(axes))
     pairs = []
     for index in np.ndindex(*small.shape):
@@ -224,7 +184,7 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
     )
 
     sources = [_Cells(site, each) for each in inputs] or tables
-    _require_alike(*(each.shape for each in (*sources, *tables)))
+    require_alike(*(each.shape for each in (*sources, *tables)))
 
     def order(left: list[Any], right: list[Any]) -> int:
         forward, backward = (
@@ -250,8 +210,8 @@ def _sort(site: Site, inputs: list[Shaped], outputs: list[Shaped]) -> list[Tenso
 def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> list[Tensor]:
     source, target, last = (_Cells(site, each) for each in (value, output, accumulator))
     axis, lag, combine = integer(site["dimension"]), site["inclusive"] != "true", _region(site)
-    _require_alike(source.shape, target.shape)
-    _require_alike(_without(source.shape, axis), last.shape)
+    require_alike(source.shape, target.shape)
+    require_alike(_without(source.shape, axis), last.shape)
     if source.shape[axis] == 1 and not lag:
         raise Unsupported(
             "scans one element, which may or may not reach its accumulator", obstacle="unspecified"
@@ -267,9 +227,9 @@ def _scan(site: Site, value: Shaped, output: Shaped, accumulator: Shaped) -> lis
 def _topk(site: Site, value: Shaped, given: list[Shaped], best: Shaped, places: Shaped) -> list[Tensor]:
     source, values, indices = (_Cells(site, each) for each in (value, best, places))
     axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
-    _require_alike(*(each.shape for each in (source, *own)))
-    _require_alike(values.shape, indices.shape)
-    _require_alike(source.shape, values.shape, but=axis)
+    require_alike(*(each.shape for each in (source, *own)))
+    require_alike(values.shape, indices.shape)
+    require_alike(source.shape, values.shape, but=axis)
     for row in _rows(source.shape, axis):
         for at in range(source.shape[axis]):
             carried, index = source[row(at)], own[0][row(at)] if own else at
@@ -289,8 +249,8 @@ def _arg_compare(
 ) -> list[Tensor]:
     source, values, indices = (_Cells(site, each) for each in (value, best, places))
     axis, beats, own = integer(site["dimension"]), _predicate(site), [_Cells(site, each) for each in given]
-    _require_alike(*(each.shape for each in (source, *own)))
-    _require_alike(_without(source.shape, axis), values.shape, indices.shape)
+    require_alike(*(each.shape for each in (source, *own)))
+    require_alike(_without(source.shape, axis), values.shape, indices.shape)
     for row in _rows(source.shape, axis):
         held, place, is_tied = values[row()], None, False
         for at in range(source.shape[axis]):
@@ -305,113 +265,3 @@ def _arg_compare(
         if place is not None:
             values[row()], indices[row()] = held, place
     return [values.finish(), indices.finish()]
-
-
-def _subscripts(site: Site) -> list[str]:
-    """Each indexing map as letters for einsum."""
-    results = [split_commas(text[text.rindex("(") + 1 : -2]) for text in items(site["indexing_maps"])]
-    if not all(name[0] == "d" and name[1:].isdecimal() for names in results for name in names):
-        raise Unsupported("has an indexing map that is no permutation")
-    return ["".join(string.ascii_letters[int(name[1:])] for name in names) for names in results]
-
-
-def _require_one_size_each(site: Site, maps: Sequence[str]) -> None:
-    sizes: dict[str, int] = {}
-    for letters, value in zip(maps, site.scope.getter(site.op.operands)(site.frame), strict=True):
-        shape = (value.sizes if isinstance(value, MemRef) else value.shape) if letters else ()
-        _require_alike(shape, list(map(sizes.setdefault, letters, shape)))
-
-
-def _along(array: np.ndarray, own: str, wanted: str) -> np.ndarray:
-    """With its axes in another order, and one of size 1 for each that it lacks."""
-    ordered = np.einsum(f"{own}->{''.join(axis for axis in wanted if axis in own)}", array)
-    return np.expand_dims(ordered, [at for at, axis in enumerate(wanted) if axis not in own])
-
-
-@rule("iree_linalg_ext.attention", "vvvvVv", "indexing_maps decomposition_config")
-def _attention(
-    site: Site, query: Shaped, key: Shaped, value: Shaped, scale: Any, masks: list[Shaped], output: Shaped
-) -> Tensor:
-    weighted, _, total, rows = _attend(site, query, key, value, scale, masks, None)
-    out = _subscripts(site)[-1]
-    return _given(site, output, weighted / _along(total, rows, out))
-
-
-@rule("iree_linalg_ext.online_attention", "vvvvVvvv", "indexing_maps decomposition_config")
-def _online_attention(
-    site: Site, query: Shaped, key: Shaped, value: Shaped, scale: Any, masks: list[Shaped], *outputs: Shaped
-) -> list[Tensor]:
-    out, of_peak, of_total = _subscripts(site)[-3:]
-    so_far, old_peak, old_total = (_array(site, each).astype(np.float64) for each in outputs)
-    weighted, peak, total, rows = _attend(site, query, key, value, scale, masks, (old_peak, of_peak))
-    fade = np.exp(_along(old_peak, of_peak, rows) - peak)
-    total = total + fade * _along(old_total, of_total, rows)
-    arrays = (
-        weighted + _along(fade, rows, out) * so_far,
-        _along(peak, rows, of_peak),
-        _along(total, rows, of_total),
-    )
-    return [_given(site, output, array) for output, array in zip(outputs, arrays, strict=True)]
-
-
-def _attend(
-    site: Site,
-    query: Shaped,
-    key: Shaped,
-    value: Shaped,
-    scale: Any,
-    masks: list[Shaped],
-    least: tuple[np.ndarray, str] | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
-    """The values weighted by exp(score - peak); the peak and the sum of weights of each row; and the rows' axes."""
-    if len(site.op.regions[0].blocks[0].ops) != 1:
-        raise Unsupported("changes its scores in its region")
-    maps = _subscripts(site)
-    _require_one_size_each(site, maps)
-    (q, k, v), out = maps[:3], maps[4 + len(masks)]
-    rows, keys = (
-        "".join(a for a in dict.fromkeys(q + k) if a in out),
-        "".join(a for a in k if a in v and a not in out),
-    )
-    queries, table, values = (_array(site, each).astype(np.float64) for each in (query, key, value))
-    site.machine.budget.reserve([*queries.shape, *(table.shape[k.index(axis)] for axis in keys)])
-    scores = np.einsum(f"{q},{k}->{rows}{keys}", queries, table) * known(scale, "a scale")
-    for each in masks:
-        mask = _array(site, each)
-        is_boolean = mask.dtype.kind in "bi"
-        mask = _along(_flags(site, each) if is_boolean else mask, maps[4], rows + keys)
-        scores = np.where(mask, scores, -np.inf) if is_boolean else scores + mask
-    last = tuple(range(len(rows), scores.ndim))
-    peak = scores.max(axis=last, initial=np.finfo(np.float32).min)
-    peak = np.maximum(peak, _along(*least, rows)) if least else peak
-    weights = np.exp(scores - np.expand_dims(peak, last))
-    return np.einsum(f"{rows}{keys},{v}->{out}", weights, values), peak, weights.sum(axis=last), rows
-
-
-@rule("iree_codegen.ukernel.generic", "VVN", "u_kernel_fn_name fn_def_attrs strided_dims")
-def _microkernel(site: Site, inputs: list[Shaped], outputs: list[Shaped], scalars: list[int]) -> list[Any]:
-    if (name := unquote(site["u_kernel_fn_name"])) != "iree_uk_mmt4d":
-        raise Unsupported(f"calls the microkernel {name}, which the interpreter does not know")
-    (output,), (left, right) = outputs, (_tensor(site, each) for each in inputs)
-    if scalars[:6] != [
-        left.shape[0],
-        right.shape[0],
-        left.shape[1],
-        left.shape[2],
-        right.shape[2],
-        left.shape[3],
-    ]:
-        raise Unsupported("gives the microkernel other sizes than its operands have")
-    start = _tensor(site, output)
-    wide = np.int64 if start.data.dtype.kind == "i" else np.float64
-    site.machine.budget.reserve(left.shape + right.shape[:1])
-    product = np.einsum("mkac,nkbc->mnab", left.data.astype(wide), right.data.astype(wide))
-    # Padding may be undefined, and spoils only its own rows and columns.
-    rows, columns = (np.abs(side.all_marks()).max(axis=(1, 3), initial=0) for side in (left, right))
-    marks = np.maximum(rows[:, None, :, None], columns[None, :, None, :])
-    if scalars[6] & _ACCUMULATE:
-        product, marks = product + start.data.astype(wide), np.where(marks, marks, start.all_marks())
-    result = marked(product.astype(start.data.dtype), marks)
-    if isinstance(output, MemRef):
-        site.machine.memory.write(output, result, site.op)
-    return [result, 0][-len(site.op.results) :]
