@@ -1,7 +1,7 @@
 """Splits a triage into units: the entry, and every other public function that a pass changed."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from workbench.execute.spreading import assumes_layout, open_numbers
 from workbench.execute.symbols import fingerprint, is_public, reached
 from workbench.ir.attributes import Array
 from workbench.ir.snapshot import Snapshot
+from workbench.ir.tree import Op, OpTree
 from workbench.localize.model import Checks
 from workbench.localize.oracle.inputs import generate_inputs
 from workbench.trace.model import Trace
@@ -101,23 +102,23 @@ def other_callers(
     trace: Trace, first: Snapshot, units: Sequence[Unit], checks: Checks
 ) -> Iterator[tuple[Unit, str]]:
     """Further lawful ways to call the functions. Each has the words that go before the name of its entry."""
+    assert first.tree
+    defined = functions(first.tree)
     found = [
-        (_with_gaps(unit, first), "With gaps between the elements of the arguments of") for unit in units
+        (_with_gaps(unit, first.tree, defined), "With gaps between the elements of the arguments of")
+        for unit in units
     ]
     found.append((_in_sequence(trace, first, checks), "In repeated calls of"))
     return ((unit, how) for unit, how in found if unit and unit.stages[1:])
 
 
-def _with_gaps(unit: Unit, first: Snapshot) -> Unit | None:
+def _with_gaps(unit: Unit, tree: OpTree, defined: Mapping[str, Op]) -> Unit | None:
     """For a function that takes views of any strides or offset."""
-    assert first.tree
     checks, entry = unit.checks, (unit.checks.entry or "").removeprefix("@")
-    function = functions(first.tree).get(entry)
+    function = defined.get(entry)
     if not function or checks.script or checks.run.spread:
         return None
-    if not any(map(open_numbers, declared_types(function)[0])) or assumes_layout(
-        reached(first.tree, [entry])
-    ):
+    if not any(map(open_numbers, declared_types(function)[0])) or assumes_layout(reached(tree, [entry])):
         return None
     run = replace(checks.run, spread=True)
     return Unit(unit.trace, replace(checks, run=run, expect=None, bisect=not checks.all_stages))

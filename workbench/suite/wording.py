@@ -127,8 +127,9 @@ def sweep_junit(sweep: Sweep) -> str:
         if result.verdict != "ok":
             tag = "failure" if sweep.is_new(result) else "error" if result.standing == "error" else "skipped"
             word = f"known {result.verdict}" if result in sweep.known else result.verdict
-            outcome = ElementTree.SubElement(case, tag, message=f"{word}: {_line(scrub(result.summary))}")
-            outcome.text = "\n".join(filter(None, (scrub(result.summary), result.report, result.bundle)))
+            summary = scrub(result.summary)
+            outcome = ElementTree.SubElement(case, tag, message=f"{word}: {_line(summary)}")
+            outcome.text = "\n".join(filter(None, (summary, result.report, result.bundle)))
     for tag, total in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"*/{tag}"))))
     root = ElementTree.Element("testsuites")

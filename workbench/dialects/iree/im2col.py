@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.iree.operands import Shaped, tensor_of
+from workbench.dialects.iree.operands import Shaped, shape_of, stored, tensor_of
 from workbench.dialects.iree.rules import Site, rule
 from workbench.extend import (
     Array,
     Faulted,
-    MemRef,
     Tensor,
     as_tensor,
     combined,
@@ -38,9 +37,8 @@ def _im2col(
     sizes: list[int],
     *padding: list[Any],
 ) -> Tensor:
-    memory, (*dynamic, filler) = site.machine.memory, padding
-    source = tensor_of(site, image)
-    shape = output.sizes if isinstance(output, MemRef) else output.shape
+    *dynamic, filler = padding
+    source, shape = tensor_of(site, image), shape_of(output)
     site.machine.budget.reserve(shape)
     before, _, low, high = (
         _filled(site.op.attributes.get(f"static_{name}", "[]"), given)
@@ -64,10 +62,7 @@ def _im2col(
         return result
 
     element = site.scope.element(site.op.operands[0])
-    result = combined(gathered, source, *(as_tensor(each, element) for each in filler))
-    if isinstance(output, MemRef):
-        memory.write(output, result, site.op)
-    return result
+    return stored(site, output, combined(gathered, source, *(as_tensor(each, element) for each in filler)))
 
 
 def _filled(static: str, dynamic: Iterable[int]) -> list[int]:

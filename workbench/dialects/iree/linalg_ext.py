@@ -139,7 +139,7 @@ def _indexed(
     batch = len(small.shape) - (len(large.shape) - len(axes))
     if batch not in (table.ndim, table.ndim - 1):
         raise Unsupported("has slices that overlap the axes of its indices")
-    wanted = flags_of(site, masks[0]) if masks else np.ones(small.shape[:batch], bool)
+    wanted = flags_of(array_of(site, masks[0])) if masks else np.ones(small.shape[:batch], bool)
     require_alike(small.shape[:batch], table.shape[:batch], wanted.shape)
     require_alike(small.shape[batch:], np.minimum(small.shape[batch:], large.shape[len(axes) :]).tolist())
     table = table.reshape(*small.shape[:batch], len(axes))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from workbench.dialects.iree import llvm
 from workbench.dialects.iree.executables import export_for, run_grid
 from workbench.dialects.iree.launch import Binding, Launch, dispatch_tensor_type
-from workbench.dialects.iree.storage import Resource, bits_of, bytes_for
+from workbench.dialects.iree.layouts import Layout
+from workbench.dialects.iree.storage import bits_of
 from workbench.extend import (
     Machine,
     MemRef,
@@ -44,18 +45,15 @@ class LoneDispatch:
             return ()
 
     def run(self, machine: Machine, function: Op, buffers: Sequence[MemRef], types: Sequence[str]) -> None:
-        elements, bindings = [*map(machine.element, types)], []
-        for buffer, element in zip(buffers, elements, strict=True):
-            resource = Resource.new(machine, function, bytes_for(math.prod(buffer.sizes), element))
+        layouts, bindings = [Layout.of(machine, type_) for type_ in types], []
+        for buffer, layout in zip(buffers, layouts, strict=True):
             given = machine.memory.read(buffer, function)
-            resource.write(given, element)
-            if element.name == "i8" and (given.data >> 1).any() and _reads_booleans(function):
+            if layout.element.name == "i8" and (given.data >> 1).any() and _reads_booleans(function):
                 machine.fringe = "a binding that may hold booleans has other bytes than 0 and 1"
-            bindings.append(Binding(resource, writable=True))
+            bindings.append(Binding(layout.holding(machine, function, given), writable=True))
         run_grid(Launch(machine, function, None, bindings), function, export_for(function))
-        for buffer, element, binding in zip(buffers, elements, bindings, strict=True):
-            content = binding.resource.read(math.prod(buffer.sizes), element)
-            machine.memory.write(buffer, content.reshaped(buffer.sizes), function)
+        for buffer, layout, binding in zip(buffers, layouts, bindings, strict=True):
+            machine.memory.write(buffer, layout.read(binding.resource), function)
 
 
 register_launcher(LoneDispatch())

@@ -15,6 +15,10 @@ from workbench.extend import (
 Shaped = Tensor | MemRef
 
 
+def shape_of(value: Shaped) -> tuple[int, ...]:
+    return value.sizes if isinstance(value, MemRef) else value.shape
+
+
 def tensor_of(site: Site, value: Shaped) -> Tensor:
     return site.machine.memory.read(value, site.op) if isinstance(value, MemRef) else value
 
@@ -26,9 +30,8 @@ def array_of(site: Site, value: Shaped) -> np.ndarray:
     return tensor.data
 
 
-def flags_of(site: Site, mask: Shaped) -> np.ndarray:
+def flags_of(array: np.ndarray) -> np.ndarray:
     """A mask may be stored in bytes. IREE reads only their lowest bit."""
-    array = array_of(site, mask)
     if array.dtype.kind == "i" and (array >> 1).any():
         raise Faulted("undefined", "has a mask with other values than 0 and 1")
     return array.astype(bool)
@@ -43,7 +46,11 @@ def require_alike(*shapes: Sequence[int], but: int | None = None) -> None:
 
 def given_to(site: Site, output: Shaped, array: np.ndarray) -> Tensor:
     dtype = output.buffer.data.dtype if isinstance(output, MemRef) else output.data.dtype
-    tensor = Tensor(array.astype(dtype))
+    return stored(site, output, Tensor(array.astype(dtype)))
+
+
+def stored(site: Site, output: Shaped, tensor: Tensor) -> Tensor:
+    """The result, which an output that is a buffer now holds."""
     if isinstance(output, MemRef):
         site.machine.memory.write(output, tensor, site.op)
     return tensor

@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.iree.operands import Shaped, array_of, flags_of, given_to, require_alike, tensor_of
+from workbench.dialects.iree.operands import (
+    Shaped,
+    array_of,
+    flags_of,
+    given_to,
+    require_alike,
+    shape_of,
+    stored,
+    tensor_of,
+)
 from workbench.dialects.iree.rules import Site, rule
 from workbench.extend import (
-    MemRef,
     Tensor,
     Unsupported,
     items,
@@ -36,7 +44,7 @@ def _subscripts(site: Site) -> list[str]:
 def _require_one_size_each(site: Site, maps: Sequence[str]) -> None:
     sizes: dict[str, int] = {}
     for letters, value in zip(maps, site.scope.getter(site.op.operands)(site.frame), strict=True):
-        shape = (value.sizes if isinstance(value, MemRef) else value.shape) if letters else ()
+        shape = shape_of(value) if letters else ()
         require_alike(shape, list(map(sizes.setdefault, letters, shape)))
 
 
@@ -97,7 +105,7 @@ def _attend(
     for each in masks:
         mask = array_of(site, each)
         is_boolean = mask.dtype.kind in "bi"
-        mask = _along(flags_of(site, each) if is_boolean else mask, maps[4], rows + keys)
+        mask = _along(flags_of(mask) if is_boolean else mask, maps[4], rows + keys)
         scores = np.where(mask, scores, -np.inf) if is_boolean else scores + mask
     last = tuple(range(len(rows), scores.ndim))
     peak = scores.max(axis=last, initial=np.finfo(np.float32).min)
@@ -132,7 +140,5 @@ def _microkernel(site: Site, inputs: list[Shaped], outputs: list[Shaped], scalar
     marks = np.maximum(rows[:, None, :, None], columns[None, :, None, :])
     if scalars[6] & _ACCUMULATE:
         product, marks = product + start.data.astype(wide), np.where(marks, marks, start.all_marks())
-    result = marked(product.astype(start.data.dtype), marks)
-    if isinstance(output, MemRef):
-        site.machine.memory.write(output, result, site.op)
+    result = stored(site, output, marked(product.astype(start.data.dtype), marks))
     return [result, 0][-len(site.op.results) :]

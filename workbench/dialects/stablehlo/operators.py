@@ -8,7 +8,12 @@ from typing import Any
 from workbench.dialects.stablehlo.alone import Alone
 from workbench.dialects.stablehlo.mixed import mixed_step
 from workbench.dialects.stablehlo.shortcuts import shortcut
-from workbench.dialects.stablehlo.specified import as_specified, lawless, require_fitting_comparisons
+from workbench.dialects.stablehlo.specified import (
+    as_specified,
+    lawless,
+    misstated_type,
+    require_alike_in_either_sign,
+)
 from workbench.extend import (
     ELEMENTS_PER_STEP,
     EVERY,
@@ -67,7 +72,7 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
     widen = machine.widen and not quantised and not any(inner.name in _ON_BITS for inner in alone.ops)
     dynamic = op.name == "stablehlo.real_dynamic_slice" or any("?" in v.type for v in (*inputs, *op.results))
     elements = [scope.element(result) for result in op.results]
-    text = lru_cache(8)(alone.text)
+    text, misstated = lru_cache(8)(alone.text), misstated_type(op)
 
     def by_reference(arrays: list[Array], work: int) -> list[Array]:
         machine.budget.spend(_CALL_STEPS + _REFINING_STEPS * dynamic + work * _ELEMENT_STEPS)
@@ -89,7 +94,8 @@ def _evaluator(op: Op, alone: Alone, scope: Scope) -> Evaluator:
         raise Unsupported(f"is refused by StableHLO's reference interpreter ({reply['invalid']})")
 
     def compute(arrays: list[Array]) -> list[Array]:
-        require_fitting_comparisons(op, arrays)
+        if misstated:
+            require_alike_in_either_sign(misstated, arrays)
         machine.fringe = lawless(op, arrays) or machine.fringe
         work = _work(op, arrays)
         results = None if quantised else shortcut(op, arrays, elements[0].dtype, large=work >= _LARGE)

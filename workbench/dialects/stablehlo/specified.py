@@ -30,15 +30,22 @@ def as_specified(op: Op, arrays: list[Array]) -> list[Array]:
     return arrays
 
 
-def require_fitting_comparisons(op: Op, arrays: list[Array]) -> None:
-    """The verifier lets a comparison name a kind that its operands do not have. Implementations go by either."""
+def misstated_type(op: Op) -> str | None:
+    """The element type of the first comparison that orders it by the other signedness, as the verifier lets it."""
     for inner in (inner for inner in op.walk() if "compare_type" in inner.attributes):
         stated, type_ = inner.attributes["compare_type"], element_type(inner.operands[0].type)
         is_unsigned = type_.startswith("ui") or type_ == "i1"
         is_misstated = "SIGNED" in stated and ("UNSIGNED" in stated) != is_unsigned
         is_order = not inner.attributes["comparison_direction"].endswith(("EQ>", "NE>"))
-        if is_misstated and is_order and any(map(_has_top_bit, arrays)):
-            raise Unsupported(f"compares {type_} as if it had the other signedness", obstacle="unspecified")
+        if is_misstated and is_order:
+            return type_
+    return None
+
+
+def require_alike_in_either_sign(type_: str, arrays: list[Array]) -> None:
+    """Implementations go by the type, or by what the comparison states."""
+    if any(map(_has_top_bit, arrays)):
+        raise Unsupported(f"compares {type_} as if it had the other signedness", obstacle="unspecified")
 
 
 def lawless(op: Op, arrays: list[Array]) -> str:
