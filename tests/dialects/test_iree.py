@@ -29,6 +29,7 @@ func.func @main(%x: tensor<4x8xf32>, %w: tensor<8x4xf32>, %v: tensor<4x4xf32>) -
   return %y : tensor<4x4xf32>
 }
 """
+FAULTS = ROOT / "tests/dialects/programs/iree_faults"
 RANDOM = np.random.default_rng(0)
 INPUTS = [RANDOM.standard_normal(shape, np.float32) for shape in [(4, 8), (8, 4), (4, 4)]]
 
@@ -488,3 +489,11 @@ def test_the_microkernel_takes_the_signedness_from_its_flags():
     stage = wb.triage(module, "cse", opt=program("iree-opt"), execute=False).stages[0]
     arrays = np.int16([[[[10, 1]]]]), np.int8([[[[-1, 2]]]]), np.int32([[[[0]]]])
     assert [stage.run(*arrays, flags)[0].item() for flags in (0x08, 0x0A)] == [152, -8]
+
+
+@pytest.mark.parametrize("path", sorted(FAULTS.glob("*.mlir")), ids=lambda path: path.stem)
+def test_a_fault_that_compiled_code_confirms_is_blamed_on_its_pass(path):
+    passes = re.search(r"builtin.module\((.*)\)'", path.read_text())[1]
+    case = wb.triage(path, f"builtin.module({passes})", opt=program("iree-opt"))
+    assert case.finding.verdict in ("miscompile", "memory")
+    assert [stage.mark == "wrong" for stage in case.stages] == [False] * (len(case.stages) - 1) + [True]
