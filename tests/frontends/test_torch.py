@@ -13,6 +13,7 @@ import pytest
 
 import workbench as wb
 from tests.execute.interpreter.harness import run
+from tests.replay.material import members
 from tests.support import library, trace
 from workbench.errors import InvalidPipeline, WorkbenchError
 from workbench.execute.interpreter import interpret
@@ -119,6 +120,16 @@ def test_a_fault_in_one_of_three_like_blocks_is_given_its_layer(before, tmp_path
     assert [row.origin.layer for row in rows[:3]] == ["blocks.0.linear", "blocks.0", "blocks.1.linear"]
     for text in (str(case), case.markdown().replace("\\", ""), str(wb.load(case.save(tmp_path / "a.zip")))):
         assert f"blocks.1 (models.py:{TANH_LINE})" in text and "bent = torch.tanh(" in text
+
+
+def test_the_bundle_of_a_model_does_not_name_the_home_folder(torch, tmp_path, monkeypatch):
+    from tests.frontends.models import Block
+
+    case = wb.triage(Block(), "canonicalize", inputs=[torch.ones(2, 8)], execute=False)
+    monkeypatch.setenv("HOME", str(MODELS.parent))
+    held = members(case.save(tmp_path / "a.zip"))
+    assert b"~/models.py" in held["input.mlirbc"] and bytes(MODELS.parent) not in b"".join(held.values())
+    assert wb.load(tmp_path / "a.zip").replay(trust=True).outcome == "reproduced"
 
 
 def test_the_command_takes_a_saved_program_with_open_sizes(torch, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -157,6 +158,19 @@ def test_a_bundle_names_no_folder_and_still_replays(tmp_path, monkeypatch):
     replay = wb.load(tmp_path / "bug.zip").replay(trust=True)
     assert (replay.outcome, replay.first_difference) == ("reproduced", None)
     assert replay.case.triage.job.toolchain.opt == str(home / "my-opt")
+
+
+def test_a_bundle_of_bytecode_names_a_folder_only_where_the_program_does(tmp_path):
+    body = """%y = arith.subf %x, %x {a.file = "/home/bob/table.bin"} : tensor<200xf32>
+      loc(callsite("/home/alice/caf\\C3\\A9.py":3:1 at "/home/bob/table.bin":1:1))"""
+    command = [program("mlir-opt-22"), "--emit-bytecode"]
+    (tmp_path / "m.mlirbc").write_bytes(subprocess.check_output(command, input=function(body).encode()))
+    case = wb.triage(tmp_path / "m.mlirbc", "cse", opt=command[0], execute=False)
+    held = members(case.save(tmp_path / "bug.zip"))
+    assert b"alice" not in b"".join(held.values())
+    assert "~/café.py".encode() in held["input.mlirbc"] and b"/home/bob/table.bin" in held["input.mlirbc"]
+    replay = wb.load(tmp_path / "bug.zip").replay(trust=True)
+    assert (replay.outcome, replay.first_difference) == ("reproduced", None)
 
 
 def test_a_lost_term_is_not_given_away_as_an_offset(tmp_path):

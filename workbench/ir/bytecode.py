@@ -1,6 +1,6 @@
-"""Finds the large constants in MLIR bytecode without MLIR, and without a copy of them."""
+"""The large constants and the strings of MLIR bytecode, without MLIR."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 _STRINGS, _DIALECTS, _RESOURCES, _RESOURCE_OFFSETS = 0, 1, 5, 6
 _BLOB = 0
@@ -44,7 +44,26 @@ def resources(bytecode: bytes) -> list[tuple[str, int, memoryview]]:
         return []
 
 
-def _resources(bytecode: bytes) -> Iterator[tuple[str, int, memoryview]]:
+def with_strings(bytecode: bytes, changes: Mapping[str, str]) -> bytes:
+    """MLIR writes the strings after all that is aligned, so their section may change its size."""
+    section = _sections(bytecode)[1][_STRINGS]
+    start, wanted = (
+        section.position - len(_number(len(section.rest))),
+        {k.encode(): v for k, v in changes.items()},
+    )
+    strings = [(wanted[old].encode() if old in wanted else old) + b"\0" for old in _strings(section)]
+    table = b"".join([_number(len(strings)), *(_number(len(s)) for s in reversed(strings)), *strings])
+    whole = memoryview(bytecode)
+    return b"".join([whole[:start], _number(len(table)), table, whole[section.end :]])
+
+
+def _number(value: int) -> bytes:
+    more = max(value.bit_length() - 1, 0) // 7
+    return ((2 * value + 1) << more).to_bytes(more + 1, "little")
+
+
+def _sections(bytecode: bytes) -> tuple[int, dict[int, _Reader]]:
+    """The version of the format, and each section by its kind."""
     file = _Reader(memoryview(bytecode), 4, len(bytecode))
     version = file.number()
     file.position = bytecode.index(b"\0", file.position) + 1  # After the name of its producer.
@@ -54,7 +73,12 @@ def _resources(bytecode: bytes) -> Iterator[tuple[str, int, memoryview]]:
         if kind & 0x80:
             file.align(file.number())
         sections[kind & 0x7F] = file.take(length)
-    strings = _strings(sections[_STRINGS])
+    return version, sections
+
+
+def _resources(bytecode: bytes) -> Iterator[tuple[str, int, memoryview]]:
+    version, sections = _sections(bytecode)
+    strings = [string.decode(errors="replace") for string in _strings(sections[_STRINGS])]
     dialects = list(_dialects(sections[_DIALECTS], version))
     index, content = sections[_RESOURCE_OFFSETS], sections[_RESOURCES]
     external = index.number()
@@ -69,9 +93,9 @@ def _resources(bytecode: bytes) -> Iterator[tuple[str, int, memoryview]]:
                 yield name, alignment, entry.take(size).rest
 
 
-def _strings(section: _Reader) -> list[str]:
+def _strings(section: _Reader) -> list[bytes]:
     lengths = [section.number() for _ in range(section.number())]
-    return [bytes(section.take(length).rest[:-1]).decode(errors="replace") for length in reversed(lengths)]
+    return [bytes(section.take(length).rest[:-1]) for length in reversed(lengths)]
 
 
 def _dialects(section: _Reader, version: int) -> Iterator[int]:

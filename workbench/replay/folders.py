@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from workbench.ir.bytecode import with_strings
+from workbench.ir.locations import file_positions, strip_locations
+from workbench.ir.scan import quote
 from workbench.views.privacy import Scrubber
 
 _LOCATION_OR_COMMENT = re.compile(r'"[^"\n]{1,4096}":\d|^[ \t]*//.*', re.M)
@@ -43,3 +46,11 @@ def saved_ir(text: str) -> str:
     """Only locations and comments change. A path in an attribute is part of the program."""
     scrub = Scrubber().text
     return text if scrub(text) == text else _LOCATION_OR_COMMENT.sub(lambda found: scrub(found[0]), text)
+
+
+def saved_bytecode(bytecode: bytes, generic: str) -> bytes:
+    """As `saved_ir`, given its generic form. Bytecode holds a string once, so one that an attribute shares stays."""
+    scrub, program = Scrubber().text, strip_locations(generic)
+    files = {position.file for position in file_positions(generic)}
+    changes = {file: scrub(file) for file in files if scrub(file) != file and quote(file) not in program}
+    return with_strings(bytecode, changes) if changes else bytecode

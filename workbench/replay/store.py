@@ -14,7 +14,7 @@ from workbench.ir.constants import INLINE_LIMIT, Blob, Constants, references
 from workbench.ir.snapshot import Snapshot, Structure
 from workbench.ir.spans import Span
 from workbench.replay.archive import ArchiveReader, ArchiveWriter, Damaged, checksum
-from workbench.replay.folders import saved_ir
+from workbench.replay.folders import saved_bytecode, saved_ir
 from workbench.toolchain.model import Source
 from workbench.trace.model import Trace
 
@@ -73,7 +73,7 @@ class StoreWriter:
         for stage in trace.stages:
             if stage.ir and stage.ir not in self._modules:
                 self._modules[stage.ir] = self._add_module(stage.ir, f"stages/{stage.index:04}")
-        first = trace.stages[0].ir
+        self._first = first = trace.stages[0].ir
         self._blobs = (
             [first.constants[n] for n in references(first.text) if n in first.constants] if first else []
         )
@@ -114,6 +114,8 @@ class StoreWriter:
     def input(self, source: Source) -> StoredInput:
         is_text = isinstance(source.data, str)
         data = source.data.encode(errors="replace") if isinstance(source.data, str) else source.data
+        if not is_text and self._first and self._first.structure:
+            data = saved_bytecode(data, self._first.structure.generic)
         kept, cuts, position = bytearray(), [], 0
 
         def piece(start: int, end: int) -> bytes:
