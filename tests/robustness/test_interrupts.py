@@ -4,7 +4,9 @@ import os
 import signal
 import threading
 import zipfile
+from contextlib import suppress
 
+import psutil
 import pytest
 from jupyter_client.manager import start_new_kernel
 
@@ -99,7 +101,8 @@ def test_in_a_real_kernel_during_a_pass_and_during_compiled_code(tmp_path):
     def is_running_code():
         """Compiled code runs in a fork of a worker."""
         found = workers(pid)
-        return any(each.ppid() in {other.pid for other in found} for each in found if each.is_running())
+        with suppress(psutil.NoSuchProcess):  # A worker has just ended; the next look tells.
+            return any(each.ppid() in {other.pid for other in found} for each in found)
 
     def run(code):
         reply = client.execute_interactive(code, timeout=300, output_hook=lambda _: None)["content"]
