@@ -6,11 +6,10 @@ Each function takes buffers of f32, which start as 1, 2, 3 and so on, and leaves
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 
-from tests.support import ROOT, program
+from tests.support import ROOT, program, runner_libraries
 
 FAULTS = ROOT / "tests/dialects/programs/iree_faults"
 TO_LOOPS = (
@@ -55,11 +54,7 @@ def caller(text: str) -> str:
 def result(module: str) -> list[str]:
     loops = PLACES.sub("", through(module, "iree-opt", TO_LOOPS))
     lowered = through(loops.rstrip().removesuffix("}") + caller(module) + "}", "mlir-opt-22", TO_LLVM)
-    folder = Path(program("mlir-runner-22")).resolve().parent.parent / "lib"
-    libraries = ",".join(
-        str(next(folder.glob(f"libmlir_{name}_utils.so*"))) for name in ("runner", "c_runner")
-    )
-    printed = piped(lowered, "mlir-runner-22", "-entry-point-result=void", f"-shared-libs={libraries}")
+    printed = piped(lowered, "mlir-runner-22", "-entry-point-result=void", runner_libraries())
     return re.findall(r"[^][,\s]+", printed.partition("data =")[2])
 
 

@@ -15,7 +15,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.support import program
+from tests.support import program, runner_libraries
 
 #: The binary for each project's tests, and the folders that hold those of its passes.
 SUITES = {
@@ -86,10 +86,7 @@ def check(*arguments: object) -> tuple[float, dict]:
 
 def executable_tests() -> None:
     opt, runner = program("mlir-opt-22"), program("mlir-runner-22")
-    libraries = Path(runner).resolve().parent.parent / "lib"
-    shared = ",".join(
-        str(next(libraries.glob(f"libmlir_{name}_utils.so*"))) for name in ("runner", "c_runner")
-    )
+    libraries = runner_libraries()
     with tempfile.TemporaryDirectory() as folder:
         commands = []
         for size in (4, 8):
@@ -97,7 +94,7 @@ def executable_tests() -> None:
             for kernel in KERNELS:
                 for passes in FIRST_PASSES:
                     path = Path(folder, f"{len(commands)}.mlir")
-                    run = f"{opt} %s {passes} {LOWERING} | {runner} -e main -entry-point-result=void -shared-libs={shared}"
+                    run = f"{opt} %s {passes} {LOWERING} | {runner} -e main -entry-point-result=void {libraries}"
                     text = PROGRAM.format(values=values, kernel=kernel).replace(
                         "T", f"tensor<{size}x{size}xf32>"
                     )

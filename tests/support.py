@@ -47,6 +47,14 @@ def program(name):
     return shutil.which(name) or shutil.which(name, path=ROOT / ".tools/iree/bin") or missing(name)
 
 
+def runner_libraries():
+    """The flag that gives mlir-runner-22 its runtime."""
+    folder = Path(program("mlir-runner-22")).resolve().parent.parent / "lib"
+    names = ("mlir_runner_utils", "mlir_c_runner_utils")
+    found = [next(folder.glob(f"lib{name}.so*"), None) or missing(name) for name in names]
+    return f"-shared-libs={','.join(map(str, found))}"
+
+
 def library(name):
     """Skips without an optional Python package. It is not imported."""
     return find_spec(name) or missing(name)

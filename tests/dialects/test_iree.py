@@ -493,7 +493,6 @@ def test_the_microkernel_takes_the_signedness_from_its_flags():
 
 @pytest.mark.parametrize("path", sorted(FAULTS.glob("*.mlir")), ids=lambda path: path.stem)
 def test_a_fault_that_compiled_code_confirms_is_blamed_on_its_pass(path):
-    passes = re.search(r"builtin.module\((.*)\)'", path.read_text())[1]
-    case = wb.triage(path, f"builtin.module({passes})", opt=program("iree-opt"))
+    case = wb.triage(path, opt=program("iree-opt"))
     assert case.finding.verdict in ("miscompile", "memory")
     assert [stage.mark == "wrong" for stage in case.stages] == [False] * (len(case.stages) - 1) + [True]

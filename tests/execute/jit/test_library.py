@@ -2,13 +2,12 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.execute.jit.direct import compiled, stages
-from tests.support import missing, program
+from tests.support import program, runner_libraries
 from workbench.execute.model import RunOptions
 
 C = " attributes {llvm.emit_c_interface}"
@@ -110,11 +109,6 @@ def drawing(p):
 
 
 def from_mlir_runner(text):
-    runner = Path(program("mlir-runner-22")).resolve()
-    names = ("mlir_runner_utils", "mlir_c_runner_utils")
-    libraries = [
-        next(runner.parent.parent.glob(f"lib/lib{name}.so*"), None) or missing(name) for name in names
-    ]
     passes = [
         "--lower-affine",
         "--convert-vector-to-llvm",
@@ -122,8 +116,8 @@ def from_mlir_runner(text):
         "--reconcile-unrealized-casts",
     ]
     lowered = subprocess.check_output([program("mlir-opt-22"), *passes], input=text.encode())
-    flags = ["--entry-point-result=void", *(f"--shared-libs={path}" for path in libraries)]
-    printed = subprocess.check_output([runner, *flags], input=lowered, stderr=subprocess.DEVNULL).decode()
+    command = [program("mlir-runner-22"), "--entry-point-result=void", runner_libraries()]
+    printed = subprocess.check_output(command, input=lowered, stderr=subprocess.DEVNULL).decode()
     return re.sub(r"base@ = 0x\w+", "base@ = 0x0", printed)
 
 
