@@ -47,11 +47,9 @@ def resources(bytecode: bytes) -> list[tuple[str, int, memoryview]]:
 def with_strings(bytecode: bytes, changes: Mapping[str, str]) -> bytes:
     """MLIR writes the strings after all that is aligned, so their section may change its size."""
     section = _sections(bytecode)[1][_STRINGS]
-    start, wanted = (
-        section.position - len(_number(len(section.rest))),
-        {k.encode(): v for k, v in changes.items()},
-    )
-    strings = [(wanted[old].encode() if old in wanted else old) + b"\0" for old in _strings(section)]
+    start = section.position - len(_number(len(section.rest)))  # Its length stands before it.
+    encoded = {old.encode(): new.encode() for old, new in changes.items()}
+    strings = [encoded.get(old, old) + b"\0" for old in _strings(section)]
     table = b"".join([_number(len(strings)), *(_number(len(s)) for s in reversed(strings)), *strings])
     whole = memoryview(bytecode)
     return b"".join([whole[:start], _number(len(table)), table, whole[section.end :]])

@@ -50,7 +50,9 @@ def saved_ir(text: str) -> str:
 
 def saved_bytecode(bytecode: bytes, generic: str) -> bytes:
     """As `saved_ir`, given its generic form. Bytecode holds a string once, so one that an attribute shares stays."""
-    scrub, program = Scrubber().text, strip_locations(generic)
-    files = {position.file for position in file_positions(generic)}
-    changes = {file: scrub(file) for file in files if scrub(file) != file and quote(file) not in program}
-    return with_strings(bytecode, changes) if changes else bytecode
+    scrub, files = Scrubber().text, {position.file for position in file_positions(generic)}
+    private = [file for file in files if scrub(file) != file]
+    if not private:
+        return bytecode
+    program = strip_locations(generic)
+    return with_strings(bytecode, {file: scrub(file) for file in private if quote(file) not in program})
